@@ -1,0 +1,68 @@
+"""Computational statistics as dask tasks, stored in zarr.
+
+Whatever is not exported here is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from compstat_dist.errors import (
+    ClusterError,
+    CompstatError,
+    DiagnosticWarning,
+    InputError,
+    StoreError,
+    UserCodeError,
+)
+from compstat_dist.version import __version__
+
+if _TYPE_CHECKING:
+    from compstat_dist.api.abc import abc_rejection
+    from compstat_dist.api.bootstrap import bootstrap
+    from compstat_dist.api.mcmc import mcmc, parallel_tempering
+    from compstat_dist.api.permutation import permutation_test
+    from compstat_dist.models.model import Model
+    from compstat_dist.models.priors import Flat
+    from compstat_dist.results.run import Run, open_run
+
+# Loaded on first use, so that the command line answers without importing NumPy.
+_HOMES = {
+    "Flat": "models.priors",
+    "Model": "models.model",
+    "Run": "results.run",
+    "abc_rejection": "api.abc",
+    "bootstrap": "api.bootstrap",
+    "mcmc": "api.mcmc",
+    "open_run": "results.run",
+    "parallel_tempering": "api.mcmc",
+    "permutation_test": "api.permutation",
+}
+
+__all__ = [
+    "ClusterError",
+    "CompstatError",
+    "DiagnosticWarning",
+    "Flat",
+    "InputError",
+    "Model",
+    "Run",
+    "StoreError",
+    "UserCodeError",
+    "__version__",
+    "abc_rejection",
+    "bootstrap",
+    "mcmc",
+    "open_run",
+    "parallel_tempering",
+    "permutation_test",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

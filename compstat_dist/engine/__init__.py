@@ -1,0 +1,1 @@
+"""The one driver of every method: streams, tasks, clusters, commits and resumption."""

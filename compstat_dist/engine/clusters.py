@@ -1,0 +1,129 @@
+"""Starting a LocalCluster, and connecting to any other."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+import dask
+import psutil
+from distributed import Client, LocalCluster
+
+from compstat_dist.engine.dask_pool import DaskPool
+from compstat_dist.engine.pools import Inbox
+from compstat_dist.errors import ClusterError
+
+# For clusters that we start. A user's function may hold the GIL for hours, and may start
+# processes of its own. A task whose worker died is not retried by dask but by us, in a sandbox.
+CLUSTER_CONFIG = {
+    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.deploy.lost-worker-timeout": "365 days",
+    "distributed.worker.daemon": False,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500 ms",
+    "distributed.admin.tick.limit": "365 days",
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+
+
+def connect(inbox: Inbox, scheduler: Any) -> DaskPool:
+    """A pool on the user's Client, cluster object or address."""
+    resources = ExitStack()
+    if not isinstance(scheduler, Client):
+        try:
+            scheduler = resources.enter_context(Client(scheduler, set_as_default=False, timeout=10))
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise ClusterError(f"No dask scheduler answers at {scheduler}: {error}") from None
+    elif scheduler.status != "running" or scheduler.asynchronous:
+        raise ClusterError("scheduler: that Client is closed or asynchronous; pass a running one.")
+    return DaskPool(inbox, scheduler, resources)
+
+
+def start_local(inbox: Inbox, workers: int) -> DaskPool:
+    """A pool on a new LocalCluster, which ends with it."""
+    with ExitStack() as resources:
+        resources.enter_context(dask.config.set(CLUSTER_CONFIG))
+        resources.enter_context(_main_hidden())
+        resources.enter_context(_environment_kept())
+        with _interrupts_blocked():
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                preload=[__name__],
+            )
+            resources.callback(_stop, cluster)
+            client = Client(cluster, set_as_default=False)
+        resources.callback(client.close)
+        return DaskPool(inbox, client, resources.pop_all())
+
+
+def dask_setup(worker: Any) -> None:
+    """Runs in each local worker. Ctrl-C reaches the whole terminal, but is the driver's to handle."""
+    # Not SIG_IGN, which the programs that a simulator starts would inherit.
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+
+
+def _stop(cluster: LocalCluster) -> None:
+    """Close it now: dask would wait for running tasks, and leave their child processes behind."""
+
+    async def kill_workers() -> None:
+        from distributed.core import Status
+
+        for nanny in cluster.workers.values():
+            nanny.status = Status.closing_gracefully  # so that it starts no replacement
+            with suppress(psutil.Error):
+                if nanny.pid:
+                    process = psutil.Process(nanny.pid)
+                    for member in (*process.children(recursive=True), process):
+                        with suppress(psutil.Error):
+                            member.kill()
+
+    cluster.sync(kill_workers)
+    cluster.close()
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """Keep new workers from importing the user's script, which may have no `__main__` guard."""
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec(
+        "__main__", None
+    )  # multiprocessing leaves a package's __main__ alone
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
+
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    """Nannies set their workers' variables in our own environment."""
+    names = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]
+    unset = [name for name in names if name not in os.environ]
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+@contextmanager
+def _interrupts_blocked() -> Iterator[None]:
+    """Workers inherit the block, and so ignore Ctrl-C until `dask_setup` has run."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

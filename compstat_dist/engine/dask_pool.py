@@ -1,0 +1,155 @@
+"""Tasks on a dask scheduler."""
+
+import asyncio
+import uuid
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+
+from compstat_dist.engine.pools import Inbox
+from compstat_dist.engine.sandbox import SandboxLostError
+from compstat_dist.engine.shipping import Parcel
+from compstat_dist.engine.task import Result, Task
+from compstat_dist.engine.worker import SHELF, forget, run_task
+from compstat_dist.errors import ClusterError
+
+_INLINE_BYTES = 32 * 1024  # a larger parcel waits on the scheduler, and each worker fetches it once
+_PIECE_BYTES = 16 * 2**20
+
+
+class DaskPool:
+    """`resources` holds whatever we started or connected to, and is closed with the pool."""
+
+    def __init__(self, inbox: Inbox, client: Client, resources: ExitStack) -> None:
+        self._inbox, self._client, self._resources = inbox, client, resources
+        self._shelf = f"{client.id} {uuid.uuid4().hex}"
+        self._shelved: set[str] = set()
+        self._job_key: str | None = None
+        self._pending: dict[str, Future] = {}
+        self._closed = False
+        self.slots = 0
+        self._wait(self._count_slots())
+        self._watcher = self._start(self._watch())
+
+    def room(self) -> int:
+        # A second task for each thread hides the round trip. With no workers yet, the queue is
+        # what makes an adaptive cluster grow.
+        if self._client.status != "running":
+            raise self._lost()
+        return max(2 * self.slots + 1, 4) - len(self._pending) - self._inbox.qsize()
+
+    def submit(self, task: Task) -> None:
+        self._job_key = task.job.key
+        # dask estimates durations by the key's prefix, which must be letters only.
+        name = task.job.key[:8].translate(str.maketrans("0123456789abcdef", "ghijklmnopqrstuv"))
+        key = f"compstat{name}-{uuid.uuid4().hex}"
+        try:
+            light = replace(task, job=self._shelve(task.job), shared=self._shelve(task.shared))
+            call = _Call(light, self._shelf)
+            future = self._client.submit(call, key=key, pure=False, fifo_timeout="0 ms")
+        except Exception as error:
+            raise self._lost() from error
+        self._pending[key] = future
+        self._start(self._collect(task, future))
+
+    def cancel(self) -> None:
+        pending, self._pending = self._pending, {}
+        for future in list(pending.values()):
+            future.release()
+        for key in self._shelved - {self._job_key}:
+            self._start(self._set([key], None))
+        self._shelved &= {self._job_key}
+
+    def close(self) -> None:
+        self._closed = True
+        with self._resources, suppress(Exception):  # the scheduler may be gone
+            self._watcher.cancel()
+            self.cancel()
+            if self._client.status == "running":
+                self._wait(asyncio.wait_for(self._tidy(), 2))
+
+    def _lost(self) -> ClusterError:
+        return ClusterError(
+            "The connection to the scheduler was lost. What had finished is committed; "
+            "the same call carries on once a scheduler is up."
+        )
+
+    def _start(self, coroutine: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
+
+    def _wait(self, coroutine: Any) -> Any:
+        return self._start(coroutine).result()
+
+    def _shelve(self, parcel: Parcel) -> Parcel:
+        if parcel.data is None or len(parcel.data) <= _INLINE_BYTES:
+            return parcel
+        if parcel.key not in self._shelved:
+            self._client.run_on_scheduler(_clear_shelves, self._shelf, keep=True)
+            starts = range(0, len(parcel.data), _PIECE_BYTES)
+            for number, start in enumerate(starts):
+                piece = parcel.data[start : start + _PIECE_BYTES]
+                self._wait(self._set([parcel.key, str(number)], piece))
+            self._wait(self._set([parcel.key, "count"], len(starts)))
+            self._shelved.add(parcel.key)
+        return Parcel(parcel.key, None)
+
+    async def _set(self, keys: list[str], value: Any) -> None:
+        await self._client.scheduler.set_metadata(keys=[SHELF, self._shelf, *keys], value=value)
+
+    async def _tidy(self) -> None:
+        if self._shelved:
+            await self._client.run_on_scheduler(_clear_shelves, self._shelf, keep=False)
+        if self._job_key is not None:
+            await self._client.run(forget, self._job_key, on_error="ignore")
+
+    async def _count_slots(self) -> None:
+        self.slots = (await self._client.scheduler.identity(n_workers=0))["total_threads"]
+
+    async def _watch(self) -> None:
+        while not self._closed:
+            await asyncio.sleep(0.5)
+            with suppress(Exception):  # `room` reports a lost scheduler
+                await self._count_slots()
+
+    async def _collect(self, task: Task, future: Future) -> None:
+        outcome: Result | Exception | None
+        try:
+            outcome = await future
+        except (KilledWorker, SandboxLostError):
+            outcome = None
+        except asyncio.CancelledError:
+            outcome = self._lost()
+        except Exception as error:
+            cancelled = future.status in ("cancelled", "lost") or self._client.status != "running"
+            outcome = self._lost() if cancelled else _refused(error)
+        if future.key in self._pending:
+            self._inbox.put((task, outcome))
+            self._pending.pop(future.key, None)
+            future.release()
+
+
+class _Call:
+    """Hides a task's fields from dask, which would search them for futures and collections."""
+
+    def __init__(self, task: Task, shelf: str) -> None:
+        self.task, self.shelf = task, shelf
+
+    def __call__(self) -> Result:
+        return run_task(self.task, self.shelf)
+
+
+def _refused(error: Exception) -> ClusterError:
+    return ClusterError(
+        f"The cluster cannot run a task ({type(error).__name__}: {error}). The scheduler and "
+        "every worker need the same version of compstat-dist as this process."
+    )
+
+
+def _clear_shelves(ours: str, keep: bool, dask_scheduler: Any) -> None:
+    """Drop the parcels of drivers that are gone, and unless `keep`, our own."""
+    shelves = dask_scheduler.task_metadata.get(SHELF, {})
+    for shelf in list(shelves):
+        if shelf.partition(" ")[0] not in dask_scheduler.clients or (shelf == ours and not keep):
+            del shelves[shelf]

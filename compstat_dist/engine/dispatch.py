@@ -1,0 +1,121 @@
+"""Turning a round's blocks into tasks, and tasks' outcomes into results in block order."""
+
+import math
+import pickle
+from collections import Counter, defaultdict
+from queue import Empty
+
+from compstat_dist.engine.ledger import Ledger
+from compstat_dist.engine.options import Options
+from compstat_dist.engine.placement import Placement
+from compstat_dist.engine.shipping import Parcel, pack
+from compstat_dist.engine.sizing import Sizer, task_seconds
+from compstat_dist.engine.task import Result, Task
+from compstat_dist.engine.window import IndependentBlocks, Window, open_window
+from compstat_dist.errors import ClusterError
+from compstat_dist.methods.protocol import Round
+from compstat_dist.version import __version__
+
+_WAITING_BYTES = 32 * 2**20  # of results behind a slow task, before the other workers wait too
+_WAITING_BYTES_PER_SLOT = 2**20
+_LOSSES = 20  # of one task with its worker, although the user's code ran in a sandbox
+OWN_ENTROPY = (
+    "Your code draws random numbers from a generator of its own, so the seed does not determine "
+    "this run. Draw from the `rng` argument, or seed your generator from it at each call."
+)
+
+
+class Dispatcher:
+    def __init__(self, job: Parcel, ledger: Ledger, options: Options, placement: Placement) -> None:
+        self._job, self._ledger, self._options, self._placement = job, ledger, options, placement
+        self._sizers: defaultdict[str, Sizer] = defaultdict(Sizer)
+        self._losses: Counter[tuple[int, int, int]] = Counter()
+        guarded = options.on_error == "record" or options.timeout is not None
+        self._isolate = guarded and placement.can_isolate
+        self._shared = Parcel("", None)
+        self.window: Window | None = None
+        self.received = 0
+
+    def follow(self, round_: Round) -> Window:
+        """Carry on with the open window if `round_` continues it; otherwise open another."""
+        old = self.window
+        if old and (old.round.number, old.cursor) == (round_.number, round_.blocks.start):
+            old.round = round_
+            return old
+        if old:
+            self._placement.cancel()
+            self._ledger.end_round(old.round.number)
+        self._shared = pack(round_.shared)
+        self.window = open_window(round_)
+        self.window.restore(self._ledger.spooled(round_.number))
+        return self.window
+
+    def launch(self, window: Window) -> None:
+        pool, options = self._placement.pool, self._options
+        slots = max(1, pool.slots)
+        for _ in range(pool.room()):
+            size, patience = self._sizers[window.round.phase].size(slots), math.inf
+            if isinstance(window, IndependentBlocks):
+                patience = 4 * task_seconds(slots)
+                size = max(1, min(size, -(-window.remaining() // slots)))  # share out the end
+            full = window.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
+            if (piece := window.take(size, head_only=full)) is None:
+                return
+            task = Task(
+                job=self._job,
+                shared=self._shared,
+                seed=self._ledger.seed,
+                round=window.round.number,
+                lane=piece.lane,
+                blocks=piece.blocks,
+                carry=None if piece.carry is None else pickle.dumps(piece.carry),
+                patience=patience,
+                record=options.on_error == "record",
+                isolate=self._isolate,
+                timeout=options.timeout,
+            )
+            pool.submit(task)
+
+    def wait(self, seconds: float) -> list[tuple[Task, Result | Exception | None]]:
+        """The outcomes that have come in, or the next one within `seconds`."""
+        inbox = self._placement.inbox
+        try:
+            first = inbox.get(timeout=seconds)
+        except Empty:
+            return []
+        return [first, *(inbox.get() for _ in range(inbox.qsize()))]
+
+    def accept(self, window: Window, task: Task, outcome: Result | Exception | None) -> None:
+        if isinstance(outcome, Exception):
+            raise outcome
+        if task.shared.key != self._shared.key:  # of a window that has closed
+            return
+        if outcome is None:
+            self._retry(window, task)
+            return
+        if outcome.versions["compstat-dist"] != __version__:
+            raise ClusterError(
+                f"A worker has compstat-dist {outcome.versions['compstat-dist']}, and the driver "
+                f"has {__version__}. Install the same version everywhere."
+            )
+        if outcome.error is None:
+            self._ledger.note_result()
+            self._ledger.compare_versions(outcome.versions, "A worker has")
+            self._sizers[window.round.phase].observe(outcome)
+            self.received += 1
+            code = self._ledger.job.code_print
+            if code.unseeded or (outcome.own_entropy and not code.reseeds):
+                self._ledger.note(OWN_ENTROPY)
+        window.receive(task.blocks, outcome)
+
+    def _retry(self, window: Window, task: Task) -> None:
+        """A worker died. If the user's code killed it, a sandbox will find the very call."""
+        self._isolate = True
+        address = (task.round, task.lane, task.blocks.start)
+        self._losses[address] += 1
+        if self._losses[address] > _LOSSES:
+            raise ClusterError(
+                f"One task was lost with its worker {_LOSSES} times, though your code was not to "
+                "blame. Give the workers more memory or a longer life, and run the same call again."
+            )
+        window.give_back(task.lane, task.blocks)

@@ -1,0 +1,156 @@
+"""The loop that runs every method: plan, launch, merge, commit."""
+
+import math
+import time
+from contextlib import closing, suppress
+
+from compstat_dist.engine.dispatch import Dispatcher
+from compstat_dist.engine.job import Job
+from compstat_dist.engine.ledger import Ledger
+from compstat_dist.engine.options import Options
+from compstat_dist.engine.placement import Placement
+from compstat_dist.engine.progress import Meter
+from compstat_dist.engine.shipping import Parcel, pack
+from compstat_dist.engine.signals import Signals
+from compstat_dist.engine.task import Result, in_user_code
+from compstat_dist.engine.threads import single_threaded
+from compstat_dist.engine.window import Window
+from compstat_dist.errors import StoreError, warn
+from compstat_dist.methods.protocol import Round, Stretch
+from compstat_dist.store.backends import Backend, open_backend
+from compstat_dist.store.writer import Writer
+
+COMMIT_SECONDS = 1.0
+_COMMIT_SHARE = 0.05  # commits come less often where they would take more of the time than this
+_POLL_SECONDS = 0.05
+_ALARM_SECONDS = 2.0  # a shorter run gives its warnings at the end
+
+
+def execute(job: Job, options: Options) -> Backend:
+    """Run, resume or extend `job`, and return where it is stored."""
+    backend = open_backend(options.store)
+    began = time.monotonic()
+    parcel = pack(job.method, modules=True)
+    nested = in_user_code.get()
+    with Signals(active=not nested) as signals, Writer(backend) as writer, single_threaded():
+        ledger = Ledger(job, options, writer)
+        stored = ledger.stored
+        if stored and stored["status"] == "complete" and job.same_counts(stored):
+            return backend
+        ledger.restore()
+        if stored and job.method.plan(ledger.state) is None:
+            if smaller := job.smaller_counts(stored):
+                warn(f"{'; '.join(smaller)}, so the stored run is returned, uncut.")
+                return backend
+            if stored["status"] in ("complete", "partial") and job.same_counts(stored):
+                return backend
+        show = False if nested and options.progress is None else options.progress
+        meter = Meter(job.method.name, job.method.progress(ledger.state), show)
+        with closing(Placement(options, signals)) as placement, closing(meter):
+            deadline = began + (options.max_time or math.inf)
+            _Driver(parcel, ledger, options, placement, meter, signals).run(deadline)
+    return backend
+
+
+class _Driver:
+    def __init__(
+        self,
+        parcel: Parcel,
+        ledger: Ledger,
+        options: Options,
+        placement: Placement,
+        meter: Meter,
+        signals: Signals,
+    ) -> None:
+        self._ledger, self._placement, self._meter = ledger, placement, meter
+        self._method, self._signals = ledger.job.method, signals
+        self._dispatcher = Dispatcher(parcel, ledger, options, placement)
+        self._merging = False  # while true, the store may hold rows that the state does not
+        self._began = time.monotonic()
+        self._commit_due = self._began + COMMIT_SECONDS
+        self._committed = 0  # results received by the last commit
+        self._alarmed = False
+        self._had_workers = self._began
+
+    def run(self, deadline: float) -> None:
+        ledger, method = self._ledger, self._method
+        ledger.begin()
+        try:
+            finished = self._loop(deadline)
+            self._placement.cancel()
+            if self._signals.received and not ledger.claimed:
+                return
+            ledger.claim()
+            self._merging = True
+            method.close(ledger.state, ledger.writer)
+            done, total, _ = method.progress(ledger.state)
+            self._commit("complete" if finished and done >= total else "partial")
+        except Exception as error:
+            with suppress(StoreError):  # the first error is the one to report
+                if not self._merging:
+                    self._commit("running")
+                ledger.fail(error)
+            raise
+
+    def _loop(self, deadline: float) -> bool:
+        """Work until the plan ends, and say whether it did."""
+        dispatcher = self._dispatcher
+        round_ = self._method.plan(self._ledger.state)
+        while round_ is not None:
+            window = dispatcher.follow(round_)
+            if results := window.pop():
+                round_ = self._merge(round_, results)
+                continue
+            if self._signals.received or time.monotonic() > deadline:
+                return False
+            self._attend(window)
+            dispatcher.launch(window)
+            outcomes = dispatcher.wait(_POLL_SECONDS)
+            # The signal may have reached the user's child processes too, and spoilt these.
+            for task, outcome in () if self._signals.received else outcomes:
+                dispatcher.accept(window, task, outcome)
+        if dispatcher.window is not None:
+            self._ledger.end_round(dispatcher.window.round.number)
+            dispatcher.window = None
+        return True
+
+    def _merge(self, round_: Round, results: list[Result]) -> Round | None:
+        for result in results:
+            if result.error is not None:
+                raise result.error
+        stretch = Stretch(
+            round_,
+            range(results[0].start, results[0].stop),
+            [result.rows for result in results],
+            [result.carry for result in results],
+            [failure for result in results for failure in result.failures],
+        )
+        ledger = self._ledger
+        self._merging = True
+        ledger.state = self._method.merge(ledger.state, stretch, ledger.writer)
+        self._merging = False
+        self._meter.update(self._method.progress(ledger.state), round_.phase)
+        return self._method.plan(ledger.state)
+
+    def _attend(self, window: Window) -> None:
+        """Between results: commit, warn, and see whether the run has outgrown this process."""
+        now, state, received = time.monotonic(), self._ledger.state, self._dispatcher.received
+        if received > self._committed and now >= self._commit_due:
+            self._commit("running")
+            cost = time.monotonic() - now
+            self._commit_due = now + min(max(COMMIT_SECONDS, cost / _COMMIT_SHARE), cost + 5)
+        long = now - self._began > _ALARM_SECONDS
+        if long and not self._alarmed and (alarm := self._method.alarm(state)):
+            self._alarmed = True
+            warn(alarm)
+        if self._placement.pool.slots:
+            self._had_workers = now
+        elif now - self._had_workers > _ALARM_SECONDS:
+            self._had_workers = math.inf
+            warn("The cluster has no workers; the run is waiting for one to join.")
+        self._meter.update(self._method.progress(state), window.round.phase)
+        self._placement.review(received > 0, window.has_parallel_work(), self._meter.seconds_left)
+
+    def _commit(self, status: str) -> None:
+        self._committed = self._dispatcher.received
+        self._ledger.commit(status, self._dispatcher.window, rate=self._meter.rate)

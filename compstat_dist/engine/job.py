@@ -1,0 +1,95 @@
+"""What makes two calls the same job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from compstat_dist.engine.fingerprint import Fingerprint
+from compstat_dist.errors import InputError
+from compstat_dist.methods.protocol import Method
+
+
+@dataclass(frozen=True)
+class Job:
+    """A method, and the user's arguments from which it was built, under their own names."""
+
+    method: Method
+    settings: Mapping[str, Any]  # JSON values that must not change
+    counts: Mapping[str, Any]  # totals, and targets of stopping rules, that may change
+    data: Mapping[str, Any] = field(default_factory=dict)  # compared by value
+    code: Mapping[str, Any] = field(default_factory=dict)  # the user's functions
+
+    @cached_property
+    def code_print(self) -> Fingerprint:
+        return Fingerprint({name: code for name, code in self.code.items() if code is not None})
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """The root attributes by which a later call is compared with this one."""
+        data = {name: Fingerprint({name: value}).whole for name, value in self.data.items()}
+        return {
+            "method": self.method.name,
+            "algorithm_version": self.method.version,
+            "settings": {**self.settings, **self.counts},
+            "fingerprints": {
+                "data": data,
+                "code": self.code_print.whole,
+                "code_parts": self.code_print.parts,
+            },
+        }
+
+    def same_counts(self, stored: Mapping[str, Any]) -> bool:
+        return all(stored["settings"].get(name) == count for name, count in self.counts.items())
+
+    def smaller_counts(self, stored: Mapping[str, Any]) -> list[str]:
+        """A phrase for each total that is below the stored run's."""
+        return [
+            f"{name}={count} is less than the stored {before}"
+            for name, count in self.counts.items()
+            if isinstance(count, int)
+            and isinstance(before := stored["settings"].get(name), int)
+            and count < before
+        ]
+
+    def differences(self, stored: Mapping[str, Any], seed: int | None) -> list[str]:
+        """How the stored job differs from this one, code apart."""
+        if stored["method"] != self.method.name:
+            return [f"it is a run of {stored['method']}, not of {self.method.name}"]
+        if stored["algorithm_version"] != self.method.version:
+            return [f"another version of the {self.method.name} algorithm began it"]
+        found = [
+            f"{name} was {stored['settings'].get(name)!r} and is now {value!r}"
+            for name, value in self.settings.items()
+            if stored["settings"].get(name) != value
+        ]
+        if seed is not None and seed != stored["seed"]:
+            found.append(f"seed was {stored['seed']} and is now {seed}")
+        changed = _changed(stored["fingerprints"]["data"], self.identity["fingerprints"]["data"])
+        return found + [f"{name} differs" for name in changed]
+
+    def changed_code(self, stored: Mapping[str, Any]) -> list[str]:
+        """The functions and globals that differ from the stored job's."""
+        if stored["fingerprints"]["code"] == self.code_print.whole:
+            return []
+        parts = _changed(stored["fingerprints"]["code_parts"], self.code_print.parts)
+        return parts or list(self.code)
+
+    def require_same(
+        self, stored: Mapping[str, Any], location: str, seed: int | None, allow_changed_code: bool
+    ) -> None:
+        if found := self.differences(stored, seed):
+            raise InputError(
+                f"store: {location} holds a different job: {'; '.join(found)}. "
+                "Name another store, or replace this one with overwrite."
+            )
+        if not allow_changed_code and (changed := self.changed_code(stored)):
+            raise InputError(
+                f"store: {location} was written by different code or with different data: "
+                f"{', '.join(changed)} changed. Name another store, replace this one with "
+                "overwrite, or, if the results are the same, resume with allow_changed_code."
+            )
+
+
+def _changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return [name for name in {**now, **before} if before.get(name) != now.get(name)]

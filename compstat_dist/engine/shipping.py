@@ -1,0 +1,142 @@
+"""Pickling a job so that workers need none of the user's files."""
+
+import io
+import pickle
+import random
+import site
+import sys
+import sysconfig
+import threading
+import uuid
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from compstat_dist.errors import InputError
+
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_registry_lock = threading.Lock()
+_unpacked_generators: ContextVar[list[Any]] = ContextVar("generators")
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Pickled input under a key unique to this attempt. A large one travels without its data."""
+
+    key: str
+    data: bytes | None
+
+
+@cache
+def _is_local_file(file: str) -> bool:
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
+    libraries += [*site.getsitepackages(), site.getusersitepackages()]
+    path = Path(file).resolve()
+    installed = {"site-packages", "dist-packages"} & set(path.parts) or any(
+        path.is_relative_to(Path(library).resolve()) for library in libraries
+    )
+    return path.suffix == ".py" and not installed
+
+
+def is_local(module_name: str | None) -> bool:
+    """Whether a module is the user's own, and not Python's, an installed one or ours."""
+    if module_name is not None and module_name.partition(".")[0] == "compstat_dist":
+        return False
+    module = sys.modules.get(module_name or "")
+    if module is None or module_name == "__main__":
+        return True
+    contents = getattr(module, "__dict__", {})  # not getattr, which wakes lazy modules
+    if file := contents.get("__file__"):
+        return _is_local_file(file)
+    folders = contents.get("__path__")  # a folder of modules with no __init__.py
+    return bool(folders) and all(_is_local_file(f"{folder}/__init__.py") for folder in folders)
+
+
+def _global_generator(module: str) -> Any:
+    return np.random.mtrand._rand if module == "numpy" else random.random.__self__  # type: ignore[attr-defined]
+
+
+def _fresh_generator(kind: type) -> Any:
+    generator = np.random.default_rng() if kind is np.random.Generator else kind()
+    _unpacked_generators.get([]).append(generator)
+    return generator
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, obj: Any) -> Any:
+        # Copies of a generator would give every worker the same numbers.
+        if type(obj) in GENERATORS:
+            for module in ("numpy", "random"):
+                if obj is _global_generator(module):
+                    return _global_generator, (module,)
+            return _fresh_generator, (type(obj),)
+        reduced = super().reducer_override(obj)
+        # Unpickling a tracked class in this process would rebind the original's methods to a
+        # frozen copy of its globals. Without its tracking id the copy is a class of its own.
+        maker = reduced[0].__name__ if isinstance(obj, type) and isinstance(reduced, tuple) else ""
+        if maker in ("_make_skeleton_class", "_make_skeleton_enum"):
+            return (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])
+        return reduced
+
+
+def _dumps(value: Any) -> bytes:
+    buffer = io.BytesIO()
+    _Pickler(buffer, protocol=5).dump(value)
+    return buffer.getvalue()
+
+
+def dumps_with_modules(value: Any) -> bytes:
+    """Pickle `value` together with the code of the user's modules that it refers to."""
+    with _registry_lock:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        modules = [
+            module
+            for name, module in list(sys.modules.items())
+            if isinstance(module, ModuleType)
+            and is_local(name)
+            and module.__name__ == name
+            and name not in registered
+        ]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return _dumps(value)
+        except Exception:
+            # A module that holds, say, a C library cannot travel, but workers may import it.
+            pass
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+        try:
+            return _dumps(value)
+        except Exception as error:
+            raise InputError(
+                f"Your functions cannot be sent to workers: {error}. Open files, locks, "
+                "connections and C libraries inside the function that uses them, or keep that "
+                "function in a module that the workers can import."
+            ) from None
+
+
+def pack(value: Any, modules: bool = False) -> Parcel:
+    return Parcel(uuid.uuid4().hex, dumps_with_modules(value) if modules else _dumps(value))
+
+
+def unpack(data: bytes) -> tuple[Any, list[Any]]:
+    """The value, and the generators that the user's code in it can reach."""
+    generators = [_global_generator("numpy")]
+    token = _unpacked_generators.set(generators)
+    try:
+        return pickle.loads(data), generators
+    finally:
+        _unpacked_generators.reset(token)
+
+
+def generator_states(generators: list[Any]) -> bytes:
+    """Differs between two calls if any of the generators was drawn from."""
+    return pickle.dumps(generators)

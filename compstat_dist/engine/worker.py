@@ -1,0 +1,106 @@
+"""The dask worker's side: the function that every task calls, and what it keeps between tasks."""
+
+import asyncio
+import threading
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from distributed import get_worker
+from distributed.system import MEMORY_LIMIT
+
+from compstat_dist.engine.sandbox import Sandbox
+from compstat_dist.engine.shipping import Parcel
+from compstat_dist.engine.task import Result, Runner, Task
+
+SHELF = "compstat-parcels"  # where in the scheduler's metadata large parcels wait
+_IDLE_SECONDS = 600  # a job unused for this long is forgotten: its driver may have been killed
+
+
+@dataclass
+class _Resident:
+    """What this process holds for one job."""
+
+    parcels: dict[str, bytes] = field(default_factory=dict)
+    runners: list[Runner] = field(default_factory=list)
+    sandboxes: list[Sandbox] = field(default_factory=list)
+    fetching: threading.Lock = field(default_factory=threading.Lock)
+    busy: int = 0
+    used: float = 0.0
+    forgotten: bool = False
+
+    def close(self) -> None:
+        for sandbox in self.sandboxes:
+            sandbox.close()
+
+
+_residents: defaultdict[str, _Resident] = defaultdict(_Resident)
+_lock = threading.Lock()
+
+
+def run_task(task: Task, shelf: str) -> Result:
+    """Run `task` on a copy of its job that no other thread is using."""
+    worker = get_worker()
+    key = worker.get_current_task()
+    with _lock:
+        resident = _residents[task.job.key]
+        if not resident.used:
+            worker.loop.add_callback(_expire, task.job.key)
+        resident.busy, resident.used = resident.busy + 1, time.monotonic()
+        idle: list[Any] = resident.sandboxes if task.isolate else resident.runners
+        seat = idle.pop() if idle else None
+
+    def fetch(parcel: Parcel) -> bytes:
+        with resident.fetching:
+            if parcel.key not in resident.parcels:
+                download = _download(worker, shelf, parcel.key)
+                data = asyncio.run_coroutine_threadsafe(download, worker.loop.asyncio_loop).result()
+                kept = {k: v for k, v in resident.parcels.items() if k == task.job.key}
+                resident.parcels = kept | {parcel.key: data}
+            return resident.parcels[parcel.key]
+
+    def wanted() -> bool:
+        state = worker.state.tasks.get(key)
+        return state is not None and state.state != "cancelled" and not resident.forgotten
+
+    try:
+        if task.isolate:
+            seat = seat or Sandbox(worker.memory_manager.memory_limit or MEMORY_LIMIT)
+            result = seat.run(task, fetch, wanted)
+        else:
+            seat = seat or Runner()
+            result = seat.run(task, fetch)
+        with _lock:
+            idle.append(seat)
+        if resident.forgotten:
+            resident.close()
+        return result
+    finally:
+        with _lock:
+            resident.busy, resident.used = resident.busy - 1, time.monotonic()
+
+
+async def _download(worker: Any, shelf: str, key: str) -> bytes:
+    read = worker.scheduler.get_metadata
+    count = await read(keys=[SHELF, shelf, key, "count"])
+    pieces = [await read(keys=[SHELF, shelf, key, str(number)]) for number in range(count)]
+    data = b"".join(pieces)
+    worker.log_event("compstat-parcels", {"key": key, "bytes": len(data)})
+    return data
+
+
+async def _expire(job_key: str) -> None:
+    while (resident := _residents.get(job_key)) is not None:
+        if not resident.busy and time.monotonic() - resident.used > _IDLE_SECONDS:
+            await forget(job_key)
+        await asyncio.sleep(30)
+
+
+async def forget(job_key: str) -> None:
+    """Free what this process holds for a job that has ended."""
+    with _lock:
+        resident = _residents.pop(job_key, None)
+    if resident is not None:
+        resident.forgotten = True
+        await asyncio.to_thread(resident.close)

@@ -1,0 +1,61 @@
+"""The package's errors and its warning."""
+
+import difflib
+import os
+import warnings
+from collections.abc import Iterable
+from inspect import currentframe
+from pathlib import Path
+from traceback import TracebackException
+
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
+
+
+class CompstatError(Exception):
+    """Base of every error that this package raises."""
+
+
+class InputError(CompstatError, ValueError):
+    """An argument, a file or a function's result cannot be used; the message names the mend."""
+
+
+class UserCodeError(CompstatError):
+    """The user's function failed; the message holds its inputs and its traceback."""
+
+
+class StoreError(CompstatError):
+    """A store is damaged, or cannot be read or written."""
+
+
+class ClusterError(CompstatError):
+    """The scheduler cannot be reached, or its workers cannot run the job."""
+
+
+class DiagnosticWarning(UserWarning):
+    """Something about a result is doubtful."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DiagnosticWarning` that points at the user's own call."""
+    frame, level = currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DiagnosticWarning, stacklevel=level)
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = {str(option).casefold(): str(option) for option in known}
+    if near := difflib.get_close_matches(str(name).casefold(), names, n=1):
+        return f"Did you mean {names[near[0]]!r}?"
+    listed = ", ".join(map(repr, list(names.values())[:30]))
+    return f"Choose from {listed}{', …' if len(names) > 30 else '.'}"
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback of `error` without this package's frames or the import system's."""
+    trace = TracebackException.from_exception(error)
+    trace.stack[:] = [
+        frame for frame in trace.stack if not frame.filename.startswith((_PACKAGE, "<frozen "))
+    ]
+    return "".join(trace.format()).rstrip()

@@ -1,0 +1,1 @@
+"""Algorithms as data and functions for the engine to run; see `protocol`."""

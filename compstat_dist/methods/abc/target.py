@@ -1,0 +1,112 @@
+"""The observed summaries, and simulated ones laid out the same way."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+
+
+def numbers(value: Any) -> np.ndarray | None:
+    """`value` as floats, or None if it is not made of real numbers."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O" and all(isinstance(x, int | float) for x in array.flat):
+            return array.astype(float)
+    except (TypeError, ValueError):
+        return None
+    return array.astype(float, copy=False) if array.dtype.kind in "biuf" else None
+
+
+def as_parts(value: Any, name: str) -> dict[str, np.ndarray]:
+    """A number, an array or a dict of them as named arrays."""
+    parts = {}
+    for key, part in (value if isinstance(value, Mapping) else {name: value}).items():
+        if (array := numbers(part)) is None:
+            raise InputError(
+                f"{name} must be a number, an array or a dict of arrays, not {_brief(part)}."
+            )
+        parts[key] = array
+    return parts
+
+
+class Target:
+    """What simulations are compared with. `role` names the function whose results those are."""
+
+    def __init__(self, value: Any, role: str) -> None:
+        self.role = role
+        self.keyed = isinstance(value, Mapping)
+        name = "observed" if role == "simulator" else "summaries(observed)"
+        self.parts = as_parts(value, name)
+        if not sum(part.size for part in self.parts.values()):
+            raise InputError(f"{name} is empty.")
+        for key, part in self.parts.items():
+            if not np.isfinite(part).all():
+                index = tuple(map(int, np.argwhere(~np.isfinite(part))[0]))
+                where = f"{name}[{key!r}]" if self.keyed else name
+                raise InputError(
+                    f"{where}{list(index) if index else ''} is {part[index]}; distances need "
+                    "finite numbers. Leave such values out with `summaries`."
+                )
+        self.flat = np.concatenate([part.ravel() for part in self.parts.values()])
+
+    def rows(self, batch: Any, count: int) -> np.ndarray:
+        """A batch of `count` results as `(count, size)`."""
+        columns = []
+        for key, part in self.parts.items():
+            array = numbers(self._part(batch, key))
+            if array is None or array.shape[:1] != (count,) or not _fits(array.shape[1:], part):
+                raise self._misfit(self._part(batch, key), key, (count, *part.shape))
+            columns.append(array.reshape(count, -1))
+        return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=1)
+
+    def row(self, result: Any) -> np.ndarray:
+        """One result as a new array of shape `(size,)`."""
+        pieces = []
+        for key, part in self.parts.items():
+            array = numbers(self._part(result, key))
+            if array is None or not _fits(array.shape, part):
+                raise self._misfit(self._part(result, key), key, part.shape)
+            pieces.append(array)
+        return np.concatenate(pieces, axis=None)
+
+    def _part(self, result: Any, key: str) -> Any:
+        if not self.keyed:
+            return result
+        if not isinstance(result, Mapping) or result.keys() != self.parts.keys():
+            raise InputError(
+                f"The {self.role} must return a dict with the keys {list(self.parts)}, like the "
+                f"observed data, not {_brief(result)}."
+            )
+        return result[key]
+
+    def _misfit(self, value: Any, key: str, shape: tuple[int, ...]) -> InputError:
+        array = numbers(value)
+        got = _brief(value) if array is None else f"shape {array.shape}"
+        hint = "Make the two alike, or reduce both with `summaries`."
+        if shape != self.parts[key].shape:
+            hint = f"With vectorized=True the first axis is the batch of {shape[0]}."
+        return InputError(
+            f"The {self.role} returned {got}{f' for {key!r}' if self.keyed else ''}, where the "
+            f"observed data call for numbers of shape {shape}. {hint}"
+        )
+
+
+def _fits(shape: tuple[int, ...], part: np.ndarray) -> bool:
+    return shape == part.shape or (part.size == 1 and all(side == 1 for side in shape))
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"a dict with the keys {list(value)}"
+    return repr(value)[:80]
+
+
+def euclidean(rows: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """Each row's distance from `flat`, whose bits do not depend on the other rows."""
+    if flat.size == 1:
+        gaps = rows[:, 0] - flat[0]
+        return np.abs(gaps, out=gaps)
+    with np.errstate(over="ignore"):
+        return np.sqrt(np.square(np.subtract(rows, flat, order="C")).sum(axis=1))

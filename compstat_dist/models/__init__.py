@@ -1,0 +1,1 @@
+"""Priors and models, on NumPy and SciPy alone."""

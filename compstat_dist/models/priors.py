@@ -1,0 +1,130 @@
+"""One parameter's prior: its shape, its support and its draws."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from compstat_dist.errors import InputError
+
+
+@dataclass(frozen=True)
+class Flat:
+    """A constant prior density between `lower` and `upper`, which may be arrays.
+
+    It is improper unless both bounds are finite: it then has no draws and no evidence.
+
+    >>> Flat(lower=0)
+    Flat(lower=0, upper=inf, shape=())
+    """
+
+    lower: Any = -math.inf
+    upper: Any = math.inf
+    shape: int | tuple[int, ...] = ()
+
+
+# Standardised draws, `draw(rng, size, *shapes)`, without the 50 µs that SciPy spends on a call.
+_DRAWS: dict[str, Callable[..., np.ndarray]] = {
+    "uniform": lambda rng, size: rng.random(size),
+    "norm": lambda rng, size: rng.standard_normal(size),
+    "halfnorm": lambda rng, size: np.abs(rng.standard_normal(size)),
+    "expon": lambda rng, size: rng.standard_exponential(size),
+    "gamma": lambda rng, size, a: rng.standard_gamma(a, size),
+    "beta": lambda rng, size, a, b: rng.beta(a, b, size),
+    "lognorm": lambda rng, size, s: rng.lognormal(0, s, size),
+}
+
+
+class Parameter:
+    """A checked prior whose elements are independent.
+
+    `family` names one of SciPy's own frozen distributions, and is None for any other; `shapes`,
+    `loc` and `scale` are then its arguments. `lower` and `upper` have the parameter's `shape`.
+    """
+
+    def __init__(self, name: str, distribution: Any) -> None:
+        self.name, self.distribution = name, distribution
+        self.family: str | None = None
+        self.shapes: tuple[np.ndarray, ...] = ()
+        self.loc, self.scale = np.zeros(()), np.ones(())
+        self.discrete = False
+        try:
+            lower, upper = self._support()
+            self.lower, self.upper = (
+                np.array(bound, dtype=float) for bound in np.broadcast_arrays(lower, upper)
+            )
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"prior: the arguments of {name!r} cannot be used: {error}") from None
+        self.shape: tuple[int, ...] = self.lower.shape
+        self.size = self.lower.size
+        ordered = self.lower <= self.upper if self.discrete else self.lower < self.upper
+        if not (self.size and ordered.all()):
+            raise InputError(
+                f"prior: {name!r} has no values that it can take. Check its arguments: scales "
+                "must be positive, and lower bounds below upper ones."
+            )
+        bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
+        self.proper = bool(bounded) or not isinstance(distribution, Flat)
+
+    def _support(self) -> tuple[Any, Any]:
+        given = self.distribution
+        if isinstance(given, Flat):
+            lower, upper = np.asarray(given.lower, float), np.asarray(given.upper, float)
+            shape = np.broadcast_shapes(given.shape, lower.shape, upper.shape)
+            return np.broadcast_to(lower, shape), upper
+        generic = stats.rv_continuous | stats.rv_discrete
+        if isinstance(given, generic):
+            if given.numargs or type(getattr(stats, given.name or "", None)) is type(given):
+                raise InputError(
+                    f"prior: call the distribution of {self.name!r} with its arguments, "
+                    f"as in stats.{given.name}(…)."
+                )
+            given = self.distribution = given()  # a histogram, or a table of values
+        if isinstance(getattr(given, "dist", None), generic):
+            self.discrete = isinstance(given.dist, stats.rv_discrete)
+            shapes, loc, scale = given.dist._parse_args(*given.args, **given.kwds)
+            self.shapes = tuple(np.asarray(shape, float) for shape in shapes)
+            self.loc, self.scale = np.asarray(loc, float), np.asarray(scale, float)
+            if type(getattr(stats, given.dist.name or "", None)) is type(given.dist):
+                self.family = given.dist.name
+            if not (np.isfinite(self.loc).all() and np.isfinite(self.scale).all()):
+                raise ValueError("loc and scale must be finite; for no bounds, use cs.Flat")
+            shape = np.broadcast_shapes(*(a.shape for a in (*self.shapes, self.loc, self.scale)))
+            with np.errstate(invalid="ignore"):
+                lower, upper = given.support()
+            return np.broadcast_to(lower, shape), upper
+        if not isinstance(given, type) and hasattr(given, "sample") and hasattr(given, "support"):
+            self.discrete = any(k.__name__ == "DiscreteDistribution" for k in type(given).__mro__)
+            return given.support()
+        raise InputError(
+            f"prior: {self.name!r} must be a univariate SciPy distribution such as "
+            f"stats.norm(0, 1), or cs.Flat(), not {given!r}."
+        )
+
+    @property
+    def identity(self) -> Any:
+        """What tells this prior from another, however its arguments were spelled."""
+        if self.family is not None:
+            return self.family, self.shapes, self.loc, self.scale
+        return (
+            (self.lower, self.upper) if isinstance(self.distribution, Flat) else self.distribution
+        )
+
+    def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws of shape `(count, *shape)` from a proper prior."""
+        size, given = (count, *self.shape), self.distribution
+        if self.family in _DRAWS:
+            values = _DRAWS[self.family](rng, size, *self.shapes)
+            values *= self.scale
+            values += self.loc
+            return values
+        if isinstance(given, Flat):
+            return rng.uniform(self.lower, self.upper, size)
+        if hasattr(given, "rvs"):
+            return np.asarray(given.rvs(size=size, random_state=rng))
+        return np.asarray(given.sample(count, rng=rng), np.int64 if self.discrete else float)

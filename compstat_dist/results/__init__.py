@@ -1,0 +1,1 @@
+"""Summaries and diagnostics, which read a store and never run a model."""

@@ -1,0 +1,1 @@
+"""Zarr v3 stores with atomic commits and one writer."""

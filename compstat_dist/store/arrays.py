@@ -1,0 +1,56 @@
+"""Reading arrays chunk by chunk, for the writer and for readers alike."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from compstat_dist.store.backends import Backend
+from compstat_dist.store.layout import ArraySpec, damaged, read_chunk
+
+
+class Arrays:
+    """A store's arrays by path, such as `"posterior/mu"`."""
+
+    def __init__(self, backend: Backend, specs: Mapping[str, ArraySpec]) -> None:
+        self.backend = backend
+        self.specs = dict(specs)
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.specs
+
+    def names(self, group: str) -> list[str]:
+        """The group's variables in the order written, without its coordinates."""
+        members = ((path.partition("/"), spec) for path, spec in self.specs.items())
+        return [name for (top, _, name), spec in members if top == group and spec.dims != (name,)]
+
+    def length(self, path: str) -> int:
+        """Rows along the growing axis; 0 for an array not yet written."""
+        return self.specs[path].length if path in self.specs else 0
+
+    def scan(self, path: str) -> Iterator[np.ndarray]:
+        """The array in read-only pieces along its growing axis, so that memory stays bounded."""
+        spec = self.specs[path]
+        for number in range(spec.chunk_count):
+            yield self._chunk(spec, number)
+
+    def read(self, path: str, step: int = 1) -> np.ndarray:
+        """The whole array, or every `step`-th row along its growing axis."""
+        spec = self.specs[path]
+        values, filled = spec.blank(-(-spec.length // step)), 0
+        for number, chunk in enumerate(self.scan(path)):
+            rows = chunk[spec.along(slice(-number * spec.chunk_length % step, None, step))]
+            count = rows.shape[spec.axis]
+            values[spec.along(slice(filled, filled + count))] = rows
+            filled += count
+        return values
+
+    def require_chunks(self) -> None:
+        """Fail if a committed chunk is missing, which plain zarr would read as fill values."""
+        for path, spec in self.specs.items():
+            present = {f"{path}/{name}" for name in self.backend.names(path)}
+            for key in map(spec.chunk_key, range(spec.chunk_count)):
+                if key not in present:
+                    raise damaged(self.backend, f"its chunk {key} is missing")
+
+    def _chunk(self, spec: ArraySpec, number: int) -> np.ndarray:
+        return read_chunk(self.backend, spec, number)

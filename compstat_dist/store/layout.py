@@ -1,0 +1,221 @@
+"""The bytes of a store: Zarr v3 metadata and checksummed chunks.
+
+They are composed here, not by the zarr package, because a commit must be one write of the root
+and every chunk must reach the disk before it. `docs/stores.md` describes the format.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import google_crc32c
+import numpy as np
+
+from compstat_dist.errors import InputError, StoreError
+from compstat_dist.store.backends import Backend
+
+FORMAT_VERSION = 1
+METADATA = "zarr.json"
+CHUNK_BYTES = 512 * 1024
+_CREATOR = "compstat-dist"
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """One array. It grows, and is cut into chunks, along `axis` alone."""
+
+    path: str
+    dtype: str  # a NumPy name, or "string"
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    chunk_length: int
+
+    @property
+    def axis(self) -> int:
+        return growing_axis(self.dims)
+
+    @property
+    def length(self) -> int:
+        return self.shape[self.axis]
+
+    @property
+    def chunk_count(self) -> int:
+        return -(-self.length // self.chunk_length)
+
+    @property
+    def chunk_shape(self) -> tuple[int, ...]:
+        return self.shape_at(self.chunk_length)
+
+    def shape_at(self, length: int) -> tuple[int, ...]:
+        return (*self.shape[: self.axis], length, *self.shape[self.axis + 1 :])
+
+    def grown(self, length: int) -> "ArraySpec":
+        return replace(self, shape=self.shape_at(length))
+
+    def along(self, part: slice) -> tuple[slice, ...]:
+        """An index that takes `part` of the growing axis."""
+        return (*[slice(None)] * self.axis, part)
+
+    def blank(self, length: int) -> np.ndarray:
+        if self.dtype == "string":
+            return np.full(self.shape_at(length), "", dtype=object)
+        return np.zeros(self.shape_at(length), np.dtype(self.dtype).newbyteorder("<"))
+
+    def chunk_key(self, number: int) -> str:
+        position = (str(number if axis == self.axis else 0) for axis in range(len(self.shape)))
+        return f"{self.path}/c.{'.'.join(position)}"
+
+    def metadata(self) -> dict[str, Any]:
+        encoding: dict[str, Any] = {"name": "bytes", "configuration": {"endian": "little"}}
+        if self.dtype == "string":
+            encoding = {"name": "vlen-utf8", "configuration": {}}
+        fills = {"string": "", "bool": False, "float32": "NaN", "float64": "NaN"}
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": self.shape,
+            "data_type": self.dtype,
+            "dimension_names": self.dims,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": self.chunk_shape}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "codecs": [encoding, {"name": "crc32c"}],
+            "fill_value": fills.get(self.dtype, 0),
+            "attributes": {},
+        }
+
+
+def growing_axis(dims: tuple[str, ...]) -> int:
+    return dims.index("draw") if "draw" in dims else 0
+
+
+def empty_spec(path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool) -> ArraySpec:
+    """The array that rows like `values` go to; axes beyond `dims` are named as ArviZ names them."""
+    name = path.rpartition("/")[2]
+    dims += tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - len(dims)))
+    text = values.dtype.kind in "OUT"
+    spec = ArraySpec(path, "string" if text else values.dtype.name, dims, values.shape, 1)
+    row_bytes = math.prod(spec.chunk_shape) * (128 if text else values.itemsize)
+    chunk_length = max(1, CHUNK_BYTES // max(1, row_bytes))
+    if fixed:
+        chunk_length = max(1, min(chunk_length, spec.length))
+    return replace(spec.grown(0), chunk_length=chunk_length)
+
+
+def encode_chunk(spec: ArraySpec, values: np.ndarray) -> bytes:
+    if spec.dtype == "string":
+        from numcodecs import VLenUTF8
+
+        data = bytes(VLenUTF8().encode(values.ravel()))
+    else:
+        data = values.tobytes()
+    return data + _checksum(data)
+
+
+def checked_chunk(backend: Backend, key: str) -> bytes:
+    """A committed chunk's bytes, which must be there and match their checksum."""
+    data = backend.get(key)
+    if data is None:
+        raise damaged(backend, f"its chunk {key} is missing")
+    if len(data) < 4 or _checksum(data[:-4]) != data[-4:]:
+        raise damaged(backend, f"its chunk {key} fails its checksum")
+    return data
+
+
+def read_chunk(backend: Backend, spec: ArraySpec, number: int) -> np.ndarray:
+    """The committed rows of one chunk, read-only."""
+    data = checked_chunk(backend, spec.chunk_key(number))[:-4]
+    if spec.dtype == "string":
+        from numcodecs import VLenUTF8
+
+        values = VLenUTF8().decode(data)
+    else:
+        values = np.frombuffer(data, spec.blank(0).dtype)
+    committed = slice(spec.length - number * spec.chunk_length)
+    return values.reshape(spec.chunk_shape)[spec.along(committed)]
+
+
+def _checksum(data: bytes) -> bytes:
+    return int(google_crc32c.value(data)).to_bytes(4, "little")
+
+
+def damaged(backend: Backend, how: str) -> StoreError:
+    return StoreError(
+        f"The store {backend.location} is damaged: {how}. "
+        "Restore it from a copy, or run the job again with overwrite."
+    )
+
+
+@dataclass(frozen=True)
+class Root:
+    """What one commit published: the run's attributes and its arrays."""
+
+    attributes: dict[str, Any]
+    arrays: Mapping[str, ArraySpec]
+
+    @property
+    def groups(self) -> list[str]:
+        return sorted({path.partition("/")[0] for path in self.arrays})
+
+    def encode(self) -> bytes:
+        nodes = {group: _group({}, {}) for group in self.groups}
+        # zarr needs a group's members side by side. Their own order is the summary's.
+        for path in sorted(self.arrays, key=lambda path: path.partition("/")[0]):
+            nodes[path] = self.arrays[path].metadata()
+        ours = {"created_by": _CREATOR, "format_version": FORMAT_VERSION}
+        return encode_json(_group(self.attributes | ours, nodes))
+
+    def encode_group(self, group: str) -> bytes:
+        nodes = {
+            path.partition("/")[2]: spec.metadata()
+            for path, spec in self.arrays.items()
+            if path.startswith(f"{group}/")
+        }
+        return encode_json(_group({}, nodes))
+
+
+def _group(attributes: dict[str, Any], nodes: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "zarr_format": 3,
+        "node_type": "group",
+        "attributes": attributes,
+        "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": nodes},
+    }
+
+
+def encode_json(document: dict[str, Any]) -> bytes:
+    return json.dumps(document, allow_nan=False).encode()
+
+
+def read_root(backend: Backend) -> Root | None:
+    """The last commit, or None where there is none."""
+    data = backend.get(METADATA)
+    if data is None:
+        return None
+    try:
+        document = json.loads(data)
+        attributes = document.get("attributes", {})
+        if attributes.get("created_by") != _CREATOR:
+            raise InputError(
+                f"store: {backend.location} is a Zarr store that compstat did not write. "
+                "Name a new folder."
+            )
+        if attributes["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"store: {backend.location} has format {attributes['format_version']}, newer than "
+                f"the format {FORMAT_VERSION} that this version reads. Upgrade compstat-dist."
+            )
+        nodes = document["consolidated_metadata"]["metadata"]
+        arrays = {path: _spec(path, node) for path, node in nodes.items() if "shape" in node}
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(backend, f"its {METADATA} cannot be read ({error!r})") from error
+    return Root(attributes, arrays)
+
+
+def _spec(path: str, node: dict[str, Any]) -> ArraySpec:
+    dims = tuple(node["dimension_names"])
+    chunk_length = node["chunk_grid"]["configuration"]["chunk_shape"][growing_axis(dims)]
+    return ArraySpec(path, node["data_type"], dims, tuple(node["shape"]), chunk_length)

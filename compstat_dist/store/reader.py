@@ -1,0 +1,50 @@
+"""One commit of a store, as a reader sees it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError, StoreError
+from compstat_dist.store.arrays import Arrays
+from compstat_dist.store.backends import Backend
+from compstat_dist.store.layout import Root, read_root
+
+
+class Snapshot(Arrays):
+    """The rows that were committed when it was opened, however the store grows afterwards."""
+
+    def __init__(self, backend: Backend) -> None:
+        root = read_root(backend)
+        if root is None:
+            raise InputError(f"store: there is no run at {backend.location}.")
+        super().__init__(backend, root.arrays)
+        self.root: Root = root
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return self.root.attributes
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The call's settings and counts."""
+        return self.attributes["settings"]
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """What the method's `report` said; a number that was not finite is None."""
+        return self.attributes["result"]
+
+    def scan(self, path: str) -> Iterator[np.ndarray]:
+        self.require_current()
+        yield from super().scan(path)
+        self.require_current()
+
+    def require_current(self) -> None:
+        """Fail if rows of this commit have since been withdrawn, so that runs are never mixed."""
+        latest = read_root(self.backend)
+        if latest is None or latest.attributes["epoch"] != self.attributes["epoch"]:
+            raise StoreError(
+                f"The run in {self.backend.location} was replaced after it was opened. "
+                "Open it again with open_run."
+            )

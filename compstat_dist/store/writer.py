@@ -1,0 +1,183 @@
+"""The one writer of a store.
+
+A commit writes chunks, then the numbered resume state, and last the root `zarr.json`. Nothing is
+published until that root names it, and published rows never change, so a kill at any moment
+leaves the last commit whole.
+"""
+
+import uuid
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.store import codec
+from compstat_dist.store.arrays import Arrays
+from compstat_dist.store.backends import PRIVATE, Backend
+from compstat_dist.store.layout import (
+    METADATA,
+    ArraySpec,
+    Root,
+    damaged,
+    empty_spec,
+    encode_chunk,
+    encode_json,
+    read_root,
+)
+
+_STATE = f"{PRIVATE}/state"
+
+
+class Writer(Arrays):
+    """A context manager that holds the store's lock. `root` is the last commit, if any."""
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend, {})
+        self.root: Root | None = None
+        self._epoch = uuid.uuid4().hex  # changes whenever published rows are withdrawn
+        self._tails: dict[str, np.ndarray] = {}  # the last, unfilled chunk of each growing array
+        self._unflushed: set[str] = set()
+        self._described: Mapping[str, ArraySpec] = {}  # what the arrays' own zarr.json files say
+
+    def __enter__(self) -> Self:
+        backend = self.backend
+        names = backend.names()
+        if names and PRIVATE not in names and read_root(backend) is None:
+            raise InputError(
+                f"store: the folder {backend.location} holds files that are not a compstat store. "
+                "Name a new or empty folder."
+            )
+        if not backend.acquire():
+            raise InputError(
+                f"store: another run is writing to {backend.location}. "
+                "Wait for it, stop it, or name another store."
+            )
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.backend.release()
+
+    def load(self) -> None:
+        """Take up the last commit."""
+        self.root = read_root(self.backend)
+        if self.root is not None:
+            self.specs = dict(self.root.arrays)
+            self._epoch = self.root.attributes["epoch"]
+
+    def clear(self) -> None:
+        """Remove the stored run. Files that the user put beside it stay."""
+        groups = self.root.groups if self.root else []
+        self.backend.delete(METADATA)
+        self.backend.barrier()
+        for key in (*groups, _STATE):
+            self.backend.delete(key)
+        self.root, self.specs, self._epoch = None, {}, uuid.uuid4().hex
+
+    def append(self, group: str, columns: Mapping[str, Any], dims: Sequence[str]) -> None:
+        for name, values in columns.items():
+            self._extend(f"{group}/{name}", np.asarray(values), tuple(dims), fixed=False)
+
+    def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:
+        for name, values in columns.items():
+            self._extend(f"{group}/{name}", np.atleast_1d(values), tuple(dims), fixed=True)
+
+    def drop(self, group: str) -> None:
+        paths = [path for path in self.specs if path.startswith(f"{group}/")]
+        for path in paths:
+            del self.specs[path]
+            self._tails.pop(path, None)
+            self._unflushed.discard(path)
+        if self.root is not None and group in self.root.groups:
+            self._epoch = uuid.uuid4().hex
+            kept = {path: spec for path, spec in self.root.arrays.items() if path not in paths}
+            changes = {"epoch": self._epoch, "status": "running"}
+            self._publish(Root(self.root.attributes | changes, kept))
+        if paths:
+            self.backend.delete(group)
+
+    def save(self, name: str, value: Any) -> None:
+        """Write resume state, which counts once a commit lists its name."""
+        self.backend.put(f"{_STATE}/{name}", codec.encode(value))
+
+    def restore(self, name: str) -> Any:
+        data = self.backend.get(f"{_STATE}/{name}")
+        if data is None:
+            raise damaged(self.backend, f"its resume state {_STATE}/{name} is missing")
+        try:
+            return codec.decode(data)
+        except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
+            raise damaged(self.backend, f"its resume state {_STATE}/{name} is corrupt") from error
+
+    def commit(self, attributes: dict[str, Any], saved: Iterable[str]) -> None:
+        """Publish all rows so far, with `attributes` and the resume state named in `saved`."""
+        for path in sorted(self._unflushed):
+            spec = self.specs[path]
+            self._write_chunk(spec, spec.length // spec.chunk_length)
+        self._unflushed.clear()
+        self.backend.barrier()
+        self._publish(Root(attributes | {"epoch": self._epoch}, dict(self.specs)))
+        for name in set(self.backend.names(_STATE)) - set(saved):
+            self.backend.delete(f"{_STATE}/{name}")
+
+    def amend(self, changes: dict[str, Any]) -> None:
+        """Change the last commit's attributes, and publish nothing else."""
+        assert self.root is not None
+        self._publish(Root(self.root.attributes | changes, self.root.arrays))
+
+    def _publish(self, root: Root) -> None:
+        self.backend.put(METADATA, root.encode())
+        self.backend.barrier()
+        self.root = root
+        # For readers that open one group or array. They follow the root, so they are never ahead.
+        changed = [spec for path, spec in root.arrays.items() if self._described.get(path) != spec]
+        for spec in changed:
+            self.backend.put(f"{spec.path}/{METADATA}", encode_json(spec.metadata()))
+        for group in sorted({spec.path.partition("/")[0] for spec in changed}):
+            self.backend.put(f"{group}/{METADATA}", root.encode_group(group))
+        self._described = root.arrays
+
+    def _extend(self, path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool) -> None:
+        if path not in self.specs:
+            self._refuse_case_clash(path)
+            self.specs[path] = empty_spec(path, values, dims, fixed)
+        spec = self.specs[path]
+        count = values.shape[spec.axis]
+        if values.shape != spec.shape_at(count):
+            raise ValueError(f"rows of shape {values.shape} do not fit {path} {spec.shape}")
+        if path not in self._tails:
+            tail = spec.blank(spec.chunk_length)
+            if filled := spec.length % spec.chunk_length:
+                tail[spec.along(slice(filled))] = self._chunk(spec, spec.chunk_count - 1)
+            self._tails[path] = tail
+        tail, taken = self._tails[path], 0
+        while taken < count:
+            number, filled = divmod(spec.length + taken, spec.chunk_length)
+            size = min(count - taken, spec.chunk_length - filled)
+            rows = values[spec.along(slice(taken, taken + size))]
+            np.copyto(tail[spec.along(slice(filled, filled + size))], rows)
+            taken += size
+            self._unflushed.add(path)
+            if filled + size == spec.chunk_length:
+                self._write_chunk(spec, number)
+                self._unflushed.discard(path)
+                tail[...] = spec.blank(1)
+        self.specs[path] = spec.grown(spec.length + count)
+
+    def _write_chunk(self, spec: ArraySpec, number: int) -> None:
+        self.backend.put(spec.chunk_key(number), encode_chunk(spec, self._tails[spec.path]))
+
+    def _chunk(self, spec: ArraySpec, number: int) -> np.ndarray:
+        full, filled = divmod(spec.length, spec.chunk_length)
+        if number == full and spec.path in self._tails:
+            return self._tails[spec.path][spec.along(slice(filled))].copy()
+        return super()._chunk(spec, number)
+
+    def _refuse_case_clash(self, path: str) -> None:
+        twin = next((other for other in self.specs if other.casefold() == path.casefold()), None)
+        if twin is not None and self.backend.is_folder(PRIVATE.upper()):
+            raise InputError(
+                f"{path} and {twin} differ only in letter case, which the file system of "
+                f"{self.backend.location} ignores. Rename one of them."
+            )
