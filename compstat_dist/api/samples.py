@@ -1,0 +1,179 @@
+"""Checking the data that are to be resampled."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compstat_dist.errors import InputError, suggestion
+from compstat_dist.methods.resampling.data import Sample
+from compstat_dist.methods.resampling.schemes import MOST_ROWS
+from compstat_dist.stats.ties import resolution
+
+_NUMERIC = "biuf"
+
+
+def as_samples(data: Any, columns: Any, numeric: bool) -> list[Sample]:
+    """The samples in `data`, each an array, or a Series or DataFrame with a fresh index.
+
+    With `numeric`, every value must be a number. Otherwise a column may hold labels instead.
+    """
+    if not isinstance(data, tuple):
+        return [as_sample(data, "data", columns, numeric)]
+    if not data:
+        raise InputError("data is an empty tuple; it must hold at least one sample.")
+    if all(np.isscalar(part) for part in data):
+        raise InputError("data: a tuple holds independent samples. Give one sample as a list.")
+    return [as_sample(part, f"data[{j}]", columns, numeric) for j, part in enumerate(data)]
+
+
+def as_sample(
+    data: Any, name: str, columns: Any, numeric: bool, labels: Sequence[Hashable] = ()
+) -> Sample:
+    """One checked sample. The columns in `labels` need only be free of gaps."""
+    if columns is not None:
+        data = _select(data, name, columns)
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        data = _as_array(data, name)
+    if not data.size:
+        raise InputError(f"{name} is empty; a sample needs at least one row of values.")
+    if len(data) > MOST_ROWS:
+        raise InputError(f"{name} has {len(data):,} rows; the most is {MOST_ROWS:,}.")
+    if isinstance(data, np.ndarray):
+        return _checked_array(data, name, numeric)
+    if isinstance(data, pd.Series):
+        return _checked_column(data, name, data.name, numeric).reset_index(drop=True)
+    if not data.columns.is_unique:
+        repeated = data.columns[data.columns.duplicated()][0]
+        raise InputError(f"{name} has two columns named {repeated!r}. Rename or drop one.")
+    frame = data.reset_index(drop=True)
+    for label, column in data.items():
+        if label in labels:
+            _refuse(column, column.isna().to_numpy(), name, label, "Every row needs a group")
+        elif (checked := _checked_column(column, name, label, numeric)) is not column:
+            frame[label] = checked.to_numpy()
+    return frame
+
+
+def require_column(frame: pd.DataFrame, argument: str, label: Any) -> Hashable:
+    if not isinstance(label, Hashable):
+        raise InputError(f"{argument} must name a column, not be a {type(label).__name__}.")
+    if label not in frame.columns:
+        raise InputError(
+            f"{argument}: data has no column {label!r}. {suggestion(label, frame.columns)}"
+        )
+    return label
+
+
+def resolution_of(samples: Sequence[Sample]) -> float:
+    """The rounding noise of these data, for judging ties."""
+
+    def numeric_columns() -> Iterator[np.ndarray]:
+        for sample in samples:
+            if isinstance(sample, pd.DataFrame):
+                columns = [column.to_numpy() for _, column in sample.items()]
+            else:
+                columns = list(np.asarray(sample).reshape(len(sample), -1).T)
+            yield from (column for column in columns if column.dtype.kind in _NUMERIC)
+
+    return resolution(numeric_columns(), sum(map(len, samples)))
+
+
+def _select(data: Any, name: str, columns: Any) -> Sample:
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"columns picks from a DataFrame, but {name} is a {type(data).__name__}. Leave it out."
+        )
+    if not pd.api.types.is_list_like(columns):
+        return data[require_column(data, "columns", columns)]
+    if isinstance(columns, set | frozenset):
+        raise InputError("columns must be a list, because their order matters.")
+    chosen = [require_column(data, "columns", label) for label in columns]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"columns must name one or more different columns, not {chosen!r}.")
+    return data.loc[:, chosen]
+
+
+def _as_array(data: Any, name: str) -> np.ndarray:
+    if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
+        row = int(np.argwhere(np.ma.getmaskarray(data))[0, 0])
+        raise InputError(f"{name}: row {row + 1} (index {row}) is masked. Drop such rows first.")
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise InputError(
+            f"{name} has rows of different lengths. Give independent samples as a tuple: (a, b)."
+        ) from None
+    if not array.ndim:
+        mend = ""
+        if isinstance(data, Mapping):
+            mend = " Make it a DataFrame, or a tuple of its values."
+        elif isinstance(data, str) or hasattr(data, "__fspath__"):
+            mend = " Read a file with pandas.read_csv."
+        raise InputError(
+            f"{name} must be an array, a list, a Series or a DataFrame, or a tuple of them, "
+            f"not a {type(data).__name__}.{mend}"
+        )
+    if array.dtype.names:
+        raise InputError(f"{name} is a structured array. Make it a DataFrame.")
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.asarray(data, dtype=object)  # so that numbers beside text stay numbers
+    return array
+
+
+def _checked_array(array: np.ndarray, name: str, numeric: bool) -> np.ndarray:
+    if array.dtype.kind in _NUMERIC and np.isfinite(array).all():
+        return np.array(array, order="C")
+    columns = []
+    for number, values in enumerate(array.reshape(len(array), -1).T):
+        column = pd.Series(values, dtype=object if values.dtype.kind in "OUST" else None)
+        label = number if array.ndim > 1 else None
+        columns.append(_checked_column(column, name, label, numeric, table=False).to_numpy())
+    return np.stack(columns, axis=1).reshape(array.shape)
+
+
+def _checked_column(
+    column: pd.Series, name: str, label: Hashable, numeric: bool, table: bool = True
+) -> pd.Series:
+    """`column` itself, or its numbers if they were held as text or as objects."""
+
+    def refuse(bad: Any, rule: str) -> None:
+        _refuse(column, np.asarray(bad), name, label, rule, table)
+
+    refuse(column.isna(), "Missing values cannot be resampled")
+    values, categorical = column, isinstance(column.dtype, pd.CategoricalDtype)
+    if column.dtype.kind in "OU" and (numeric or not categorical):
+        objects = column.astype(object)
+        values = pd.to_numeric(objects, errors="coerce")
+        unread = values.isna().to_numpy()
+        if numeric:
+            refuse(unread, "The statistic needs numbers")
+        elif unread.mean() > 0.5:
+            return column
+        else:
+            refuse(unread, "The rest are numbers (if they are labels, give them dtype 'category')")
+            if pd.api.types.infer_dtype(objects) == "string":  # such as postcodes
+                return column
+    if values.dtype.kind in "fc":
+        refuse(np.isinf(values.to_numpy()), "Values must be finite")
+    if numeric and values.dtype.kind not in _NUMERIC:
+        where = name if label is None else f"{name}: column {label!r}"
+        raise InputError(f"{where} holds {values.dtype} values. Convert them to real numbers.")
+    return values
+
+
+def _refuse(
+    column: pd.Series, bad: np.ndarray, name: str, label: Hashable, rule: str, table: bool = True
+) -> None:
+    if not bad.any():
+        return
+    row, others = int(bad.argmax()), int(bad.sum()) - 1
+    value = column.iloc[row]
+    shown = repr(str(value)[:40]) if isinstance(value, str) else str(value).replace("nan", "NaN")
+    hint = f"index {column.index[row : row + 1].tolist()[0]!r}"
+    if table and label is not None and column.index.equals(pd.RangeIndex(len(column))):
+        hint += f"; line {row + 2} of a CSV file with a header"
+    where = f"row {row + 1} ({hint})" + ("" if label is None else f" of column {label!r}")
+    more = f", and {others:,} more like it" if others else ""
+    raise InputError(f"{name}: {where} is {shown}{more}. {rule}: correct or drop such rows.")

@@ -1,0 +1,111 @@
+"""A statistic's results, flattened to a row of named outputs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+
+# The shape of each part of a result, by name. A result without names is one part, named `UNNAMED`.
+Layout = dict[str, tuple[int, ...]]
+UNNAMED = "statistic"
+SCALAR: Layout = {UNNAMED: ()}
+
+
+class MissingOutputError(Exception):
+    """A result lacks a name, as when a resample holds no row of some group."""
+
+
+def layout_of(result: Any) -> Layout:
+    layout = {name: part.shape for name, part in _parts(result).items()}
+    names = labels(layout)
+    if not names:
+        raise InputError("statistic returned no numbers; it must return at least one.")
+    if len(set(names)) < len(names):
+        raise InputError(f"statistic returned outputs whose names repeat: {_brief(names)}.")
+    return layout
+
+
+def labels(layout: Layout) -> list[str]:
+    """The outputs' names.
+
+    >>> labels({"slope": (), "quartile": (2,)})
+    ['slope', 'quartile[0]', 'quartile[1]']
+    """
+    return [
+        name if np.prod(shape) == 1 else f"{name}[{', '.join(map(str, index))}]"
+        for name, shape in layout.items()
+        for index in np.ndindex(shape)
+    ]
+
+
+def flatten(result: Any, layout: Layout, batch: int | None = None) -> np.ndarray:
+    """`result` as `(batch or 1, outputs)`. Parts are matched by name, whatever their order."""
+    parts = _parts(result)
+    if strangers := [name for name in parts if name not in layout]:
+        raise InputError(
+            f"statistic returned {_brief(strangers)} for a resample, but {_brief(list(layout))} "
+            "for the original data. It must return the same outputs every time."
+        )
+    columns = []
+    for name, shape in layout.items():
+        if name not in parts:
+            raise MissingOutputError(f"returned no value for {name!r}")
+        if parts[name].shape != (shape if batch is None else (*shape, batch)):
+            raise _misfit(parts[name].shape, shape, batch)
+        columns.append(parts[name].reshape(-1, batch or 1))
+    return np.concatenate(columns).T
+
+
+def _misfit(got: tuple[int, ...], shape: tuple[int, ...], batch: int | None) -> InputError:
+    if batch is None:
+        return InputError(
+            f"statistic returned shape {got} for a resample, but {shape} for the original data. "
+            "It must return the same shape every time."
+        )
+    return InputError(
+        f"statistic returned shape {got} for a batch of {batch} samples, not {(*shape, batch)}. "
+        "One with an `axis` argument must reduce along that axis alone, and put several outputs "
+        "first, as np.stack does. Without that argument it gets one sample at a time."
+    )
+
+
+def _parts(result: Any) -> dict[str, np.ndarray]:
+    pairs: list[tuple[Any, Any]]
+    if isinstance(result, Mapping):
+        pairs = list(result.items())
+    elif isinstance(result, tuple) and hasattr(result, "_fields"):
+        pairs = list(zip(result._fields, result, strict=True))
+    elif hasattr(result, "iloc"):
+        names = result.index
+        if result.ndim == 2:
+            names = [f"{row}, {column}" for row in result.index for column in result.columns]
+        pairs = list(zip(names, result.to_numpy(na_value=np.nan).ravel(), strict=True))
+    else:
+        pairs = [(UNNAMED, result)]
+    parts = {str(name): _numbers(part) for name, part in pairs}
+    if len(parts) < len(pairs):
+        repeating = [str(name) for name, _ in pairs]
+        raise InputError(f"statistic returned outputs whose names repeat: {_brief(repeating)}.")
+    return parts
+
+
+def _numbers(part: Any) -> np.ndarray:
+    try:
+        array = np.asarray(part)
+    except (TypeError, ValueError):
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            "statistic must return a real number, an array of them, or a Series or dict of them, "
+            f"not {_brief(part)}."
+        )
+    if np.ma.isMaskedArray(part):
+        return np.where(np.ma.getmaskarray(part), np.nan, array)
+    return array.astype(float, copy=False)
+
+
+def _brief(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:79]}…"

@@ -1,0 +1,79 @@
+"""Compiled reductions of the rows that columns `start:stop` of a table pick, a result a line.
+
+Second moments are taken about the first value picked. That value belongs to the resample, so
+little cancels whatever the data's offset or outliers, and a constant resample gives exactly zero.
+"""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from compstat_dist.methods.resampling.compiler import kernel
+
+
+@kernel
+def sums(x: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    end = uint64(stop)
+    for replicate in range(len(table)):
+        line, i = table[replicate], uint64(start)
+        a = b = c = d = 0.0  # four sums, so that no addition waits for the one before
+        while i + uint64(4) <= end:
+            a += x[line[i]]
+            b += x[line[i + uint64(1)]]
+            c += x[line[i + uint64(2)]]
+            d += x[line[i + uint64(3)]]
+            i += uint64(4)
+        while i < end:
+            a += x[line[i]]
+            i += uint64(1)
+        out[replicate] = (a + b) + (c + d)
+
+
+@kernel
+def moments(x: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    """`out` gets three rows: an origin, the mean less that origin, and the variance (ddof 1)."""
+    n = stop - start
+    for replicate in range(len(table)):
+        line = table[replicate]
+        origin = x[line[start]]
+        total = squares = 0.0
+        for i in range(uint64(start), uint64(stop)):
+            d = x[line[i]] - origin
+            total += d
+            squares += d * d
+        out[0, replicate] = origin
+        out[1, replicate] = total / n
+        out[2, replicate] = (squares - total * total / n) / (n - 1)
+
+
+@kernel
+def correlations(xy: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    n = stop - start
+    for replicate in range(len(table)):
+        line = table[replicate]
+        x0, y0 = xy[line[start], 0], xy[line[start], 1]
+        sx = sy = sxx = syy = sxy = 0.0
+        for i in range(uint64(start), uint64(stop)):
+            x, y = xy[line[i], 0] - x0, xy[line[i], 1] - y0
+            sx += x
+            sy += y
+            sxx += x * x
+            syy += y * y
+            sxy += x * y
+        spread = math.sqrt(sxx - sx * sx / n) * math.sqrt(syy - sy * sy / n)
+        out[replicate] = (sxy - sx * sy / n) / spread
+
+
+@kernel
+def medians(ordered: np.ndarray, lower: np.ndarray, step: np.ndarray, out: np.ndarray) -> None:
+    """Medians of resamples of `ordered`, from the middle order statistics of their uniforms.
+
+    `lower` is the lower of the two, and the upper lies `step` of the way from there to 1.
+    """
+    n = len(ordered)
+    for replicate in range(len(out)):
+        u = lower[replicate]
+        v = u + (1 - u) * step[replicate]
+        i, j = int(n * u), int(n * v)
+        out[replicate] = 0.5 * ordered[i if i < n else n - 1] + 0.5 * ordered[j if j < n else n - 1]
