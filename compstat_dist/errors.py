@@ -1,7 +1,9 @@
 """The package's errors and its warning."""
 
 import difflib
+import linecache
 import os
+import re
 import warnings
 from collections.abc import Iterable
 from inspect import currentframe
@@ -59,3 +61,13 @@ def user_traceback(error: BaseException) -> str:
         frame for frame in trace.stack if not frame.filename.startswith((_PACKAGE, "<frozen "))
     ]
     return "".join(trace.format()).rstrip()
+
+
+def with_source_lines(text: str) -> str:
+    """A worker's traceback, with the lines that it could not quote from files that it lacks."""
+
+    def quote(frame: re.Match[str]) -> str:
+        line = linecache.getline(frame[1], int(frame[2])).strip()
+        return f"{frame[0]}    {line}\n" if line else frame[0]
+
+    return re.sub(r'  File "(.+)", line (\d+), in .+\n(?!    )', quote, text)

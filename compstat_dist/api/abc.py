@@ -92,7 +92,7 @@ def abc_rejection(
         simulations = simulations or 100 * draws
         if simulations < draws:
             raise InputError(
-                f"simulations={simulations} cannot give draws={draws}. Raise one or lower the other."
+                f"simulations={simulations} cannot give draws={draws}. Raise simulations."
             )
         method = Nearest(comparison, stored, draws, simulations)
         settings |= {"epsilon": None, "draws": draws}

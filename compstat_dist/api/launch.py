@@ -18,7 +18,7 @@ def launch(job: Job, options: Mapping[str, Any]) -> Run:
             raise InputError(
                 f"{job.method.name} has no argument {name!r}. {suggestion(name, known)}"
             )
-    run = Run(execute(job, Options(**options)))
+    run = Run(*execute(job, Options(**options)))
     for sentence in run.warnings:
         warn(sentence)
     return run

@@ -68,7 +68,7 @@ def start_local(inbox: Inbox, workers: int) -> DaskPool:
 
 
 def dask_setup(worker: Any) -> None:
-    """Runs in each local worker. Ctrl-C reaches the whole terminal, but is the driver's to handle."""
+    """Runs in each local worker, which Ctrl-C reaches too, though it is the driver's to handle."""
     # Not SIG_IGN, which the programs that a simulator starts would inherit.
     signal.signal(signal.SIGINT, lambda number, frame: None)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])

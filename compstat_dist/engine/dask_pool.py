@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
+from distributed import Future, KilledWorker
 
 from compstat_dist.engine.pools import Inbox
 from compstat_dist.engine.sandbox import SandboxLostError
@@ -22,7 +22,7 @@ _PIECE_BYTES = 16 * 2**20
 class DaskPool:
     """`resources` holds whatever we started or connected to, and is closed with the pool."""
 
-    def __init__(self, inbox: Inbox, client: Client, resources: ExitStack) -> None:
+    def __init__(self, inbox: Inbox, client: Any, resources: ExitStack) -> None:
         self._inbox, self._client, self._resources = inbox, client, resources
         self._shelf = f"{client.id} {uuid.uuid4().hex}"
         self._shelved: set[str] = set()

@@ -10,7 +10,7 @@ from compstat_dist.engine.options import Options
 from compstat_dist.engine.placement import Placement
 from compstat_dist.engine.shipping import Parcel, pack
 from compstat_dist.engine.sizing import Sizer, task_seconds
-from compstat_dist.engine.task import Result, Task
+from compstat_dist.engine.task import PYTHON, Result, Task
 from compstat_dist.engine.window import IndependentBlocks, Window, open_window
 from compstat_dist.errors import ClusterError
 from compstat_dist.methods.protocol import Round
@@ -73,6 +73,7 @@ class Dispatcher:
                 record=options.on_error == "record",
                 isolate=self._isolate,
                 timeout=options.timeout,
+                needs=(__version__, PYTHON),
             )
             pool.submit(task)
 
@@ -93,11 +94,6 @@ class Dispatcher:
         if outcome is None:
             self._retry(window, task)
             return
-        if outcome.versions["compstat-dist"] != __version__:
-            raise ClusterError(
-                f"A worker has compstat-dist {outcome.versions['compstat-dist']}, and the driver "
-                f"has {__version__}. Install the same version everywhere."
-            )
         if outcome.error is None:
             self._ledger.note_result()
             self._ledger.compare_versions(outcome.versions, "A worker has")

@@ -15,7 +15,7 @@ from compstat_dist.engine.signals import Signals
 from compstat_dist.engine.task import Result, in_user_code
 from compstat_dist.engine.threads import single_threaded
 from compstat_dist.engine.window import Window
-from compstat_dist.errors import StoreError, warn
+from compstat_dist.errors import StoreError, warn, with_source_lines
 from compstat_dist.methods.protocol import Round, Stretch
 from compstat_dist.store.backends import Backend, open_backend
 from compstat_dist.store.writer import Writer
@@ -26,8 +26,8 @@ _POLL_SECONDS = 0.05
 _ALARM_SECONDS = 2.0  # a shorter run gives its warnings at the end
 
 
-def execute(job: Job, options: Options) -> Backend:
-    """Run, resume or extend `job`, and return where it is stored."""
+def execute(job: Job, options: Options) -> tuple[Backend, list[str]]:
+    """Run, resume or extend `job`. Return where it is stored, and warnings about this call."""
     backend = open_backend(options.store)
     began = time.monotonic()
     parcel = pack(job.method, modules=True)
@@ -36,20 +36,19 @@ def execute(job: Job, options: Options) -> Backend:
         ledger = Ledger(job, options, writer)
         stored = ledger.stored
         if stored and stored["status"] == "complete" and job.same_counts(stored):
-            return backend
+            return backend, []
         ledger.restore()
         if stored and job.method.plan(ledger.state) is None:
             if smaller := job.smaller_counts(stored):
-                warn(f"{'; '.join(smaller)}, so the stored run is returned, uncut.")
-                return backend
+                return backend, [f"{'; '.join(smaller)}, so the stored run is returned, uncut."]
             if stored["status"] in ("complete", "partial") and job.same_counts(stored):
-                return backend
+                return backend, []
         show = False if nested and options.progress is None else options.progress
         meter = Meter(job.method.name, job.method.progress(ledger.state), show)
         with closing(Placement(options, signals)) as placement, closing(meter):
             deadline = began + (options.max_time or math.inf)
             _Driver(parcel, ledger, options, placement, meter, signals).run(deadline)
-    return backend
+    return backend, []
 
 
 class _Driver:
@@ -117,7 +116,7 @@ class _Driver:
     def _merge(self, round_: Round, results: list[Result]) -> Round | None:
         for result in results:
             if result.error is not None:
-                raise result.error
+                raise type(result.error)(with_source_lines(str(result.error)))
         stretch = Stretch(
             round_,
             range(results[0].start, results[0].stop),

@@ -4,6 +4,7 @@ A function's digest ignores comments, docstrings, line numbers and paths. It fol
 helpers, closures, globals and classes, and stops at installed libraries, which count by name.
 """
 
+import ctypes
 import dis
 import functools
 import hashlib
@@ -15,6 +16,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -23,6 +25,7 @@ import numpy as np
 
 from compstat_dist.engine.shipping import GENERATORS, is_local
 
+_CYCLE = "cycle"  # the digest of a value while its own contents are being digested
 # These come and go with the layout of lines, or with whether a name was imported in the same cell.
 _INERT = {"NOP", "EXTENDED_ARG", "PUSH_NULL", "RESUME", "NOT_TAKEN"}
 _CLASS_CLUTTER = {"__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__"}
@@ -51,18 +54,20 @@ class Fingerprint:
         if isinstance(value, ModuleType):
             return self._module(value)
         if id(value) not in self._known:
-            self._known[id(value)] = value, "cycle"
+            self._known[id(value)] = value, _CYCLE
             self._known[id(value)] = value, _hash(self._content(value))
         return self._known[id(value)][1]
 
     def _note(self, label: str, value: Any) -> None:
         """File a digest apart from its user's, so that a refusal can name the very thing."""
         digest = self._digest(value)
+        self._order.update(f"{label} {digest} ".encode())
+        if digest == _CYCLE:
+            return
         if label in self.parts and self.parts[label] != digest:
             self._uses[label] += 1  # the same name in another scope
             label = f"{label} ({self._uses[label] + 1})"
         self.parts[label] = digest
-        self._order.update(f"{label} {digest} ".encode())
 
     def _module(self, module: ModuleType) -> str:
         if not is_local(module.__name__):
@@ -88,7 +93,7 @@ class Fingerprint:
             yield sorted(map(self._digest, value))
         elif kind is dict:
             yield from ((self._digest(key), self._digest(item)) for key, item in value.items())
-        elif isinstance(value, (*GENERATORS, logging.Logger)):
+        elif isinstance(value, (*GENERATORS, logging.Logger, ctypes.CDLL)):
             yield kind.__name__
         elif isinstance(value, PurePath):  # the project's folder may move
             yield value.name if value.is_absolute() else str(value)
@@ -146,7 +151,7 @@ class Fingerprint:
 
     def _scan_for_entropy(self, steps: list[tuple[str, Any]], scope: dict[str, Any]) -> None:
         self.reseeds |= ("LOAD_ATTR", "seed") in steps
-        for (operation, name), (following, count) in zip(steps, steps[1:], strict=False):
+        for (operation, name), (following, count) in pairwise(steps):
             bare_call = following in ("PRECALL", "CALL") and count == 0
             self.unseeded |= bare_call and name in ("default_rng", "RandomState", "Random")
             if operation == "LOAD_GLOBAL" and ("LOAD_ATTR", "seed") not in steps:

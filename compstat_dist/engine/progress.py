@@ -6,6 +6,7 @@ from collections import deque
 from typing import Any
 
 from compstat_dist.methods.protocol import Progress
+from compstat_dist.stats.rates import describe_progress
 
 _RATE_SECONDS = 30.0  # the rate is measured over about this long
 _QUIET_SECONDS = 0.3  # a run shorter than this shows no bar
@@ -46,21 +47,12 @@ class Meter:
                 description=f"{self._name}{f' ({phase})' if phase else ''}",
                 completed=progress.done,
                 total=progress.total,
-                detail=describe(progress, self.rate, self.seconds_left),
+                detail=describe_progress(*progress, self.rate, self.seconds_left),
             )
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.stop()
-
-
-def describe(progress: Progress, rate: float | None, seconds_left: float | None) -> str:
-    text = f"{progress.done:,} of {progress.total:,} {progress.unit}"
-    if rate is None or seconds_left is None:
-        return text
-    minutes, seconds = divmod(round(seconds_left), 60)
-    speed = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
-    return f"{text}, {speed}/s, {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
 
 
 def _in_notebook() -> bool:

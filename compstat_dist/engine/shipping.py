@@ -1,6 +1,8 @@
 """Pickling a job so that workers need none of the user's files."""
 
+import ctypes
 import io
+import marshal
 import pickle
 import random
 import site
@@ -12,7 +14,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -54,7 +56,7 @@ def is_local(module_name: str | None) -> bool:
     contents = getattr(module, "__dict__", {})  # not getattr, which wakes lazy modules
     if file := contents.get("__file__"):
         return _is_local_file(file)
-    folders = contents.get("__path__")  # a folder of modules with no __init__.py
+    folders = list(contents.get("__path__") or ())  # a folder of modules with no __init__.py
     return bool(folders) and all(_is_local_file(f"{folder}/__init__.py") for folder in folders)
 
 
@@ -76,6 +78,10 @@ class _Pickler(cloudpickle.Pickler):
                 if obj is _global_generator(module):
                     return _global_generator, (module,)
             return _fresh_generator, (type(obj),)
+        if isinstance(obj, CodeType):  # cloudpickle would drop the file name from tracebacks
+            return marshal.loads, (marshal.dumps(obj),)
+        if isinstance(obj, ctypes.CDLL):  # it would pickle, but not load
+            raise pickle.PicklingError(f"cannot pickle the C library {obj._name}")
         reduced = super().reducer_override(obj)
         # Unpickling a tracked class in this process would rebind the original's methods to a
         # frozen copy of its globals. Without its tracking id the copy is a class of its own.

@@ -13,7 +13,7 @@ class _Interrupt(BaseException):
 
 
 class Signals:
-    """A context manager that notes the first signal and delivers it on exit; a second acts at once."""
+    """A context that notes the first signal and delivers it on exit. A second acts at once."""
 
     def __init__(self, active: bool) -> None:
         self.received: int | None = None

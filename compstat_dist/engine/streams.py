@@ -57,7 +57,7 @@ class Streams:
     def blocks(self, blocks: range) -> Iterator[tuple[int, Generator]]:
         """Each block's number and stream. It is one object, re-keyed in place."""
         seeds = _BlockSeeds(self._seed, self._address)
-        bits = SFC64(seeds)  # type: ignore[arg-type]
+        bits = SFC64(seeds)
         rng, memory = Generator(bits), _state_memory(bits)
         key = SeedSequence(self._seed, spawn_key=(_KEY, *self._address)).generate_state(2, "u8")
         counter = Philox(key=key, counter=blocks.start)

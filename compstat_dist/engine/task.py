@@ -1,6 +1,7 @@
 """A task, which is a run of one lane's blocks, and how it is carried out."""
 
 import pickle
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
@@ -25,6 +26,7 @@ from compstat_dist.methods.protocol import Failure, Rows
 from compstat_dist.version import __version__
 
 VERSIONS = {"compstat-dist": __version__, "numpy": np.__version__, "scipy": scipy.__version__}
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 in_user_code: ContextVar[bool] = ContextVar("in_user_code", default=False)
 Fetch = Callable[[Parcel], bytes]
 
@@ -42,6 +44,7 @@ class Task:
     record: bool
     isolate: bool  # run in a process that may be killed
     timeout: float | None
+    needs: tuple[str, str]  # the driver's versions of this package and of Python
 
 
 @dataclass
@@ -159,6 +162,11 @@ class Runner:
         self._loaded.clear()
 
     def _advance(self, task: Task, work: TaskWork, fetch: Fetch) -> Result:
+        if task.needs != (__version__, PYTHON):  # another Python's bytecode could crash this one
+            raise ClusterError(
+                f"A worker has compstat-dist {__version__} on Python {PYTHON}, and the driver has "
+                f"{task.needs[0]} on Python {task.needs[1]}. Install the same versions everywhere."
+            )
         method, generators = self._load("job", task.job, fetch)
         shared, _ = self._load("shared", task.shared, fetch)
         carry = pickle.loads(task.carry) if task.carry else None

@@ -41,7 +41,7 @@ _lock = threading.Lock()
 
 def run_task(task: Task, shelf: str) -> Result:
     """Run `task` on a copy of its job that no other thread is using."""
-    worker = get_worker()
+    worker: Any = get_worker()
     key = worker.get_current_task()
     with _lock:
         resident = _residents[task.job.key]

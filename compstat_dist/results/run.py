@@ -1,13 +1,14 @@
 """The result of every method."""
 
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from numbers import Real
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from compstat_dist.errors import InputError
-from compstat_dist.results.standing import general_warnings, status_of
+from compstat_dist.results.standing import extent_of, general_warnings, status_of
 from compstat_dist.store.backends import Backend, open_backend
 from compstat_dist.store.reader import Snapshot
 
@@ -23,8 +24,9 @@ class Run:
     opened while it was running follows the store until that run stops.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, remarks: Sequence[str] = ()) -> None:
         self._latest = Snapshot(backend)
+        self._remarks = remarks  # warnings about the call, which the store does not keep
         self._doubts: tuple[Snapshot, list[str]] | None = None
 
     @property
@@ -47,7 +49,7 @@ class Run:
                 snapshot,
                 general_warnings(snapshot) + _family(snapshot).warnings(snapshot),
             )
-        return list(self._doubts[1])
+        return [*self._remarks, *self._doubts[1]]
 
     @property
     def tree(self) -> "xr.DataTree":
@@ -68,7 +70,7 @@ class Run:
         return tree["posterior"].to_dataset().load()
 
     def summary(self, level: float = 0.95, *, interval: str | None = None) -> "pd.DataFrame":
-        """A row for each quantity: `estimate`, `sd`, `lower`, `upper`, `mcse`, then the method's own.
+        """A row a quantity: `estimate`, `sd`, `lower`, `upper`, `mcse`, then the method's own.
 
         `lower` and `upper` bound an interval of probability `level`; for a bootstrap, `interval`
         picks its kind. `mcse` is the Monte Carlo error of `estimate` (for a bootstrap, of `sd`).
@@ -86,10 +88,9 @@ class Run:
 
     def __repr__(self) -> str:
         snapshot = self._snapshot
-        done, total, unit = (snapshot.attributes["progress"][k] for k in ("done", "total", "unit"))
         return (
             f"<Run of {snapshot.attributes['method']}: {status_of(snapshot)}, "
-            f"{done:,} of {total:,} {unit}, in {snapshot.backend.location}>"
+            f"{extent_of(snapshot)}, in {snapshot.backend.location}>"
         )
 
 

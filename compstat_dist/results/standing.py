@@ -1,5 +1,8 @@
 """What can be said of any run, whatever its method."""
 
+from typing import Any
+
+from compstat_dist.stats.rates import describe_progress
 from compstat_dist.store.reader import Snapshot
 
 
@@ -12,10 +15,30 @@ def status_of(snapshot: Snapshot) -> str:
     return "partial" if Snapshot(snapshot.backend).attributes == snapshot.attributes else status
 
 
+def extent_of(snapshot: Snapshot) -> str:
+    progress = snapshot.attributes["progress"]
+    return describe_progress(progress["done"], progress["total"], progress["unit"])
+
+
+def standing_of(snapshot: Snapshot) -> dict[str, Any]:
+    """The run's status, its driver's health and its progress, as JSON values."""
+    attributes, status = snapshot.attributes, status_of(snapshot)
+    progress = {key: attributes["progress"][key] for key in ("done", "total", "unit")}
+    rate = attributes["progress"].get("rate") if status == "running" else None
+    left = max(0, progress["total"] - progress["done"]) / rate if rate else None
+    driver = "alive" if status == "running" else "dead"
+    return {
+        "method": attributes["method"],
+        "status": status,
+        "driver": driver if attributes["status"] == "running" else "ended",
+        "progress": progress | {"rate": rate, "seconds_left": left},
+        "error": attributes.get("error"),
+    }
+
+
 def general_warnings(snapshot: Snapshot) -> list[str]:
     attributes = snapshot.attributes
-    done, total, unit = (attributes["progress"][key] for key in ("done", "total", "unit"))
-    extent = f"{done:,} of {total:,} {unit}"
+    extent = extent_of(snapshot)
     found = []
     status = status_of(snapshot)
     if status == "running":

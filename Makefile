@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+EXAMPLES := cubic law_schools diets coin bimodal
+
+.PHONY: demo test test-slow lint bench clean
+
+demo: $(VENV)/.has-core
+	@for job in $(EXAMPLES); do \
+	    printf '\n== %s\n' $$job; \
+	    $(BIN)/compstat run examples/$$job.toml --scheduler local \
+	        --store results/$$job.zarr --overwrite || exit 1; \
+	done
+	@printf '\n== cubic, in plain xarray\n'
+	@$(BIN)/python examples/analyse_store.py results/cubic.zarr
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest -n 2
+
+test-slow: $(VENV)/.has-test
+	$(BIN)/pytest -n 2 -m slow
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# One suite alone: make bench ONLY=abc
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+clean:
+	rm -rf $(VENV) results
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,87 @@
+"""From a job file, or a table and flags, to the call of a method."""
+
+import hashlib
+import inspect
+import json
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from compstat_dist.api.catalog import METHODS, find_method
+from compstat_dist.cli.references import resolve
+from compstat_dist.engine.options import OPTION_NAMES
+from compstat_dist.errors import InputError, suggestion
+
+_TABLES = ("data", "observed")
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+
+
+def from_file(path: Path, flags: dict[str, Any]) -> Call:
+    """The job in `path`, under the command line's `flags`. Its store defaults to beside it."""
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
+    store = keys.get("store", f"{path.stem}.zarr")
+    if isinstance(store, str) and store and "://" not in store:
+        store = str(path.parent / Path(store).expanduser())
+    keys |= {"store": store} | _given(flags)
+    if "method" not in keys:
+        raise InputError(f'{path} needs a line such as method = "mcmc". {suggestion("", METHODS)}')
+    return _call(keys.pop("method"), keys, path.parent)
+
+
+def from_table(method: str, table: Path, flags: dict[str, Any]) -> Call:
+    """The default store is named after the table and the question, but not the count."""
+    keys = {"data": str(table)} | _given(flags)
+    question = {k: v for k, v in keys.items() if k not in (*OPTION_NAMES, "n_resamples")}
+    question |= {"data": str(table.resolve()), "seed": keys.get("seed")}
+    digest = hashlib.sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()
+    label = re.sub(r"\W+", "_", str(keys.get("statistic", "")).rpartition(":")[2])
+    name = "-".join(filter(None, [table.stem, method, label, digest[:8]]))
+    return _call(method, {"store": f"{name}.zarr"} | keys, Path())
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    keys = {}
+    for assignment in flags["assignments"]:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as draws=5000, not {assignment!r}.")
+        try:
+            keys[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:  # a word needs no quotes
+            keys[key.strip()] = text.strip()
+    return keys | {k: v for k, v in flags.items() if v is not None and k != "assignments"}
+
+
+def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
+    function = find_method(method)
+    own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
+    known = [*(parameter.name for parameter in own), *OPTION_NAMES]
+    for key in keys:
+        if key not in known:
+            raise InputError(f"{method} has no argument {key!r}. {suggestion(key, known)}")
+    for parameter in own:
+        if parameter.default is parameter.empty and parameter.name not in keys:
+            raise InputError(f"{method} needs the argument {parameter.name!r}; add it to the job.")
+    arguments = {key: resolve(key, value, folder) for key, value in keys.items()}
+    for key in _TABLES:
+        if isinstance(arguments.get(key), str):
+            arguments[key] = _table(key, folder / Path(arguments[key]).expanduser())
+    return Call(function, arguments)
+
+
+def _table(key: str, path: Path) -> Any:
+    from compstat_dist.cli.tables import read_table
+
+    table = read_table(path)
+    if key == "data":
+        return table
+    return table.to_numpy()[:, 0] if table.shape[1] == 1 else table.to_numpy()

@@ -1,0 +1,139 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from compstat_dist.cli.process import Commands, finish
+from compstat_dist.version import __version__
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_Command = Callable[..., None]
+
+
+def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_summary_options = _options(
+    click.option(
+        "--level",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        default=0.95,
+        help="Probability of the intervals (default 0.95).",
+    ),
+    click.option("--interval", help="Kind of a bootstrap's interval, such as percentile."),
+    _json,
+)
+_job_options = _options(
+    click.option("--store", help="Where the run is kept. The same command again resumes it."),
+    click.option("--scheduler", help="sync, local, or a dask scheduler's address."),
+    click.option("--seed", type=int, help="Fixes every draw."),
+    click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any argument."),
+    click.option("--overwrite", is_flag=True, default=None, help="Replace the stored run."),
+    click.option(
+        "--allow-changed-code", is_flag=True, default=None, help="Resume although code differs."
+    ),
+    click.option("--max-time", type=float, help="Seconds after which to commit and stop."),
+    click.option("--timeout", type=float, help="Seconds allowed for one call of your function."),
+    click.option("--on-error", type=click.Choice(["raise", "record"]), help="Default: raise."),
+)
+_run_options = _options(
+    _job_options,
+    click.option("--workers", type=int, help="Processes of a local cluster (default: the cores)."),
+    click.option("--progress/--no-progress", default=None, help="Default: on in a terminal."),
+    _summary_options,
+)
+_statistic_help = "A named statistic, or your own as FILE.py:NAME."
+_resamples = click.option("--n-resamples", type=int, help="How many resamples in all.")
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="compstat")
+def main() -> None:
+    """Computational statistics on dask, stored in zarr.
+
+    Exit codes: 0 complete, 1 failed, 2 bad input, 3 not finished, 130 and 143 stopped by a signal.
+    """
+
+
+@main.command()
+@click.argument("job", type=_FILE)
+@_run_options
+def run(job: Path, **flags: Any) -> None:
+    """Run, resume or extend the job in a TOML file."""
+    from compstat_dist.cli.jobs import from_file
+
+    _run(lambda given: from_file(job, given), flags)
+
+
+@main.command()
+@click.argument("table", type=_FILE)
+@click.option("--statistic", required=True, help=_statistic_help)
+@click.option("--columns", help="The columns to use, with commas between.")
+@_resamples
+@_run_options
+def bootstrap(table: Path, columns: str | None, **flags: Any) -> None:
+    """Bootstrap a statistic of a table's rows."""
+    from compstat_dist.cli.jobs import from_table
+
+    flags["columns"] = columns and [name.strip() for name in columns.split(",")]
+    _run(lambda given: from_table("bootstrap", table, given), flags)
+
+
+@main.command()
+@click.argument("table", type=_FILE)
+@click.option("--value", help="The column of measurements.")
+@click.option("--by", required=True, help="The column that names each row's group.")
+@click.option("--statistic", help=f"{_statistic_help} Default: mean_difference.")
+@click.option("--alternative", help="two-sided (default), absolute, greater or less.")
+@_resamples
+@_run_options
+def permutation(table: Path, **flags: Any) -> None:
+    """Test whether a table's groups differ, by permutation."""
+    from compstat_dist.cli.jobs import from_table
+
+    _run(lambda given: from_table("permutation_test", table, given), flags)
+
+
+@main.command()
+@click.argument("store")
+@_json
+def status(store: str, as_json: bool) -> None:
+    """Say how far a stored run is."""
+    from compstat_dist.cli.printing import print_status
+
+    finish(print_status(store, as_json))
+
+
+@main.command()
+@click.argument("store")
+@_summary_options
+def summary(store: str, level: float, interval: str | None, as_json: bool) -> None:
+    """Print a stored run's results, finished or not."""
+    from compstat_dist.cli.printing import print_summary, print_warning
+    from compstat_dist.results.run import open_run
+
+    stored = open_run(store)
+    for sentence in stored.warnings:
+        print_warning(sentence)
+    finish(print_summary(stored, level, interval, as_json))
+
+
+def _run(load: Callable[[dict[str, Any]], Any], flags: dict[str, Any]) -> None:
+    from compstat_dist.cli.printing import print_summary, user_output_aside
+
+    shown = [flags.pop(name) for name in ("level", "interval", "as_json")]
+    with user_output_aside():
+        call = load(flags)
+        click.echo(f"Store: {call.arguments['store']}", err=True)
+        result = call.function(**call.arguments)
+    finish(print_summary(result, *shown))

@@ -1,0 +1,77 @@
+"""Results to standard output; everything else to standard error."""
+
+import json
+import math
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import click
+
+from compstat_dist.errors import DiagnosticWarning
+from compstat_dist.results.run import Run
+from compstat_dist.results.standing import standing_of
+from compstat_dist.stats.rates import describe_progress
+from compstat_dist.store.backends import open_backend
+from compstat_dist.store.reader import Snapshot
+
+
+def print_warning(sentence: object) -> None:
+    print(f"Warning: {sentence}", file=sys.stderr)  # not click's, so that it clears a progress bar
+
+
+@contextmanager
+def user_output_aside() -> Iterator[None]:
+    """Send what the user's code and its child processes print to standard error."""
+    show_other = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *rest: Any, **named: Any) -> None:
+        if issubclass(category, DiagnosticWarning):
+            print_warning(message)
+        else:
+            show_other(message, category, *rest, **named)
+
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+            warnings.simplefilter("always", DiagnosticWarning)
+            warnings.showwarning = show
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def print_summary(run: Run, level: float, interval: str | None, as_json: bool) -> str:
+    """Print the summary, and return the run's status."""
+    status, table = run.status, run.summary(level, interval=interval)
+    if as_json:
+        rows = {
+            name: {column: value if math.isfinite(value) else None for column, value in row.items()}
+            for name, row in table.to_dict("index").items()
+        }
+        click.echo(json.dumps({"status": status, "warnings": run.warnings, "summary": rows}))
+    elif table.empty:
+        click.echo("No results yet.")
+    else:
+        click.echo(table.to_string(float_format="{:.6g}".format, na_rep="-"))
+    return status
+
+
+def print_status(store: str, as_json: bool) -> str:
+    """Print how far the run is, and return its status."""
+    standing = standing_of(Snapshot(open_backend(store)))
+    if as_json:
+        click.echo(json.dumps(standing))
+    else:
+        extent = describe_progress(**standing["progress"])
+        click.echo(f"{standing['method']}: {standing['status']}, {extent}")
+        if standing["driver"] == "dead":
+            click.echo("Its driver died. The same command carries on from the last commit.")
+        if standing["error"]:
+            click.echo(standing["error"])
+    return str(standing["status"])

@@ -1,0 +1,117 @@
+"""One job or more for every method, each a function of its count and the common options.
+
+Run as a program, it drives one of them with tiny tasks and a commit after each, so that a test
+can stop it anywhere.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+import compstat_dist as cs
+
+VALUES = np.random.default_rng(0).exponential(size=400)
+
+
+class Case(NamedTuple):
+    method: str
+    counter: str  # the argument that extends it
+    count: int
+    arguments: Callable[[], dict]
+    derived: tuple[str, ...] = ()  # groups that are written anew when the run stops
+
+    def run(self, count=None, **options):
+        arguments = {"seed": 7, self.counter: count or self.count} | self.arguments() | options
+        return getattr(cs, self.method)(**arguments)
+
+
+def cubic(theta, rng):
+    t = theta["t"]
+    return rng.normal(2 * (t + 2) * t * (t - 2), (0.1 + t**2) ** 0.5)
+
+
+def cubic_abc(vectorized, **arguments):
+    model = cs.Model({"t": stats.uniform(-10, 20)}, simulator=cubic, vectorized=vectorized)
+    return lambda: {"model": model, "observed": 2.0} | arguments
+
+
+def fragile(theta, rng):
+    if theta["scale"] > 2.5:
+        raise ValueError("too wide")
+    return {"y": rng.normal(theta["mu"], theta["scale"]), "n": rng.poisson(3)}
+
+
+def fragile_abc():
+    prior = {"mu": stats.norm([0, 1], 2), "scale": stats.gamma(2), "k": stats.randint(0, 3)}
+    return {
+        "model": cs.Model(prior, simulator=fragile),
+        "observed": {"y": [0.5, 1.0], "n": 3},
+        "epsilon": 3,
+        "on_error": "record",
+    }
+
+
+def regression(theta):
+    residuals = VALUES[:20] - np.sum(theta["beta"], axis=-1, keepdims=True)
+    sigma = np.asarray(theta["sigma"])[..., None]
+    return -0.5 * (residuals / sigma) ** 2 - np.log(sigma)
+
+
+def chains(vectorized, **arguments):
+    prior = {"beta": stats.norm([0, 0], 3), "sigma": stats.halfnorm(0, 2)}
+    model = cs.Model(prior, log_likelihood=regression, vectorized=vectorized)
+    return lambda: {"model": model, "warmup": 200} | arguments
+
+
+def resampling(data, statistic):
+    return lambda: {"data": data, "statistic": statistic}
+
+
+def spread(sample):
+    return {"low": sample.min(), "sd": sample.std()}
+
+
+def median_gap(a, b):
+    return np.median(a) - np.median(b)
+
+
+TWO = (VALUES[:200], VALUES[200:])
+CASES = {
+    "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
+    "abc-vectorized": Case("abc_rejection", "draws", 100_000, cubic_abc(True, epsilon=1)),
+    "abc-nearest": Case(
+        "abc_rejection",
+        "simulations",
+        3_000_000,
+        cubic_abc(True, draws=500),
+        derived=("posterior", "sample_stats"),
+    ),
+    "abc-failures": Case("abc_rejection", "draws", 1200, fragile_abc),
+    "bootstrap-named": Case("bootstrap", "n_resamples", 400_000, resampling(VALUES, "mean")),
+    "bootstrap-callable": Case("bootstrap", "n_resamples", 5000, resampling(VALUES, spread)),
+    "permutation-named": Case(
+        "permutation_test", "n_resamples", 400_000, resampling(TWO, "mean_difference")
+    ),
+    "permutation-callable": Case(
+        "permutation_test", "n_resamples", 4000, resampling(TWO, median_gap)
+    ),
+    "permutation-exact": Case(
+        "permutation_test", "n_resamples", 4000, resampling((VALUES[:7], VALUES[7:14]), median_gap)
+    ),
+    "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
+    "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True)),
+    "tempering-scalar": Case(
+        "parallel_tempering", "draws", 400, chains(False, chains=2, temperatures=4)
+    ),
+    "tempering-vectorized": Case("parallel_tempering", "draws", 600, chains(True, chains=3)),
+}
+
+if __name__ == "__main__":
+    from compstat_dist.engine import driver, sizing
+
+    driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, float("inf")
+    sizing._TASK_SECONDS = sizing._SECONDS_PER_SLOT = 0.001
+    CASES[sys.argv[1]].run(store=sys.argv[2], scheduler="sync")

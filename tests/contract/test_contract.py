@@ -1,0 +1,114 @@
+"""The promises that every method keeps."""
+
+import signal
+import sys
+import warnings
+from functools import cache
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import compstat_dist as cs
+from compstat_dist.api.catalog import METHODS
+from tests.contract.cases import CASES
+from tests.processes import ROOT
+from tests.stores import arrays, assert_prefix, assert_same_bits, attributes, done, wait_until
+
+each_case = pytest.mark.parametrize("name", CASES)
+
+
+@cache
+def unbroken(name):
+    run = CASES[name].run(scheduler="sync")
+    assert run.status == "complete"
+    return run
+
+
+def assert_same_run(run, name):
+    assert run.status == "complete"
+    assert_same_bits(arrays(run), arrays(unbroken(name)))
+    assert run.summary().equals(unbroken(name).summary())
+    assert run.warnings == unbroken(name).warnings
+
+
+def test_every_method_has_a_case():
+    assert {case.method for case in CASES.values()} == set(METHODS)
+
+
+@each_case
+@pytest.mark.parametrize("cluster", ["one_worker", "three_workers"])
+def test_workers_give_the_same_bits(name, cluster, request, store):
+    run = CASES[name].run(scheduler=request.getfixturevalue(cluster), store=store)
+    assert_same_run(run, name)
+
+
+@each_case
+def test_another_seed_gives_other_draws(name):
+    other = arrays(CASES[name].run(scheduler="sync", seed=8))
+    same = all(np.array_equal(other[path], one) for path, one in arrays(unbroken(name)).items())
+    assert same == (name == "permutation-exact")
+
+
+@each_case
+def test_a_killed_run_is_readable_and_carries_on(name, store, processes):
+    case = CASES[name]
+    total = unbroken(name).tree.attrs["progress"]["total"]
+    driver = processes.start(sys.executable, "-m", "tests.contract.cases", name, store, cwd=ROOT)
+    for share in (0.05, 0.5):  # for chains, in warm-up and after it
+        driver.send_signal(signal.SIGCONT)
+        wait_until(lambda: done(store) > share * total or driver.poll() is not None, every=0.001)  # noqa: B023
+        driver.send_signal(signal.SIGSTOP)
+        assert_prefix(arrays(store), arrays(unbroken(name)))
+        live = cs.open_run(store)
+        assert live.status == "running"
+        assert list(live.summary().columns[:5]) == ["estimate", "sd", "lower", "upper", "mcse"]
+    processes.kill(driver)
+    assert 0 < done(store) < total
+    assert live.status == "partial"
+    assert_same_run(case.run(scheduler="sync", store=store), name)
+
+
+@each_case
+def test_extension_gives_the_same_bits(name, store):
+    case = CASES[name]
+    first = arrays(case.run(case.count // 3 + 1, scheduler="sync", store=store))
+    assert_same_run(case.run(scheduler="sync", store=store), name)
+    if name != "permutation-exact":  # which was sampled at first
+        kept = {path: one for path, one in first.items() if not path.startswith(case.derived)}
+        assert_prefix(kept, arrays(store))
+
+    commit = attributes(store)["commit"]
+    assert_same_run(case.run(scheduler="sync", store=store), name)
+    smaller = case.run(case.count // 2, scheduler="sync", store=store)
+    assert "uncut" in smaller.warnings[0]
+    assert attributes(store)["commit"] == commit
+
+
+@each_case
+def test_a_run_that_is_out_of_time_at_once_carries_on(name, store):
+    run = CASES[name].run(scheduler="sync", store=store, max_time=1e-9)
+    assert run.status == "partial"
+    assert run.summary()["estimate"].isna().all()
+    assert "stopped after 0" in run.warnings[0]
+    assert_same_run(CASES[name].run(scheduler="sync", store=store), name)
+
+
+@each_case
+def test_the_store_opens_in_xarray_and_arviz(name, store):
+    run = CASES[name].run(scheduler="sync", store=store)
+    assert_same_bits(arrays(store), arrays(run))
+    tree = xr.open_datatree(store, engine="zarr").load()
+    assert {"format_version", "method", "settings", "seed", "status", "versions"} <= {*tree.attrs}
+    for group in tree.children:
+        assert xr.open_zarr(store / group, chunks=None).identical(tree[group].to_dataset())
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # ArviZ 0.23 announces its successor
+        import arviz as az
+
+        data = az.from_datatree(tree) if hasattr(az, "from_datatree") else tree
+    assert set(tree.children) <= set(data.groups() if callable(data.groups) else data.children)
+    if "posterior" in tree.children:
+        theirs = az.summary(data, kind="stats", round_to=12)
+        np.testing.assert_allclose(theirs["mean"], run.summary()["estimate"][theirs.index], 0, 1e-9)
