@@ -22,7 +22,8 @@ model = cs.Model(
     vectorized=True,
 )
 assert cs.{call}.status == "complete"
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6)
 """
 _CALLS = {
     "ABC by epsilon": "abc_rejection(model, 0, epsilon=1, draws=n, **options)",

@@ -14,7 +14,7 @@ def launch(job: Job, options: Mapping[str, Any]) -> Run:
     """Run `job` under the options that every method takes, and issue its warnings."""
     for name in options:
         if name not in OPTION_NAMES:
-            known = [*job.settings, *job.counts, *job.code, *OPTION_NAMES]
+            known = [*job.settings, *job.counts, *job.functions, *OPTION_NAMES]
             raise InputError(
                 f"{job.method.name} has no argument {name!r}. {suggestion(name, known)}"
             )

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
@@ -30,6 +31,16 @@ def _fail(message: str, code: int) -> NoReturn:
     sys.exit(code)
 
 
+def _end_children() -> None:
+    """A program that the user's function started may have missed the signal."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        # multiprocessing's own helper ignores SIGTERM, and tidies up when we exit.
+        with suppress(psutil.Error):
+            child.terminate()
+
+
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         numbers = (signal.SIGINT, signal.SIGTERM)
@@ -37,6 +48,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except _Signalled as stop:
+            _end_children()
             _fail("Stopped. Finished work is kept: the same command carries on.", 128 + stop.number)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise

@@ -26,8 +26,8 @@ OWN_ENTROPY = (
 
 
 class Dispatcher:
-    def __init__(self, job: Parcel, ledger: Ledger, options: Options, placement: Placement) -> None:
-        self._job, self._ledger, self._options, self._placement = job, ledger, options, placement
+    def __init__(self, ledger: Ledger, options: Options, placement: Placement) -> None:
+        self._job, self._ledger, self._options, self._placement = ledger.job, ledger, options, placement
         self._sizers: defaultdict[str, Sizer] = defaultdict(Sizer)
         self._losses: Counter[tuple[int, int, int]] = Counter()
         guarded = options.on_error == "record" or options.timeout is not None
@@ -62,7 +62,7 @@ class Dispatcher:
             if (piece := window.take(size, head_only=full)) is None:
                 return
             task = Task(
-                job=self._job,
+                job=self._job.parcel,
                 shared=self._shared,
                 seed=self._ledger.seed,
                 round=window.round.number,
@@ -99,8 +99,7 @@ class Dispatcher:
             self._ledger.compare_versions(outcome.versions, "A worker has")
             self._sizers[window.round.phase].observe(outcome)
             self.received += 1
-            code = self._ledger.job.code_print
-            if code.unseeded or (outcome.own_entropy and not code.reseeds):
+            if self._job.unseeded or (outcome.own_entropy and not self._job.reseeds):
                 self._ledger.note(OWN_ENTROPY)
         window.receive(task.blocks, outcome)
 

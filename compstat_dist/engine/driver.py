@@ -10,7 +10,6 @@ from compstat_dist.engine.ledger import Ledger
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.placement import Placement
 from compstat_dist.engine.progress import Meter
-from compstat_dist.engine.shipping import Parcel, pack
 from compstat_dist.engine.signals import Signals
 from compstat_dist.engine.task import Result, in_user_code
 from compstat_dist.engine.threads import single_threaded
@@ -30,7 +29,6 @@ def execute(job: Job, options: Options) -> tuple[Backend, list[str]]:
     """Run, resume or extend `job`. Return where it is stored, and warnings about this call."""
     backend = open_backend(options.store)
     began = time.monotonic()
-    parcel = pack(job.method, modules=True)
     nested = in_user_code.get()
     with Signals(active=not nested) as signals, Writer(backend) as writer, single_threaded():
         ledger = Ledger(job, options, writer)
@@ -47,14 +45,13 @@ def execute(job: Job, options: Options) -> tuple[Backend, list[str]]:
         meter = Meter(job.method.name, job.method.progress(ledger.state), show)
         with closing(Placement(options, signals)) as placement, closing(meter):
             deadline = began + (options.max_time or math.inf)
-            _Driver(parcel, ledger, options, placement, meter, signals).run(deadline)
+            _Driver(ledger, options, placement, meter, signals).run(deadline)
     return backend, []
 
 
 class _Driver:
     def __init__(
         self,
-        parcel: Parcel,
         ledger: Ledger,
         options: Options,
         placement: Placement,
@@ -63,7 +60,7 @@ class _Driver:
     ) -> None:
         self._ledger, self._placement, self._meter = ledger, placement, meter
         self._method, self._signals = ledger.job.method, signals
-        self._dispatcher = Dispatcher(parcel, ledger, options, placement)
+        self._dispatcher = Dispatcher(ledger, options, placement)
         self._merging = False  # while true, the store may hold rows that the state does not
         self._began = time.monotonic()
         self._commit_due = self._began + COMMIT_SECONDS

@@ -44,8 +44,13 @@ class Fingerprint:
         self._names: frozenset[str] = frozenset()  # the attributes that the current code mentions
         self._uses: Counter[str] = Counter()
         self._order = hashlib.sha256()
-        for label, value in values.items():
-            self._note(label, value)
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(5 * limit)  # to follow any chain of objects that pickle can
+        try:
+            for label, value in values.items():
+                self._note(label, value)
+        finally:
+            sys.setrecursionlimit(limit)
         self.whole = self._order.hexdigest()[:24]
 
     def _digest(self, value: Any) -> str:
@@ -142,6 +147,7 @@ class Fingerprint:
                 cells.setdefault(name, function.__globals__[name])
             elif operation == "IMPORT_NAME" and (module := _local_import(name)):
                 self._module(module)
+        cells.pop("__file__", None)
         for name, value in cells.items():
             if isinstance(value, ModuleType):
                 yield self._module(value)

@@ -1,42 +1,48 @@
 """What makes two calls the same job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from compstat_dist.engine.fingerprint import Fingerprint
+from compstat_dist.engine.shipping import pack
 from compstat_dist.errors import InputError
 from compstat_dist.methods.protocol import Method
 
 
-@dataclass(frozen=True)
 class Job:
-    """A method, and the user's arguments from which it was built, under their own names."""
+    """A method, and digests of the arguments from which it was built, under the user's names.
 
-    method: Method
-    settings: Mapping[str, Any]  # JSON values that must not change
-    counts: Mapping[str, Any]  # totals, and targets of stopping rules, that may change
-    data: Mapping[str, Any] = field(default_factory=dict)  # compared by value
-    code: Mapping[str, Any] = field(default_factory=dict)  # the user's functions
+    `settings` are JSON values that must not change. `counts` are totals, and targets of stopping
+    rules, that may. `data` are compared by value, and `code` holds the user's functions.
+    """
 
-    @cached_property
-    def code_print(self) -> Fingerprint:
-        return Fingerprint({name: code for name, code in self.code.items() if code is not None})
+    def __init__(
+        self,
+        method: Method,
+        settings: Mapping[str, Any],
+        counts: Mapping[str, Any],
+        data: Mapping[str, Any],
+        code: Mapping[str, Any],
+    ) -> None:
+        self.method, self.settings, self.counts = method, settings, counts
+        self.parcel = pack(method, modules=True)
+        self.functions = list(code)
+        functions = Fingerprint({name: one for name, one in code.items() if one is not None})
+        self.unseeded, self.reseeds = functions.unseeded, functions.reseeds
+        self._digests: dict[str, Any] = {
+            "data": {name: Fingerprint({name: value}).whole for name, value in data.items()},
+            "code": functions.whole,
+            "code_parts": functions.parts,
+        }
 
-    @cached_property
+    @property
     def identity(self) -> dict[str, Any]:
         """The root attributes by which a later call is compared with this one."""
-        data = {name: Fingerprint({name: value}).whole for name, value in self.data.items()}
         return {
             "method": self.method.name,
             "algorithm_version": self.method.version,
             "settings": {**self.settings, **self.counts},
-            "fingerprints": {
-                "data": data,
-                "code": self.code_print.whole,
-                "code_parts": self.code_print.parts,
-            },
+            "fingerprints": self._digests,
         }
 
     def same_counts(self, stored: Mapping[str, Any]) -> bool:
@@ -65,15 +71,15 @@ class Job:
         ]
         if seed is not None and seed != stored["seed"]:
             found.append(f"seed was {stored['seed']} and is now {seed}")
-        changed = _changed(stored["fingerprints"]["data"], self.identity["fingerprints"]["data"])
+        changed = _changed(stored["fingerprints"]["data"], self._digests["data"])
         return found + [f"{name} differs" for name in changed]
 
     def changed_code(self, stored: Mapping[str, Any]) -> list[str]:
         """The functions and globals that differ from the stored job's."""
-        if stored["fingerprints"]["code"] == self.code_print.whole:
+        if stored["fingerprints"]["code"] == self._digests["code"]:
             return []
-        parts = _changed(stored["fingerprints"]["code_parts"], self.code_print.parts)
-        return parts or list(self.code)
+        parts = _changed(stored["fingerprints"]["code_parts"], self._digests["code_parts"])
+        return parts or self.functions
 
     def require_same(
         self, stored: Mapping[str, Any], location: str, seed: int | None, allow_changed_code: bool

@@ -4,6 +4,7 @@ import math
 import platform
 import secrets
 import time
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -152,6 +153,7 @@ class Ledger:
             self._spool[name] = window.round.number, results
 
 
+@cache
 def _versions() -> dict[str, str]:
     others = {name: version(name) for name in ("numba", "distributed", "zarr")}
     return VERSIONS | others | {"python": platform.python_version()}

@@ -89,7 +89,7 @@ CASES = {
         cubic_abc(True, draws=500),
         derived=("posterior", "sample_stats"),
     ),
-    "abc-failures": Case("abc_rejection", "draws", 1200, fragile_abc),
+    "abc-failures": Case("abc_rejection", "draws", 2500, fragile_abc),
     "bootstrap-named": Case("bootstrap", "n_resamples", 400_000, resampling(VALUES, "mean")),
     "bootstrap-callable": Case("bootstrap", "n_resamples", 5000, resampling(VALUES, spread)),
     "permutation-named": Case(
@@ -113,5 +113,5 @@ if __name__ == "__main__":
     from compstat_dist.engine import driver, sizing
 
     driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, float("inf")
-    sizing._TASK_SECONDS = sizing._SECONDS_PER_SLOT = 0.001
+    sizing._TASK_SECONDS = sizing._SECONDS_PER_SLOT = 0.002
     CASES[sys.argv[1]].run(store=sys.argv[2], scheduler="sync")
