@@ -7,7 +7,13 @@ import pandas as pd
 
 from compstat_dist.api.launch import launch
 from compstat_dist.api.samples import as_samples, resolution_of
-from compstat_dist.api.statistics import bind_function, bind_named, for_named, name_of
+from compstat_dist.api.statistics import (
+    as_floats,
+    bind_function,
+    bind_named,
+    name_of,
+    named_samples,
+)
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import RunOptions, whole_number
 from compstat_dist.methods.resampling.bootstrap import Bootstrap
@@ -46,24 +52,29 @@ def bootstrap(
     """
     name = name_of(statistic)
     n_resamples = whole_number("n_resamples", n_resamples)
-    samples = as_samples(data, columns, numeric=name is not None)
+    samples = (
+        named_samples(name, data, columns) if name else as_samples(data, columns, numeric=False)
+    )
     resolution = resolution_of(samples)
     if name is None:
         bound = bind_function(statistic, Samples(samples), len(samples))
     else:
-        titles = [f"data[{j}]" for j in range(len(samples))] if len(samples) > 1 else ["data"]
-        samples = for_named(name, samples, titles)
+        samples = list(map(as_floats, samples))
         bound = bind_named(name, Samples(samples), Bootstrap.finite)
     scheme = WithReplacement(bound.data.sizes)
     bound.warm_up(scheme)  # here, where the time it takes is not mistaken for a long run
     facts = {"sizes": scheme.sizes, "resolution": resolution}
-    if columns is not None:
-        columns = [str(c) for c in (columns if pd.api.types.is_list_like(columns) else [columns])]
     job = Job(
         Bootstrap(bound, scheme, n_resamples, facts),
-        settings={"statistic": name, "columns": columns},
+        settings={"statistic": name, "columns": _names(columns)},
         counts={"n_resamples": n_resamples},
         data={"data": samples},
         code={"statistic": None if name else statistic},
     )
     return launch(job, options)
+
+
+def _names(columns: Any) -> list[str] | None:
+    if columns is None:
+        return None
+    return [str(label) for label in (columns if pd.api.types.is_list_like(columns) else [columns])]

@@ -8,13 +8,21 @@ import pandas as pd
 
 from compstat_dist.api.launch import launch
 from compstat_dist.api.samples import as_sample, as_samples, require_column, resolution_of
-from compstat_dist.api.statistics import bind_function, bind_named, for_named, name_of
+from compstat_dist.api.statistics import (
+    as_floats,
+    bind_function,
+    bind_named,
+    name_of,
+    named_samples,
+    require_fit,
+)
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import RunOptions, choice, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.data import LabelledFrame, Pool, Sample
 from compstat_dist.methods.resampling.named import NAMED
 from compstat_dist.methods.resampling.permutation import PermutationTest
+from compstat_dist.methods.resampling.statistic import Statistic
 from compstat_dist.results.run import Run
 from compstat_dist.stats.pvalues import ALTERNATIVES
 
@@ -66,26 +74,15 @@ def permutation_test(
     groups = None
     if by is None:
         samples = _separate_samples(data, value, name)
+        bound, resolution = _bind_pooled(samples, statistic, name)
     else:
         frame, codes, groups = _long_frame(data, value, by, name)
-        if value is not None:
-            ordered = frame[value].to_numpy()[np.argsort(codes, kind="stable")]
-            samples = np.split(ordered, np.cumsum(np.bincount(codes))[:-1])
-
-    if by is not None and value is None:
-        samples, resolution = [frame], resolution_of([frame.drop(columns=[by])])
-        bound = bind_function(statistic, LabelledFrame(frame, by, codes), 1)
-    elif name is None:
-        pool = _pool(samples)
-        resolution = resolution_of([pool])
-        bound = bind_function(statistic, Pool(pool, list(map(len, samples))), len(samples))
-    else:
-        titles = [f"group {g!r}" for g in groups] if groups else ["data[0]", "data[1]"]
-        arrays = for_named(name, samples, titles)
-        resolution = resolution_of([np.concatenate([np.ravel(sample) for sample in samples])])
-        samples = arrays
-        pooled = Pool(np.concatenate(arrays), list(map(len, arrays)))
-        bound = bind_named(name, pooled, PermutationTest.finite)
+        if value is None:
+            samples, resolution = [frame], resolution_of([frame.drop(columns=[by])])
+            bound = bind_function(statistic, LabelledFrame(frame, by, codes), 1)
+        else:
+            samples = _split(frame[value].to_numpy(), codes, groups, name)
+            bound, resolution = _bind_pooled(samples, statistic, name)
 
     facts: dict[str, Any] = {"resolution": resolution}
     if len(bound.data.sizes) <= _LISTED_GROUPS:
@@ -116,7 +113,7 @@ def _separate_samples(data: Any, value: Hashable | None, name: str | None) -> li
         raise InputError(
             "data must be a tuple of two or more samples, such as (a, b), or a DataFrame with `by`."
         )
-    return as_samples(data, None, numeric=name is not None)
+    return named_samples(name, data) if name else as_samples(data, None, numeric=False)
 
 
 def _long_frame(
@@ -150,6 +147,30 @@ def _long_frame(
         count = "one group" if len(groups) == 1 else f"{len(groups):,} groups"
         raise InputError(f"by: column {by!r} has {count} ({listed}). {mend}")
     return frame, codes, groups
+
+
+def _split(
+    values: np.ndarray, codes: np.ndarray, groups: Sequence[str], name: str | None
+) -> list[Sample]:
+    ordered = values[np.argsort(codes, kind="stable")]
+    samples = np.split(ordered, np.cumsum(np.bincount(codes))[:-1])
+    if name is not None:
+        for group, sample in zip(groups, samples, strict=True):
+            require_fit(name, sample, f"group {group!r}")
+    return list(samples)
+
+
+def _bind_pooled(
+    samples: Sequence[Sample], statistic: Any, name: str | None
+) -> tuple[Statistic, float]:
+    """The statistic of the pooled samples, and their resolution."""
+    sizes = list(map(len, samples))
+    if name is None:
+        pool = _pool(samples)
+        return bind_function(statistic, Pool(pool, sizes), len(sizes)), resolution_of([pool])
+    pool = np.concatenate([np.asarray(sample).ravel() for sample in samples])
+    bound = bind_named(name, Pool(as_floats(pool), sizes), PermutationTest.finite)
+    return bound, resolution_of([pool])
 
 
 def _pool(samples: Sequence[Sample]) -> Sample:

@@ -1,6 +1,6 @@
 """Checking the data that are to be resampled."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,32 @@ from compstat_dist.stats.ties import resolution
 _NUMERIC = "biuf"
 
 
-def as_samples(data: Any, columns: Any, numeric: bool) -> list[Sample]:
+def as_samples(
+    data: Any, columns: Any, numeric: bool, fits: Callable[[Sample, str], None] | None = None
+) -> list[Sample]:
     """The samples in `data`, each an array, or a Series or DataFrame with a fresh index.
 
     With `numeric`, every value must be a number. Otherwise a column may hold labels instead.
+    `fits(sample, name)` may refuse a shape first, so that a column too many is not blamed for text.
     """
     if not isinstance(data, tuple):
-        return [as_sample(data, "data", columns, numeric)]
+        return [as_sample(data, "data", columns, numeric, fits=fits)]
     if not data:
         raise InputError("data is an empty tuple; it must hold at least one sample.")
     if all(np.isscalar(part) for part in data):
         raise InputError("data: a tuple holds independent samples. Give one sample as a list.")
-    return [as_sample(part, f"data[{j}]", columns, numeric) for j, part in enumerate(data)]
+    return [
+        as_sample(part, f"data[{j}]", columns, numeric, fits=fits) for j, part in enumerate(data)
+    ]
 
 
 def as_sample(
-    data: Any, name: str, columns: Any, numeric: bool, labels: Sequence[Hashable] = ()
+    data: Any,
+    name: str,
+    columns: Any,
+    numeric: bool,
+    labels: Sequence[Hashable] = (),
+    fits: Callable[[Sample, str], None] | None = None,
 ) -> Sample:
     """One checked sample. The columns in `labels` need only be free of gaps."""
     if columns is not None:
@@ -40,6 +50,8 @@ def as_sample(
         raise InputError(f"{name} is empty; a sample needs at least one row of values.")
     if len(data) > MOST_ROWS:
         raise InputError(f"{name} has {len(data):,} rows; the most is {MOST_ROWS:,}.")
+    if fits is not None:
+        fits(data, name)
     if isinstance(data, np.ndarray):
         return _checked_array(data, name, numeric)
     if isinstance(data, pd.Series):

@@ -2,11 +2,11 @@
 
 import inspect
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from compstat_dist.api.samples import as_samples
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.resampling.data import Data, Sample, Samples
 from compstat_dist.methods.resampling.named import NAMED
@@ -26,10 +26,16 @@ def name_of(statistic: Any) -> str | None:
     return statistic
 
 
-def for_named(name: str, samples: Sequence[Sample], titles: Sequence[str]) -> list[np.ndarray]:
-    """The samples as the arrays that the named statistic takes. `titles` name them in errors."""
-    kind = NAMED[name]
-    if len(samples) != kind.samples:
+def named_samples(name: str, data: Any, columns: Any = None) -> list[Sample]:
+    """The samples in `data`, checked for the named statistic."""
+    kind, count = NAMED[name], len(data) if isinstance(data, tuple) else 1
+
+    def fits(sample: Sample, title: str) -> None:
+        if count == kind.samples:
+            require_fit(name, sample, title)
+
+    samples = as_samples(data, columns, numeric=count == kind.samples, fits=fits)
+    if count != kind.samples:
         if kind.samples == 2:
             wanted = "two independent samples. Give them as a tuple, (a, b)"
         elif kind.columns == 2:
@@ -37,28 +43,39 @@ def for_named(name: str, samples: Sequence[Sample], titles: Sequence[str]) -> li
         else:
             wanted = "one sample. Give just one"
         raise InputError(
-            f"data holds {_some(len(samples), 'sample')}, but statistic={name!r} needs {wanted}, "
+            f"data holds {_some(count, 'sample')}, but statistic={name!r} needs {wanted}, "
             "or give a function as the statistic."
         )
-    arrays = []
-    for sample, title in zip(samples, titles, strict=True):
-        width = math.prod(sample.shape[1:])
-        if width != kind.columns or sample.ndim > 2:
-            listed = ", ".join(map(repr, list(getattr(sample, "columns", ()))[:10]))
-            mend = f"Pick from {listed} with `columns`" if listed else "Give a row for each unit"
-            raise InputError(
-                f"{title} has {_some(width, 'column')} (shape {sample.shape}), but "
-                f"statistic={name!r} needs {kind.columns}. {mend}, or give a function as the "
-                "statistic."
+    return samples
+
+
+def require_fit(name: str, sample: Sample, title: str) -> None:
+    """Refuse a sample whose columns or rows do not suit the named statistic."""
+    kind, width = NAMED[name], math.prod(sample.shape[1:])
+    if width != kind.columns or sample.ndim > 2:
+        listed = ", ".join(map(repr, list(getattr(sample, "columns", ()))[:10]))
+        mend = f"Give an array of shape (rows, {kind.columns})"
+        if listed:
+            mend = (
+                f"Pick from {listed} with `columns`"
+                if width > kind.columns
+                else "Name two in `columns`"
             )
-        if len(sample) < kind.least_rows:
-            raise InputError(
-                f"{title} has {_some(len(sample), 'row')}, but statistic={name!r} needs at least "
-                f"{kind.least_rows}."
-            )
-        array = np.array(sample, dtype=float, order="C")
-        arrays.append(array.reshape(-1) if width == 1 else array)
-    return arrays
+        raise InputError(
+            f"{title} has {_some(width, 'column')} (shape {sample.shape}), but statistic={name!r} "
+            f"needs {kind.columns}. {mend}, or give a function as the statistic."
+        )
+    if len(sample) < kind.least_rows:
+        raise InputError(
+            f"{title} has {_some(len(sample), 'row')}, but statistic={name!r} needs at least "
+            f"{kind.least_rows}."
+        )
+
+
+def as_floats(sample: Sample) -> np.ndarray:
+    """A sample as the kernels take it: a contiguous vector, or a matrix of two columns."""
+    array = np.array(sample, dtype=float, order="C")
+    return array.reshape(-1) if array.size == len(array) else array
 
 
 def bind_named(name: str, data: Samples, finite: bool) -> Statistic:
@@ -75,7 +92,8 @@ def bind_named(name: str, data: Samples, finite: bool) -> Statistic:
 def bind_function(function: Any, data: Data, arguments: int) -> Statistic:
     statistic = UserStatistic(function, data)
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
+        # A decorator written in Python may supply arguments itself, so only its own count.
+        signature = inspect.signature(function, follow_wrapped=not inspect.isfunction(function))
     except (TypeError, ValueError):  # some compiled functions have none
         return statistic
     try:

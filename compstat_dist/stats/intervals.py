@@ -55,7 +55,7 @@ def acceleration(values: np.ndarray, sample: np.ndarray, left_out: np.ndarray) -
 def describe_replicates(replicates: np.ndarray, estimate: float) -> tuple[float, float, float]:
     """The replicates' bias, their sd (ddof 1), and the Monte Carlo error of that sd.
 
-    The variance of a sample variance s² is (m₄ − s⁴ (B − 3)/(B − 1))/B, and s has 1/2s of its error.
+    The variance of s² is (m₄ − s⁴ (B − 3)/(B − 1))/B, and the error of s is that of s² over 2s.
     """
     count = len(replicates)
     work = replicates - replicates[0]

@@ -19,7 +19,7 @@ class PValue(NamedTuple):
 def tail_counts(
     replicates: np.ndarray, observed: np.ndarray, tolerance: np.ndarray, alternative: str
 ) -> np.ndarray:
-    """`(tails, outputs)` counts of `(replicates, outputs)`, ties included; two tails if two-sided."""
+    """Counts, ties included, with a column an output and a row a tail: two if two-sided."""
     if alternative == "absolute":
         replicates, observed = np.abs(replicates), np.abs(observed)
     tails = []

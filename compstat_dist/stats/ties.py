@@ -12,6 +12,7 @@ import numpy as np
 
 COARSE = 0.01  # a resolution at which distinct values may well be taken for ties
 _COARSEST = 0.1
+_ROUNDINGS = 4  # of the data and of their sums, in each of the two values compared
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -29,7 +30,7 @@ def resolution(columns: Iterable[np.ndarray], rows: int) -> float:
             epsilon = float(np.finfo(column.dtype).eps) if column.dtype.kind == "f" else 0
             size = math.sqrt(np.mean(x * x)) / max(x.std(), _EPSILON)
             blur = max(blur, max(epsilon, _EPSILON) * size)
-    return min(_COARSEST, math.sqrt(rows) * (2 * blur + rows * _EPSILON))
+    return min(_COARSEST, math.sqrt(rows) * (_ROUNDINGS * blur + rows * _EPSILON))
 
 
 def tolerance(replicates: np.ndarray, observed: float, resolution: float) -> float:

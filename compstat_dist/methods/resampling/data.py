@@ -20,8 +20,8 @@ class Data(ABC):
     flat = False  # every sample is one-dimensional, so that a batch of them is a matrix
 
     @abstractmethod
-    def arguments(self, picks: Picks) -> Iterator[tuple[Sample, ...]]:
-        """The statistic's arguments, line by line."""
+    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[tuple[Sample, ...]]:
+        """The statistic's arguments, line by line, after the first `skip` lines."""
 
     def batch(self, picks: Picks) -> tuple[np.ndarray, ...]:
         """The arguments for all lines at once, a line a row. Only for `flat` data."""
@@ -45,9 +45,11 @@ class Samples(Data):
         self.values = sum(int(sample.size) for sample in samples)
         self.flat = all(sample.ndim == 1 for sample in samples)
 
-    def arguments(self, picks: Picks) -> Iterator[tuple[Sample, ...]]:
+    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[tuple[Sample, ...]]:
         pairs = zip(self.sources, picks.spans, strict=True)
-        return zip(*(_each(source, picks.table[:, span]) for source, span in pairs), strict=True)
+        return zip(
+            *(_each(source, picks.table[:, span], skip) for source, span in pairs), strict=True
+        )
 
     def batch(self, picks: Picks) -> tuple[np.ndarray, ...]:
         pairs = zip(self.sources, picks.spans, strict=True)
@@ -80,9 +82,9 @@ class LabelledFrame(Data):
         self._order = np.argsort(codes, kind="stable")
         self.sizes, self.values = tuple(np.bincount(codes).tolist()), int(frame.size)
 
-    def arguments(self, picks: Picks) -> Iterator[tuple[Sample, ...]]:
+    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[tuple[Sample, ...]]:
         labels = self._frame[self._by].array
-        for number in range(len(picks.table)):
+        for number in range(skip, len(picks.table)):
             frame = self._frame.copy()
             frame[self._by] = labels.take(self.rows(picks.line(number)))
             yield (frame,)
@@ -94,10 +96,11 @@ class LabelledFrame(Data):
         return donors
 
 
-def _each(source: Sample, table: np.ndarray) -> Iterator[Sample]:
+def _each(source: Sample, table: np.ndarray, skip: int) -> Iterator[Sample]:
     if isinstance(source, np.ndarray):
-        return iter(source.take(table, axis=0))
-    return (_relabelled(source.take(line)) for line in table)
+        # Skipped afterwards, because where a resample lies in memory can change a sum's last bit.
+        return iter(source.take(table, axis=0)[skip:])
+    return (_relabelled(source.take(line)) for line in table[skip:])
 
 
 def _relabelled(sample: Sample) -> Sample:

@@ -1,95 +1,104 @@
 """Compiled loops that fill a table of row numbers, a line for each replicate.
 
-The generator is SFC64 (Doty-Humphrey), held in registers and seeded with four words of the block's
-stream. Each of its words gives several bounded integers, as the leading digits of word / 2⁶⁴ in
-a mixed radix. Rejecting a few words makes the digits exactly uniform and independent
-(Brackett-Rozinsky and Lemire, "Batched ranged random integer generation", 2024).
+Random words come from 64 SFC64 generators (Doty-Humphrey) that step together, so that the loop
+compiles to vector instructions. Each half of a word gives an integer below n as the upper half of
+its product with n. That is exactly uniform once the few products whose lower half is under
+2³² mod n are rejected (Lemire, "Fast random integer generation in an interval", 2019).
+
+Indices are unsigned, which spares Numba its test for negative ones.
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types, uint64
-from numba.extending import intrinsic
 
 from compstat_dist.methods.resampling.compiler import kernel
 
-FOUR_A_WORD = 2**15  # bounds up to this come four from a word, and larger ones two
+u32: Any = np.uint32
+u64: Any = np.uint64
+_LANES = 64
+_HALVES = u64(2 * _LANES)
+_ZERO, _ONE, _HALF, _LOW = u64(0), u64(1), u64(32), u64(2**32 - 1)
 
 
-@intrinsic
-def _high(context: Any, left: Any, right: Any) -> Any:
-    """The upper 64 bits of a product."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
-        return builder.trunc(builder.lshr(product, wide(64)), ir.IntType(64))
-
-    return types.uint64(types.uint64, types.uint64), generate
-
-
-@kernel
-def fair_word(state: Any, outcomes: Any) -> Any:
-    """The next word that splits evenly into `outcomes` cases, and the state after it."""
-    a, b, c, counter = state
-    while True:
-        word = a + b + counter
-        a, b = b ^ (b >> uint64(11)), c + (c << uint64(3))
-        c = ((c << uint64(24)) | (c >> uint64(40))) + word
-        counter += uint64(1)
-        rest = word * outcomes
-        if rest >= outcomes or rest >= (uint64(0) - outcomes) % outcomes:
-            return word, (a, b, c, counter)
+def generators(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A row of each of SFC64's four words of state and one for its output; and that row halved."""
+    state = rng.bit_generator.random_raw(5 * _LANES)
+    return state, state[4 * _LANES :].view(np.uint32)
 
 
 @kernel
-def draw(seed: np.ndarray, table: np.ndarray, start: int, stop: int) -> None:
-    """Fill columns `start:stop` with independent uniform integers below `stop - start`."""
-    state = (seed[0], seed[1], seed[2], seed[3])
-    one, end, n = uint64(1), uint64(stop), uint64(stop - start)
-    square = n * n
+def step(state: np.ndarray) -> None:
+    for lane in range(_LANES):
+        a, b, c = state[lane], state[_LANES + lane], state[2 * _LANES + lane]
+        word = a + b + state[3 * _LANES + lane]
+        state[lane] = b ^ (b >> u64(11))
+        state[_LANES + lane] = c + (c << u64(3))
+        state[2 * _LANES + lane] = ((c << u64(24)) | (c >> u64(40))) + word
+        state[3 * _LANES + lane] += _ONE
+        state[4 * _LANES + lane] = word
+
+
+@kernel
+def draw(
+    state: np.ndarray, halves: np.ndarray, bound: int, table: np.ndarray, start: int, stop: int
+) -> None:
+    """Fill columns `start:stop` with independent uniform integers below `bound`."""
+    n, end, used = u64(bound) & _LOW, u64(stop), _HALVES
+    unfair = u32((_LOW + _ONE) % n)
     for replicate in range(len(table)):
-        line, i = table[replicate], uint64(start)
-        while n <= uint64(FOUR_A_WORD) and i + uint64(4) <= end:
-            word, state = fair_word(state, square * square)
-            for _ in range(4):
-                line[i] = _high(word, n)
-                word *= n
-                i += one
+        line, i = table[replicate], u64(start)
         while i < end:
-            word, state = fair_word(state, square)
-            line[i] = _high(word, n)
-            if i + one < end:
-                line[i + one] = _high(word * n, n)
-            i += uint64(2)
+            if used == _HALVES:
+                step(state)
+                used = _ZERO
+            count = end - i if end - i < _HALVES - used else _HALVES - used
+            rejected = False
+            for k in range(count):
+                product = u64(halves[used + k]) * n
+                line[i + k] = product >> _HALF
+                rejected |= u32(product) < unfair
+            if rejected:  # seldom; the same again, with a branch
+                for k in range(count):
+                    product = u64(halves[used + k]) * n
+                    if u32(product) >= unfair:
+                        line[i] = product >> _HALF
+                        i += _ONE
+            else:
+                i += count
+            used += count
 
 
 @kernel
-def shuffle(seed: np.ndarray, table: np.ndarray, steps: int) -> None:
+def shuffle(state: np.ndarray, halves: np.ndarray, table: np.ndarray, steps: int) -> None:
     """Make each line a permutation whose first `steps` entries are uniform (Fisher and Yates)."""
-    state = (seed[0], seed[1], seed[2], seed[3])
-    one, end, n = uint64(1), uint64(steps), uint64(table.shape[1])
+    n, end, used = u64(table.shape[1]), u64(steps), _HALVES
     for replicate in range(len(table)):
-        line, i = table[replicate], uint64(0)
+        line, i = table[replicate], _ZERO
         for position in range(n):
             line[position] = position
         while i < end:
-            left = n - i
-            if left <= uint64(FOUR_A_WORD) and i + uint64(4) <= end:
-                outcomes = left * (left - one) * (left - uint64(2)) * (left - uint64(3))
-                word, state = fair_word(state, outcomes)
-                for _ in range(4):
-                    other = i + _high(word, n - i)
-                    word *= n - i
-                    line[i], line[other] = line[other], line[i]
-                    i += one
-            else:
-                word, state = fair_word(state, left)
-                other = i + _high(word, left)
-                line[i], line[other] = line[other], line[i]
-                i += one
+            if used == _HALVES:
+                step(state)
+                used = _ZERO
+            count = end - i if end - i < _HALVES - used else _HALVES - used
+            doubtful = False
+            for k in range(count):
+                left = u32(n - i - k)
+                doubtful |= u32(halves[used + k] * left) < left
+            if doubtful:  # seldom; one step at a time, until the doubt is past
+                count = _ONE
+                if (u64(halves[used]) * (n - i)) & _LOW < (_LOW + _ONE) % (n - i):
+                    used += _ONE
+                    continue
+            for k in range(count):
+                left = u32(n - i - k)
+                halves[used + k] = i + k + (u64(halves[used + k]) * u64(left) >> _HALF)
+            for k in range(count):
+                other = halves[used + k]
+                line[i + k], line[other] = line[other], line[i + k]
+            i += count
+            used += count
 
 
 @kernel

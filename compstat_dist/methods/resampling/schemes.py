@@ -39,11 +39,12 @@ class WithReplacement(Scheme):
     """Each sample is drawn from its own rows, independently and uniformly."""
 
     def pick(self, first: int, count: int, rng: np.random.Generator) -> Picks:
-        from compstat_dist.methods.resampling.index_kernels import draw
+        from compstat_dist.methods.resampling.index_kernels import draw, generators
 
         table = np.empty((count, self.width), INDEX)
-        for span in self.spans:
-            draw(rng.bit_generator.random_raw(4), table, span.start, span.stop)
+        source = generators(rng)
+        for size, span in zip(self.sizes, self.spans, strict=True):
+            draw(*source, size, table, span.start, span.stop)
         return Picks(table, self.spans)
 
 
@@ -64,10 +65,10 @@ class Shuffle(Scheme):
             self._steps = self.width - max(sizes)
 
     def pick(self, first: int, count: int, rng: np.random.Generator) -> Picks:
-        from compstat_dist.methods.resampling.index_kernels import shuffle
+        from compstat_dist.methods.resampling.index_kernels import generators, shuffle
 
         table = np.empty((count, self.width), INDEX)
-        shuffle(rng.bit_generator.random_raw(4), table, self._steps)
+        shuffle(*generators(rng), table, self._steps)
         return Picks(table, self.spans)
 
 

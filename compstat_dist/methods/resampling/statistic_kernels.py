@@ -5,28 +5,30 @@ little cancels whatever the data's offset or outliers, and a constant resample g
 """
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import uint64
 
 from compstat_dist.methods.resampling.compiler import kernel
+
+u64: Any = np.uint64  # unsigned indices spare Numba its test for negative ones
 
 
 @kernel
 def sums(x: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
-    end = uint64(stop)
+    end = u64(stop)
     for replicate in range(len(table)):
-        line, i = table[replicate], uint64(start)
+        line, i = table[replicate], u64(start)
         a = b = c = d = 0.0  # four sums, so that no addition waits for the one before
-        while i + uint64(4) <= end:
+        while i + u64(4) <= end:
             a += x[line[i]]
-            b += x[line[i + uint64(1)]]
-            c += x[line[i + uint64(2)]]
-            d += x[line[i + uint64(3)]]
-            i += uint64(4)
+            b += x[line[i + u64(1)]]
+            c += x[line[i + u64(2)]]
+            d += x[line[i + u64(3)]]
+            i += u64(4)
         while i < end:
             a += x[line[i]]
-            i += uint64(1)
+            i += u64(1)
         out[replicate] = (a + b) + (c + d)
 
 
@@ -38,7 +40,7 @@ def moments(x: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.nda
         line = table[replicate]
         origin = x[line[start]]
         total = squares = 0.0
-        for i in range(uint64(start), uint64(stop)):
+        for i in range(u64(start), u64(stop)):
             d = x[line[i]] - origin
             total += d
             squares += d * d
@@ -54,7 +56,7 @@ def correlations(xy: np.ndarray, table: np.ndarray, start: int, stop: int, out: 
         line = table[replicate]
         x0, y0 = xy[line[start], 0], xy[line[start], 1]
         sx = sy = sxx = syy = sxy = 0.0
-        for i in range(uint64(start), uint64(stop)):
+        for i in range(u64(start), u64(stop)):
             x, y = xy[line[i], 0] - x0, xy[line[i], 1] - y0
             sx += x
             sy += y

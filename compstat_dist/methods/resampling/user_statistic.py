@@ -82,10 +82,10 @@ class UserStatistic(Statistic):
         if differs.any():
             row, output = np.argwhere(differs)[0]
             raise InputError(
-                f"statistic gives {values[0, output]:g} for the data, but {together[row, output]:g} "
-                "for the same data in a batch. One with an `axis` argument must work along that "
-                "axis alone: use x.shape[axis], not len(x). Without that argument it gets one "
-                "sample at a time."
+                f"statistic gives {values[0, output]:g} for the data, but "
+                f"{together[row, output]:g} for the same data in a batch. One with an `axis` "
+                "argument must work along that axis alone: use x.shape[axis], not len(x). Without "
+                "that argument it gets one sample at a time."
             )
         return True
 
@@ -113,14 +113,14 @@ class UserStatistic(Statistic):
         return self._one_by_one(cases(), layout, context)
 
     def _paged(self, scheme: Scheme, context: Context) -> Iterator[_Case]:
-        """A case for each block. Neighbours share a page of picks, which has a stream of its own."""
+        """A case for each block. Neighbours share a page of picks, with a stream of its own."""
         first = end = 0
         for block, _ in context.work:
             if block >= end:
-                page, skipped = divmod(block, self._page)
-                table, spans = scheme.pick(block - skipped, self._page, context.work.stream(page))
-                picks = Picks(table[skipped:], spans)
-                first, end, arguments = block, (page + 1) * self._page, self.data.arguments(picks)
+                page = block // self._page
+                first, end = page * self._page, (page + 1) * self._page
+                picks = scheme.pick(first, self._page, context.work.stream(page))
+                arguments = self.data.arguments(picks, skip=block - first)
             yield block, next(arguments), picks, block - first
 
     def _one_by_one(self, cases: Iterator[_Case], layout: Layout, context: Context) -> np.ndarray:

@@ -30,7 +30,7 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     for output, label in enumerate(replicates.labels):
         suffix = _suffix(label) if len(replicates.labels) > 1 else ""
         rows[f"statistic{suffix}"] = {"estimate": replicates.observed[output], "mcse": 0.0}
-        rows[f"pvalue{suffix}"] = row = {}
+        rows[f"pvalue{suffix}"] = {}
         if not count:
             continue
         if snapshot.result["exact"]:
@@ -38,7 +38,7 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
             pvalue = pvalues.enumerated(tails[:, output], count, remaining)
         else:
             pvalue = pvalues.sampled(tails[:, output], count, level)
-        row |= pvalue._asdict() | {"sd": pvalue.mcse}
+        rows[f"pvalue{suffix}"] = pvalue._asdict() | {"sd": pvalue.mcse}
     return rows or {"statistic": {}, "pvalue": {}}
 
 
@@ -68,8 +68,8 @@ def warnings(snapshot: Snapshot) -> list[str]:
             f"; {result['arrangements']:,} makes the test exact" if result["arrangements"] else ""
         )
         found.append(
-            f"Fewer than {_FEW_EXTREME} of the {count:,} replicates of {replicates.subject(chosen)} "
-            "are as extreme as the data, so the p-value is rough, and the exact one may be far "
-            f"smaller. Raise n_resamples{exact}."
+            f"Fewer than {_FEW_EXTREME} of the {count:,} replicates of "
+            f"{replicates.subject(chosen)} are as extreme as the data, so the p-value is rough, "
+            f"and the exact one may be far smaller. Raise n_resamples{exact}."
         )
     return found
