@@ -1,0 +1,105 @@
+"""Each compiled statistic against NumPy or SciPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import compstat_dist as cs
+from compstat_dist.methods.resampling.data import Samples
+from compstat_dist.methods.resampling.named import NAMED
+from compstat_dist.methods.resampling.schemes import WithReplacement
+
+PLAIN = {
+    "mean": np.mean,
+    "median": np.median,
+    "var": lambda x: np.var(x, ddof=1),
+    "std": lambda x: np.std(x, ddof=1),
+    "corr": lambda xy: np.corrcoef(xy.T)[0, 1],
+    "ratio_of_means": lambda xy: xy[:, 0].mean() / xy[:, 1].mean(),
+    "mean_difference": lambda a, b: a.mean() - b.mean(),
+    "welch_t": lambda a, b: stats.ttest_ind(a, b, equal_var=False).statistic,
+}
+
+
+def samples_for(name):
+    """Multiples of 2⁻²⁰, to which 10⁹ can be added exactly."""
+    rng, kind = np.random.default_rng(0), NAMED[name]
+    shapes = [(size, 2) if kind.columns == 2 else size for size in (23, 14)[: kind.samples]]
+    return tuple(np.round(rng.exponential(size=shape) * 2**20) / 2**20 for shape in shapes)
+
+
+def replicates(data, name, count=300, method=cs.bootstrap):
+    run = method(data, name, n_resamples=count, seed=1, scheduler="sync")
+    return run.tree["replicates/statistic"].to_numpy()
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_the_kernel_agrees_on_the_same_picks(name):
+    data = Samples(samples_for(name))
+    picks = WithReplacement(data.sizes).pick(0, 50, np.random.default_rng(1))
+    expected = [PLAIN[name](*arguments) for arguments in data.arguments(picks)]
+    assert_allclose(NAMED[name](data).evaluate(picks), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_estimate_and_jackknife_equal_those_of_a_function(name):
+    named, plain = (
+        cs.bootstrap(samples_for(name), statistic, n_resamples=2, seed=1, scheduler="sync").tree
+        for statistic in (name, PLAIN[name])
+    )
+    for path in ("original/statistic", "jackknife/statistic", "jackknife/sample"):
+        assert_allclose(named[path], plain[path], rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["var", "std", "corr", "mean_difference", "welch_t"])
+def test_an_offset_of_a_billion_changes_nothing(name):
+    near, far = (
+        cs.bootstrap(data, name, n_resamples=300, seed=1, scheduler="sync").tree
+        for data in (samples_for(name), tuple(x + 1e9 for x in samples_for(name)))
+    )
+    for path in ("replicates/statistic", "jackknife/statistic"):
+        assert_allclose(far[path], near[path], rtol=1e-11, atol=1e-13)
+
+
+def test_a_mean_near_a_billion_is_right_to_its_last_digit():
+    (x,) = samples_for("mean")
+    error = replicates(x + 1e9, "mean") - 1e9 - replicates(x, "mean")
+    assert np.abs(error).max() <= np.spacing(1e9)
+
+
+@pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
+@pytest.mark.parametrize(("name", "power"), [("std", 1), ("corr", 0), ("welch_t", 0)])
+def test_squares_neither_overflow_nor_vanish(name, power, scale):
+    data = samples_for(name)
+    scaled = replicates(tuple(x * scale for x in data), name)
+    assert_allclose(scaled / scale**power, replicates(data, name))
+
+
+def test_resamples_without_the_outlier_keep_their_small_variance():
+    data = Samples([np.array([0.001, 0.002, 0.004, 1e9, 1e9 + 1, 1e9 + 3])])
+    picks = WithReplacement(data.sizes).pick(0, 1000, np.random.default_rng(1))
+    expected = np.array([np.var(x - x[0], ddof=1) for (x,) in data.arguments(picks)])
+    assert expected.min() < 1e-5
+    assert_allclose(NAMED["var"](data).evaluate(picks), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 6])
+def test_the_median_has_the_distribution_of_all_resamples(n):
+    x = 3.0 ** np.arange(n)[::-1]
+    values, ways = np.unique(
+        np.median(list(itertools.product(x, repeat=n)), axis=1), return_counts=True
+    )
+    seen, counts = np.unique(replicates(x, "median", 200_000), return_counts=True)
+    assert seen.tolist() == values.tolist()
+    assert stats.chisquare(counts, ways / n**n * 200_000).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("name", ["mean_difference", "welch_t"])
+@pytest.mark.parametrize("sizes", [(3, 5), (5, 3)])
+def test_permuted_values_equal_those_of_a_function(name, sizes):
+    data = tuple(x[:size] for x, size in zip(samples_for(name), sizes, strict=True))
+    named, plain = (replicates(data, s, 56, cs.permutation_test) for s in (name, PLAIN[name]))
+    assert_allclose(named, plain, rtol=1e-11)
