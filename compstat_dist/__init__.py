@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
     from compstat_dist.api.bootstrap import bootstrap
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
     from compstat_dist.api.permutation import permutation_test
+    from compstat_dist.api.submit import submit
     from compstat_dist.models.model import Model
     from compstat_dist.models.priors import Flat
     from compstat_dist.results.run import Run, open_run
@@ -36,6 +37,7 @@ _HOMES = {
     "open_run": "results.run",
     "parallel_tempering": "api.mcmc",
     "permutation_test": "api.permutation",
+    "submit": "api.submit",
 }
 
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     "open_run",
     "parallel_tempering",
     "permutation_test",
+    "submit",
 ]
 
 

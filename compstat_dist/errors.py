@@ -29,6 +29,20 @@ class StoreError(CompstatError):
     """A store is damaged, or cannot be read or written."""
 
 
+class DamageError(StoreError):
+    """A part of a store is missing or corrupt; `how` says which."""
+
+    def __init__(self, location: str, how: str) -> None:
+        super().__init__(location, how)
+        self.location, self.how = location, how
+
+    def __str__(self) -> str:
+        return (
+            f"The store {self.location} is damaged: {self.how}. "
+            "Restore it from a copy, or run the job again with overwrite."
+        )
+
+
 class ClusterError(CompstatError):
     """The scheduler cannot be reached, or its workers cannot run the job."""
 

@@ -2,7 +2,9 @@ from contextlib import closing
 
 import pytest
 
-pytest.register_assert_rewrite("tests.stores", "tests.processes")
+pytest.register_assert_rewrite(
+    "tests.stores", "tests.processes", "tests.engine.models", "tests.faults.jobs"
+)
 
 from tests.processes import Cluster, Processes  # noqa: E402
 

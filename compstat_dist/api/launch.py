@@ -1,6 +1,7 @@
 """From a checked job to a `Run`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from compstat_dist.engine.driver import execute
@@ -8,6 +9,12 @@ from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import OPTION_NAMES, Options
 from compstat_dist.errors import InputError, suggestion, warn
 from compstat_dist.results.run import Run
+
+_preparing: ContextVar[str | None] = ContextVar("preparing", default=None)
+
+
+class _Prepared(BaseException):
+    """Carries a job out of the public function that built it."""
 
 
 def launch(job: Job, options: Mapping[str, Any]) -> Run:
@@ -18,7 +25,22 @@ def launch(job: Job, options: Mapping[str, Any]) -> Run:
             raise InputError(
                 f"{job.method.name} has no argument {name!r}. {suggestion(name, known)}"
             )
+    if _preparing.get() == job.method.name:
+        raise _Prepared(job, Options(**options))
     run = Run(*execute(job, Options(**options)))
     for sentence in run.warnings:
         warn(sentence)
     return run
+
+
+def prepare(function: Callable[..., Run], /, *args: Any, **kwargs: Any) -> tuple[Job, Options]:
+    """Check a call of a public method and build its job, without running it."""
+    token = _preparing.set(function.__name__)
+    try:
+        function(*args, **kwargs)
+    except _Prepared as prepared:
+        job, options = prepared.args
+        return job, options
+    finally:
+        _preparing.reset(token)
+    raise AssertionError(f"{function.__name__} launched no job")

@@ -22,16 +22,17 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
 
-def from_file(path: Path, flags: dict[str, Any]) -> Call:
-    """The job in `path`, under the command line's `flags`. Its store defaults to beside it."""
+def from_file(path: Path, flags: dict[str, Any], local: bool = True) -> Call:
+    """The job in `path`, under the given `flags`. A `local` store defaults to beside it."""
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
-    store = keys.get("store", f"{path.stem}.zarr")
-    if isinstance(store, str) and store and "://" not in store:
-        store = str(path.parent / Path(store).expanduser())
-    keys |= {"store": store} | _given(flags)
+    if local:
+        store = keys.setdefault("store", f"{path.stem}.zarr")
+        if isinstance(store, str) and store and "://" not in store:
+            keys["store"] = str(path.parent / Path(store).expanduser())
+    keys |= _given(flags)
     if "method" not in keys:
         raise InputError(f'{path} needs a line such as method = "mcmc". {suggestion("", METHODS)}')
     return _call(keys.pop("method"), keys, path.parent)

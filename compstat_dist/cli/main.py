@@ -23,6 +23,7 @@ def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _
 
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_through = click.option("--scheduler", help="Read the store through the scheduler at this address.")
 _summary_options = _options(
     click.option(
         "--level",
@@ -105,27 +106,85 @@ def permutation(table: Path, **flags: Any) -> None:
 
 
 @main.command()
-@click.argument("store")
-@_json
-def status(store: str, as_json: bool) -> None:
-    """Say how far a stored run is."""
-    from compstat_dist.cli.printing import print_status
+@click.argument("job", type=_FILE)
+@_job_options
+def submit(job: Path, **flags: Any) -> None:
+    """Start or resume a job on a cluster, and return at once.
 
-    finish(print_status(store, as_json))
+    It needs --scheduler, and a --store that is an absolute path on the scheduler's host or a URL.
+    """
+    from compstat_dist.api.submit import submit as submit_job
+    from compstat_dist.cli.jobs import from_file
+    from compstat_dist.cli.printing import user_output_aside
+
+    with user_output_aside():
+        call = from_file(job, flags, local=False)
+        arguments: dict[str, Any] = {"scheduler": None, "store": None} | call.arguments
+        submission = submit_job(call.function, **arguments)
+    click.echo(submission.store)
+
+
+@main.command()
+@click.option("--scheduler", required=True, help="The scheduler's address.")
+@_json
+def jobs(scheduler: str, as_json: bool) -> None:
+    """List the jobs that were submitted to a scheduler."""
+    from compstat_dist.cli.status import print_jobs
+
+    print_jobs(scheduler, as_json)
 
 
 @main.command()
 @click.argument("store")
+@click.option("--scheduler", required=True, help="The scheduler's address.")
+def cancel(store: str, scheduler: str) -> None:
+    """Stop a submitted job, keeping its finished work."""
+    from compstat_dist.cli.status import cancel_job
+
+    cancel_job(store, scheduler)
+
+
+@main.command()
+@click.argument("store")
+@_through
+@click.option("--watch", is_flag=True, help="Keep reporting until the run stops.")
+@click.option("--log", "with_log", is_flag=True, help="Add a submitted job's log.")
+@_json
+def status(store: str, scheduler: str | None, watch: bool, with_log: bool, as_json: bool) -> None:
+    """Say how far a run is, and whether its driver lives."""
+    from compstat_dist.cli.status import print_status
+
+    finish(print_status(store, scheduler, watch, with_log, as_json))
+
+
+@main.command()
+@click.argument("store")
+@_through
 @_summary_options
-def summary(store: str, level: float, interval: str | None, as_json: bool) -> None:
+def summary(store: str, scheduler: str | None, **shown: Any) -> None:
     """Print a stored run's results, finished or not."""
     from compstat_dist.cli.printing import print_summary, print_warning
-    from compstat_dist.results.run import open_run
 
-    stored = open_run(store)
+    if scheduler is None:
+        from compstat_dist.results.run import open_run
+
+        stored = open_run(store)
+    else:
+        from compstat_dist.api.submit import open_submitted
+
+        stored = open_submitted(scheduler, store)
     for sentence in stored.warnings:
         print_warning(sentence)
-    finish(print_summary(stored, level, interval, as_json))
+    finish(print_summary(stored, **shown))
+
+
+@main.command()
+@click.argument("store")
+def verify(store: str) -> None:
+    """Check that every committed chunk is there and passes its checksum."""
+    from compstat_dist.cli.status import print_faults
+
+    finish("failed" if print_faults(store) else "complete")
 
 
 def _run(load: Callable[[dict[str, Any]], Any], flags: dict[str, Any]) -> None:

@@ -13,10 +13,6 @@ import click
 
 from compstat_dist.errors import DiagnosticWarning
 from compstat_dist.results.run import Run
-from compstat_dist.results.standing import standing_of
-from compstat_dist.stats.rates import describe_progress
-from compstat_dist.store.backends import open_backend
-from compstat_dist.store.reader import Snapshot
 
 
 def print_warning(sentence: object) -> None:
@@ -60,18 +56,3 @@ def print_summary(run: Run, level: float, interval: str | None, as_json: bool) -
     else:
         click.echo(table.to_string(float_format="{:.6g}".format, na_rep="-"))
     return status
-
-
-def print_status(store: str, as_json: bool) -> str:
-    """Print how far the run is, and return its status."""
-    standing = standing_of(Snapshot(open_backend(store)))
-    if as_json:
-        click.echo(json.dumps(standing))
-    else:
-        extent = describe_progress(**standing["progress"])
-        click.echo(f"{standing['method']}: {standing['status']}, {extent}")
-        if standing["driver"] == "dead":
-            click.echo("Its driver died. The same command carries on from the last commit.")
-        if standing["error"]:
-            click.echo(standing["error"])
-    return str(standing["status"])

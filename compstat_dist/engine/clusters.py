@@ -17,10 +17,10 @@ from compstat_dist.engine.dask_pool import DaskPool
 from compstat_dist.engine.pools import Inbox
 from compstat_dist.errors import ClusterError
 
-# For clusters that we start. A user's function may hold the GIL for hours, and may start
+# For clusters that we start. A user's function may hold the GIL for long, and may start
 # processes of its own. A task whose worker died is not retried by dask but by us, in a sandbox.
 CLUSTER_CONFIG = {
-    "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.worker-ttl": "1 hour",
     "distributed.scheduler.allowed-failures": 0,
     "distributed.deploy.lost-worker-timeout": "365 days",
     "distributed.worker.daemon": False,
@@ -31,17 +31,30 @@ CLUSTER_CONFIG = {
 }
 
 
+@contextmanager
+def client_for(scheduler: Any, security: Any = None) -> Iterator[Client]:
+    """The user's Client, or one of our own on their cluster object or address."""
+    if isinstance(scheduler, Client):
+        if scheduler.status != "running" or scheduler.asynchronous:
+            raise ClusterError("scheduler: that Client is closed or asynchronous.")
+        yield scheduler
+        return
+    try:
+        client = Client(scheduler, set_as_default=False, timeout=10, security=security)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ClusterError(f"No dask scheduler answers at {scheduler}: {error}") from None
+    try:
+        yield client
+    finally:
+        with suppress(OSError):  # the scheduler may be gone
+            client.close(timeout=2)
+
+
 def connect(inbox: Inbox, scheduler: Any) -> DaskPool:
-    """A pool on the user's Client, cluster object or address."""
-    resources = ExitStack()
-    if not isinstance(scheduler, Client):
-        try:
-            scheduler = resources.enter_context(Client(scheduler, set_as_default=False, timeout=10))
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise ClusterError(f"No dask scheduler answers at {scheduler}: {error}") from None
-    elif scheduler.status != "running" or scheduler.asynchronous:
-        raise ClusterError("scheduler: that Client is closed or asynchronous; pass a running one.")
-    return DaskPool(inbox, scheduler, resources)
+    """A pool on a scheduler that is already up."""
+    with ExitStack() as resources:
+        client = resources.enter_context(client_for(scheduler))
+        return DaskPool(inbox, client, resources.pop_all())
 
 
 def start_local(inbox: Inbox, workers: int) -> DaskPool:

@@ -10,6 +10,7 @@ from distributed import Future, KilledWorker
 
 from compstat_dist.engine.pools import Inbox
 from compstat_dist.engine.sandbox import SandboxLostError
+from compstat_dist.engine.sharing import DEMANDS, Share
 from compstat_dist.engine.shipping import Parcel
 from compstat_dist.engine.task import Result, Task
 from compstat_dist.engine.worker import SHELF, forget, run_task
@@ -29,16 +30,16 @@ class DaskPool:
         self._job_key: str | None = None
         self._pending: dict[str, Future] = {}
         self._closed = False
+        self._longest = 0  # the most tasks pending since stock was last taken
         self.slots = 0
-        self._wait(self._count_slots())
+        self._share = Share(client, self._shelf)
+        self._wait(self._take_stock())
         self._watcher = self._start(self._watch())
 
     def room(self) -> int:
-        # A second task for each thread hides the round trip. With no workers yet, the queue is
-        # what makes an adaptive cluster grow.
         if self._client.status != "running":
             raise self._lost()
-        return max(2 * self.slots + 1, 4) - len(self._pending) - self._inbox.qsize()
+        return self._share.tasks - len(self._pending) - self._inbox.qsize()
 
     def submit(self, task: Task) -> None:
         self._job_key = task.job.key
@@ -52,6 +53,7 @@ class DaskPool:
         except Exception as error:
             raise self._lost() from error
         self._pending[key] = future
+        self._longest = max(self._longest, len(self._pending))
         self._start(self._collect(task, future))
 
     def cancel(self) -> None:
@@ -86,7 +88,7 @@ class DaskPool:
         if parcel.data is None or len(parcel.data) <= _INLINE_BYTES:
             return parcel
         if parcel.key not in self._shelved:
-            self._client.run_on_scheduler(_clear_shelves, self._shelf, keep=True)
+            self._client.run_on_scheduler(_clear, None)
             starts = range(0, len(parcel.data), _PIECE_BYTES)
             for number, start in enumerate(starts):
                 piece = parcel.data[start : start + _PIECE_BYTES]
@@ -99,19 +101,20 @@ class DaskPool:
         await self._client.scheduler.set_metadata(keys=[SHELF, self._shelf, *keys], value=value)
 
     async def _tidy(self) -> None:
-        if self._shelved:
-            await self._client.run_on_scheduler(_clear_shelves, self._shelf, keep=False)
+        await self._client.run_on_scheduler(_clear, self._shelf)
         if self._job_key is not None:
             await self._client.run(forget, self._job_key, on_error="ignore")
 
-    async def _count_slots(self) -> None:
+    async def _take_stock(self) -> None:
+        used, self._longest = self._longest, len(self._pending)
         self.slots = (await self._client.scheduler.identity(n_workers=0))["total_threads"]
+        await self._share.update(self.slots, used)
 
     async def _watch(self) -> None:
         while not self._closed:
             await asyncio.sleep(0.5)
             with suppress(Exception):  # `room` reports a lost scheduler
-                await self._count_slots()
+                await self._take_stock()
 
     async def _collect(self, task: Task, future: Future) -> None:
         outcome: Result | Exception | None
@@ -147,9 +150,10 @@ def _refused(error: Exception) -> ClusterError:
     )
 
 
-def _clear_shelves(ours: str, keep: bool, dask_scheduler: Any) -> None:
-    """Drop the parcels of drivers that are gone, and unless `keep`, our own."""
-    shelves = dask_scheduler.task_metadata.get(SHELF, {})
-    for shelf in list(shelves):
-        if shelf.partition(" ")[0] not in dask_scheduler.clients or (shelf == ours and not keep):
-            del shelves[shelf]
+def _clear(ours: str | None, dask_scheduler: Any) -> None:
+    """Drop our own entries from the scheduler's metadata, and those of drivers that are gone."""
+    for topic in (SHELF, DEMANDS):
+        entries = dask_scheduler.task_metadata.get(topic, {})
+        for name in list(entries):
+            if name == ours or name.partition(" ")[0] not in dask_scheduler.clients:
+                del entries[name]

@@ -10,11 +10,10 @@ from compstat_dist.engine.options import Options
 from compstat_dist.engine.placement import Placement
 from compstat_dist.engine.shipping import Parcel, pack
 from compstat_dist.engine.sizing import Sizer, task_seconds
-from compstat_dist.engine.task import PYTHON, Result, Task
+from compstat_dist.engine.task import NEEDS, Result, Task
 from compstat_dist.engine.window import IndependentBlocks, Window, open_window
 from compstat_dist.errors import ClusterError
 from compstat_dist.methods.protocol import Round
-from compstat_dist.version import __version__
 
 _WAITING_BYTES = 32 * 2**20  # of results behind a slow task, before the other workers wait too
 _WAITING_BYTES_PER_SLOT = 2**20
@@ -27,7 +26,12 @@ OWN_ENTROPY = (
 
 class Dispatcher:
     def __init__(self, ledger: Ledger, options: Options, placement: Placement) -> None:
-        self._job, self._ledger, self._options, self._placement = ledger.job, ledger, options, placement
+        self._job, self._ledger, self._options, self._placement = (
+            ledger.job,
+            ledger,
+            options,
+            placement,
+        )
         self._sizers: defaultdict[str, Sizer] = defaultdict(Sizer)
         self._losses: Counter[tuple[int, int, int]] = Counter()
         guarded = options.on_error == "record" or options.timeout is not None
@@ -73,7 +77,7 @@ class Dispatcher:
                 record=options.on_error == "record",
                 isolate=self._isolate,
                 timeout=options.timeout,
-                needs=(__version__, PYTHON),
+                needs=NEEDS,
             )
             pool.submit(task)
 

@@ -2,7 +2,9 @@
 
 import math
 import time
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from typing import Any
 
 from compstat_dist.engine.dispatch import Dispatcher
 from compstat_dist.engine.job import Job
@@ -25,28 +27,44 @@ _POLL_SECONDS = 0.05
 _ALARM_SECONDS = 2.0  # a shorter run gives its warnings at the end
 
 
-def execute(job: Job, options: Options) -> tuple[Backend, list[str]]:
-    """Run, resume or extend `job`. Return where it is stored, and warnings about this call."""
+def execute(
+    job: Job,
+    options: Options,
+    attend: Callable[[Backend], AbstractContextManager[Any]] = nullcontext,
+) -> tuple[Backend, list[str]]:
+    """Run, resume or extend `job`. Return where it is stored, and warnings about this call.
+
+    `attend` is a context for the time that the store is locked and known to be this job's.
+    """
     backend = open_backend(options.store)
-    began = time.monotonic()
+    deadline = time.monotonic() + (options.max_time or math.inf)
     nested = in_user_code.get()
-    with Signals(active=not nested) as signals, Writer(backend) as writer, single_threaded():
+    # A cluster can be slow to close, so the store is unlocked first.
+    with Signals(active=not nested) as signals, ExitStack() as last, Writer(backend) as writer:
         ledger = Ledger(job, options, writer)
-        stored = ledger.stored
-        if stored and stored["status"] == "complete" and job.same_counts(stored):
-            return backend, []
-        ledger.restore()
-        if stored and job.method.plan(ledger.state) is None:
-            if smaller := job.smaller_counts(stored):
-                return backend, [f"{'; '.join(smaller)}, so the stored run is returned, uncut."]
-            if stored["status"] in ("complete", "partial") and job.same_counts(stored):
-                return backend, []
-        show = False if nested and options.progress is None else options.progress
-        meter = Meter(job.method.name, job.method.progress(ledger.state), show)
-        with closing(Placement(options, signals)) as placement, closing(meter):
-            deadline = began + (options.max_time or math.inf)
-            _Driver(ledger, options, placement, meter, signals).run(deadline)
+        with attend(backend), single_threaded():
+            if (remarks := _without_work(ledger)) is not None:
+                return backend, remarks
+            show = False if nested and options.progress is None else options.progress
+            meter = Meter(job.method.name, job.method.progress(ledger.state), show)
+            placement = last.enter_context(closing(Placement(options, signals)))
+            with closing(meter):
+                _Driver(ledger, options, placement, meter, signals).run(deadline)
     return backend, []
+
+
+def _without_work(ledger: Ledger) -> list[str] | None:
+    """Warnings about the call if the stored run answers it; else None, with the state restored."""
+    job, stored = ledger.job, ledger.stored
+    if stored and stored["status"] == "complete" and job.same_counts(stored):
+        return []
+    ledger.restore()
+    if stored and job.method.plan(ledger.state) is None:
+        if smaller := job.smaller_counts(stored):
+            return [f"{'; '.join(smaller)}, so the stored run is returned, uncut."]
+        if stored["status"] == "partial" and job.same_counts(stored):
+            return []
+    return None
 
 
 class _Driver:
@@ -67,6 +85,7 @@ class _Driver:
         self._committed = 0  # results received by the last commit
         self._alarmed = False
         self._had_workers = self._began
+        self._waiting = False
 
     def run(self, deadline: float) -> None:
         ledger, method = self._ledger, self._method
@@ -141,12 +160,16 @@ class _Driver:
             warn(alarm)
         if self._placement.pool.slots:
             self._had_workers = now
-        elif now - self._had_workers > _ALARM_SECONDS:
-            self._had_workers = math.inf
-            warn("The cluster has no workers; the run is waiting for one to join.")
+        if self._waiting != (now - self._had_workers > _ALARM_SECONDS):
+            self._waiting = not self._waiting
+            self._commit("running")
+            if self._waiting:
+                warn("The cluster has no workers; the run is waiting for one to join.")
         self._meter.update(self._method.progress(state), window.round.phase)
         self._placement.review(received > 0, window.has_parallel_work(), self._meter.seconds_left)
 
     def _commit(self, status: str) -> None:
         self._committed = self._dispatcher.received
-        self._ledger.commit(status, self._dispatcher.window, rate=self._meter.rate)
+        self._ledger.commit(
+            status, self._dispatcher.window, rate=self._meter.rate, waiting=self._waiting
+        )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from compstat_dist.engine.fingerprint import Fingerprint
-from compstat_dist.engine.shipping import pack
+from compstat_dist.engine.shipping import pack, unpack
 from compstat_dist.errors import InputError
 from compstat_dist.methods.protocol import Method
 
@@ -34,6 +34,12 @@ class Job:
             "code": functions.whole,
             "code_parts": functions.parts,
         }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"method": None}  # it travels in the parcel, with the user's modules
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, method=unpack(state["parcel"].data)[0])
 
     @property
     def identity(self) -> dict[str, Any]:

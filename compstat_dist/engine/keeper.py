@@ -40,6 +40,7 @@ class _Child:
                 os._exit(1)
         theirs.close()
         self.process = psutil.Process(self.pid)
+        self._family, self._family_due = [self.process], 0.0
 
     def _serve(self, pipe: Connection) -> None:
         os.setpgid(0, 0)
@@ -70,9 +71,15 @@ class _Child:
             pipe.send(result)
 
     def memory(self) -> int:
-        with suppress(psutil.Error):
-            return int(self.process.memory_info().rss)
-        return 0
+        """The bytes in use by it and by the programs that it started."""
+        if time.monotonic() > self._family_due:  # finding them means reading all processes
+            self._family = [self.process, *self.process.children(recursive=True)]
+            self._family_due = time.monotonic() + 0.5
+        total = 0
+        for member in self._family:
+            with suppress(psutil.Error):
+                total += member.memory_info().rss
+        return total
 
     def is_dead(self) -> bool:
         return bool(self.process.status() == psutil.STATUS_ZOMBIE)

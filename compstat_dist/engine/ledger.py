@@ -14,8 +14,9 @@ from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.task import VERSIONS, Result
 from compstat_dist.engine.window import Window
-from compstat_dist.errors import StoreError
+from compstat_dist.errors import DamageError
 from compstat_dist.methods.protocol import State
+from compstat_dist.store.state import read_state
 from compstat_dist.store.writer import Writer
 
 _SPOOLED = ("lane", "start", "stop", "carry", "rows", "failures")
@@ -43,7 +44,7 @@ class Ledger:
     def _take_up(self, options: Options) -> dict[str, Any] | None:
         try:
             self.writer.load()
-        except StoreError:
+        except DamageError:
             if not options.overwrite:
                 raise
         root = self.writer.root
@@ -60,10 +61,13 @@ class Ledger:
         if self.stored is None:
             self.state = self.job.method.start()
             return
-        saved = self.writer.restore(f"commit-{self._number}")
+        saved = read_state(self.writer.backend, f"commit-{self._number}")
         self.state = saved["state"]
         for name, round_number in saved["spool"].items():
-            self._spool[name] = round_number, [Result(**kept) for kept in self.writer.restore(name)]
+            self._spool[name] = (
+                round_number,
+                [Result(**kept) for kept in read_state(self.writer.backend, name)],
+            )
 
     def begin(self) -> None:
         """Mark the run as running. A run to be overwritten stays until the new one has a result."""

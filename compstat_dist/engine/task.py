@@ -26,7 +26,7 @@ from compstat_dist.methods.protocol import Failure, Rows
 from compstat_dist.version import __version__
 
 VERSIONS = {"compstat-dist": __version__, "numpy": np.__version__, "scipy": scipy.__version__}
-PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+NEEDS = (__version__, f"{sys.version_info.major}.{sys.version_info.minor}")
 in_user_code: ContextVar[bool] = ContextVar("in_user_code", default=False)
 Fetch = Callable[[Parcel], bytes]
 
@@ -61,6 +61,15 @@ class Result:
     own_entropy: bool = False
     versions: dict[str, str] = field(default_factory=VERSIONS.copy)
     error: Exception | None = None
+
+
+def require_versions(needs: tuple[str, str], who: str) -> None:
+    """Check before a job is unpickled: another Python's bytecode could crash this one."""
+    if needs != NEEDS:
+        raise ClusterError(
+            f"{who} has compstat-dist {NEEDS[0]} on Python {NEEDS[1]}, but the job was made with "
+            f"{needs[0]} on Python {needs[1]}. Install the same versions everywhere."
+        )
 
 
 class LostCallError(Exception):
@@ -162,11 +171,7 @@ class Runner:
         self._loaded.clear()
 
     def _advance(self, task: Task, work: TaskWork, fetch: Fetch) -> Result:
-        if task.needs != (__version__, PYTHON):  # another Python's bytecode could crash this one
-            raise ClusterError(
-                f"A worker has compstat-dist {__version__} on Python {PYTHON}, and the driver has "
-                f"{task.needs[0]} on Python {task.needs[1]}. Install the same versions everywhere."
-            )
+        require_versions(task.needs, "A worker")
         method, generators = self._load("job", task.job, fetch)
         shared, _ = self._load("shared", task.shared, fetch)
         carry = pickle.loads(task.carry) if task.carry else None

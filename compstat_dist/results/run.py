@@ -8,9 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from compstat_dist.errors import InputError
-from compstat_dist.results.standing import extent_of, general_warnings, status_of
-from compstat_dist.store.backends import Backend, open_backend
+from compstat_dist.results.doubts import general_warnings
+from compstat_dist.store.backends import Readable, open_backend
 from compstat_dist.store.reader import Snapshot
+from compstat_dist.store.standing import extent_of, status_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +25,7 @@ class Run:
     opened while it was running follows the store until that run stops.
     """
 
-    def __init__(self, backend: Backend, remarks: Sequence[str] = ()) -> None:
+    def __init__(self, backend: Readable, remarks: Sequence[str] = ()) -> None:
         self._latest = Snapshot(backend)
         self._remarks = remarks  # warnings about the call, which the store does not keep
         self._doubts: tuple[Snapshot, list[str]] | None = None
@@ -115,6 +116,10 @@ def open_run(store: "str | os.PathLike[str]") -> Run:
     >>> open_run(store).status
     'complete'
     """
-    run = Run(open_backend(store))
+    return checked_run(open_backend(store))
+
+
+def checked_run(backend: Readable) -> Run:
+    run = Run(backend)
     run._latest.require_chunks()
     return run

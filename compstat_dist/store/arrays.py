@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from compstat_dist.store.backends import Backend
-from compstat_dist.store.layout import ArraySpec, damaged, read_chunk
+from compstat_dist.errors import DamageError
+from compstat_dist.store.backends import Readable
+from compstat_dist.store.layout import ArraySpec, read_chunk
 
 
 class Arrays:
     """A store's arrays by path, such as `"posterior/mu"`."""
 
-    def __init__(self, backend: Backend, specs: Mapping[str, ArraySpec]) -> None:
+    def __init__(self, backend: Readable, specs: Mapping[str, ArraySpec]) -> None:
         self.backend = backend
         self.specs = dict(specs)
 
@@ -50,7 +51,7 @@ class Arrays:
             present = {f"{path}/{name}" for name in self.backend.names(path)}
             for key in map(spec.chunk_key, range(spec.chunk_count)):
                 if key not in present:
-                    raise damaged(self.backend, f"its chunk {key} is missing")
+                    raise DamageError(self.backend.location, f"its chunk {key} is missing")
 
     def _chunk(self, spec: ArraySpec, number: int) -> np.ndarray:
         return read_chunk(self.backend, spec, number)

@@ -1,5 +1,6 @@
 """Where a store's bytes live: a folder, or this process's memory."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -11,17 +12,28 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from compstat_dist.errors import InputError, StoreError
+from compstat_dist.store.patience import Patience
 
 PRIVATE = ".compstat"  # the folder of the lock, the resume state and half-written files
 
 
-class Backend(Protocol):
-    """Keys and their bytes, with one writer at a time."""
+class Readable(Protocol):
+    """Keys and their bytes."""
 
     location: str
 
     def get(self, key: str) -> bytes | None:
         """The bytes under `key`, or None if there are none."""
+
+    def names(self, folder: str = "") -> list[str]:
+        """The names directly below `folder`."""
+
+    def has_writer(self) -> bool:
+        """Whether a live process is writing."""
+
+
+class Backend(Readable, Protocol):
+    """Keys and their bytes, with one writer at a time."""
 
     def put(self, key: str, data: bytes) -> None:
         """Replace `key` in one step: a reader sees all the old bytes or all the new."""
@@ -32,9 +44,6 @@ class Backend(Protocol):
     def delete(self, key: str) -> None:
         """Remove `key` and everything below it."""
 
-    def names(self, folder: str = "") -> list[str]:
-        """The names directly below `folder`."""
-
     def is_folder(self, key: str) -> bool:
         """Whether `key` is a folder."""
 
@@ -43,9 +52,6 @@ class Backend(Protocol):
 
     def release(self) -> None:
         """Stop being the writer."""
-
-    def has_writer(self) -> bool:
-        """Whether a live process is writing."""
 
 
 class Memory:
@@ -97,6 +103,7 @@ class Folder:
         self._lock_path = self._root / PRIVATE / "lock"
         self._lock: FileLock | None = None
         self._unsynced: set[Path] = set()
+        self._patience = Patience(self.location)
         if self._root.is_file():
             raise InputError(f"store: {self.location} is a file, but a store is a folder.")
 
@@ -115,19 +122,22 @@ class Folder:
         return None
 
     def put(self, key: str, data: bytes) -> None:
-        target, draft = self._root / key, self._scratch / uuid.uuid4().hex
         with self._reporting("write to"):
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                if not target.parent.is_dir():
-                    target.parent.mkdir(parents=True)
-                    self._unsynced.update(self._root / folder for folder in Path(key).parents)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            self._patience.retry(lambda: self._replace(key, data), _lack_of_space)
+
+    def _replace(self, key: str, data: bytes) -> None:
+        target, draft = self._root / key, self._scratch / uuid.uuid4().hex
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if not target.parent.is_dir():
+                self._unsynced.update(self._root / folder for folder in Path(key).parents)
+                target.parent.mkdir(parents=True)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
         self._unsynced.add(target.parent)
 
     def barrier(self) -> None:
@@ -181,6 +191,11 @@ class Folder:
                 return False
         except OSError:  # held, or we may not probe it and take the writer's last word
             return True
+
+
+def _lack_of_space(error: Exception) -> str | None:
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return "its disk is full" if full else None
 
 
 def open_backend(store: "str | os.PathLike[str] | None") -> Backend:

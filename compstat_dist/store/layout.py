@@ -13,8 +13,8 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
-from compstat_dist.errors import InputError, StoreError
-from compstat_dist.store.backends import Backend
+from compstat_dist.errors import DamageError, InputError
+from compstat_dist.store.backends import Readable
 
 FORMAT_VERSION = 1
 METADATA = "zarr.json"
@@ -113,17 +113,17 @@ def encode_chunk(spec: ArraySpec, values: np.ndarray) -> bytes:
     return data + _checksum(data)
 
 
-def checked_chunk(backend: Backend, key: str) -> bytes:
+def checked_chunk(backend: Readable, key: str) -> bytes:
     """A committed chunk's bytes, which must be there and match their checksum."""
     data = backend.get(key)
     if data is None:
-        raise damaged(backend, f"its chunk {key} is missing")
+        raise DamageError(backend.location, f"its chunk {key} is missing")
     if len(data) < 4 or _checksum(data[:-4]) != data[-4:]:
-        raise damaged(backend, f"its chunk {key} fails its checksum")
+        raise DamageError(backend.location, f"its chunk {key} fails its checksum")
     return data
 
 
-def read_chunk(backend: Backend, spec: ArraySpec, number: int) -> np.ndarray:
+def read_chunk(backend: Readable, spec: ArraySpec, number: int) -> np.ndarray:
     """The committed rows of one chunk, read-only."""
     data = checked_chunk(backend, spec.chunk_key(number))[:-4]
     if spec.dtype == "string":
@@ -138,13 +138,6 @@ def read_chunk(backend: Backend, spec: ArraySpec, number: int) -> np.ndarray:
 
 def _checksum(data: bytes) -> bytes:
     return int(google_crc32c.value(data)).to_bytes(4, "little")
-
-
-def damaged(backend: Backend, how: str) -> StoreError:
-    return StoreError(
-        f"The store {backend.location} is damaged: {how}. "
-        "Restore it from a copy, or run the job again with overwrite."
-    )
 
 
 @dataclass(frozen=True)
@@ -188,7 +181,7 @@ def encode_json(document: dict[str, Any]) -> bytes:
     return json.dumps(document, allow_nan=False).encode()
 
 
-def read_root(backend: Backend) -> Root | None:
+def read_root(backend: Readable) -> Root | None:
     """The last commit, or None where there is none."""
     data = backend.get(METADATA)
     if data is None:
@@ -211,7 +204,7 @@ def read_root(backend: Backend) -> Root | None:
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise damaged(backend, f"its {METADATA} cannot be read ({error!r})") from error
+        raise DamageError(backend.location, f"its {METADATA} cannot be read ({error!r})") from error
     return Root(attributes, arrays)
 
 

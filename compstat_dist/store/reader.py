@@ -7,14 +7,14 @@ import numpy as np
 
 from compstat_dist.errors import InputError, StoreError
 from compstat_dist.store.arrays import Arrays
-from compstat_dist.store.backends import Backend
+from compstat_dist.store.backends import Readable
 from compstat_dist.store.layout import Root, read_root
 
 
 class Snapshot(Arrays):
     """The rows that were committed when it was opened, however the store grows afterwards."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Readable) -> None:
         root = read_root(backend)
         if root is None:
             raise InputError(f"store: there is no run at {backend.location}.")

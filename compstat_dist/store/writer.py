@@ -6,32 +6,30 @@ leaves the last commit whole.
 """
 
 import uuid
-import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.store import codec
 from compstat_dist.store.arrays import Arrays
 from compstat_dist.store.backends import PRIVATE, Backend
 from compstat_dist.store.layout import (
     METADATA,
     ArraySpec,
     Root,
-    damaged,
     empty_spec,
     encode_chunk,
     encode_json,
     read_root,
 )
-
-_STATE = f"{PRIVATE}/state"
+from compstat_dist.store.state import STATE, encode
 
 
 class Writer(Arrays):
     """A context manager that holds the store's lock. `root` is the last commit, if any."""
+
+    backend: Backend
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend, {})
@@ -71,7 +69,7 @@ class Writer(Arrays):
         groups = self.root.groups if self.root else []
         self.backend.delete(METADATA)
         self.backend.barrier()
-        for key in (*groups, _STATE):
+        for key in (*groups, STATE):
             self.backend.delete(key)
         self.root, self.specs, self._epoch = None, {}, uuid.uuid4().hex
 
@@ -99,16 +97,7 @@ class Writer(Arrays):
 
     def save(self, name: str, value: Any) -> None:
         """Write resume state, which counts once a commit lists its name."""
-        self.backend.put(f"{_STATE}/{name}", codec.encode(value))
-
-    def restore(self, name: str) -> Any:
-        data = self.backend.get(f"{_STATE}/{name}")
-        if data is None:
-            raise damaged(self.backend, f"its resume state {_STATE}/{name} is missing")
-        try:
-            return codec.decode(data)
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-            raise damaged(self.backend, f"its resume state {_STATE}/{name} is corrupt") from error
+        self.backend.put(f"{STATE}/{name}", encode(value))
 
     def commit(self, attributes: dict[str, Any], saved: Iterable[str]) -> None:
         """Publish all rows so far, with `attributes` and the resume state named in `saved`."""
@@ -118,8 +107,8 @@ class Writer(Arrays):
         self._unflushed.clear()
         self.backend.barrier()
         self._publish(Root(attributes | {"epoch": self._epoch}, dict(self.specs)))
-        for name in set(self.backend.names(_STATE)) - set(saved):
-            self.backend.delete(f"{_STATE}/{name}")
+        for name in set(self.backend.names(STATE)) - set(saved):
+            self.backend.delete(f"{STATE}/{name}")
 
     def amend(self, changes: dict[str, Any]) -> None:
         """Change the last commit's attributes, and publish nothing else."""

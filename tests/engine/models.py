@@ -1,7 +1,9 @@
 """Small models for testing the engine."""
 
+import ctypes
 from pathlib import Path
 
+import numpy as np
 from scipy import stats
 
 import compstat_dist as cs
@@ -35,3 +37,27 @@ def logged(log, then=lambda theta, rng: 0.0):
 
 def calls(log):
     return [float(line) for line in log.read_text().split()] if log.exists() else []
+
+
+PRIOR_DRAWS = accept_all(toss, 400).posterior["p"].values[0]
+
+
+def failing_above(limit, failure):
+    return lambda theta, rng: failure() if theta["p"] > limit else 0.0
+
+
+def assert_only_those_failed(run, limit, message):
+    """The failures are exactly the calls above `limit`, and all their neighbours are kept."""
+    made = PRIOR_DRAWS[: run.tree.attrs["result"]["simulations"]]
+    failures = run.tree["failures"]
+    np.testing.assert_array_equal(failures["p"], made[made > limit])
+    np.testing.assert_array_equal(run.posterior["p"][0], made[made <= limit])
+    assert all(message in text for text in failures["message"].values)
+    assert "conditional on success" in run.warnings[0]
+
+
+def segfault():
+    import faulthandler
+
+    faulthandler.disable()
+    ctypes.string_at(0)

@@ -1,6 +1,5 @@
 """Exceptions, NaN, hangs and crashes in the user's code."""
 
-import ctypes
 import os
 import subprocess
 import sys
@@ -11,36 +10,21 @@ import numpy as np
 import pytest
 
 import compstat_dist as cs
-from tests.engine.models import accept_all, coin, toss
+from tests.engine.models import (
+    PRIOR_DRAWS,
+    accept_all,
+    assert_only_those_failed,
+    coin,
+    failing_above,
+    segfault,
+    toss,
+)
 from tests.processes import alive
 from tests.stores import arrays, assert_same_bits, wait_until
-
-PRIOR_DRAWS = accept_all(toss, 400).posterior["p"].values[0]
-
-
-def failing_above(limit, failure):
-    return lambda theta, rng: failure() if theta["p"] > limit else 0.0
-
-
-def assert_only_those_failed(run, limit, message):
-    """The failures are exactly the calls above `limit`, and all their neighbours are kept."""
-    made = PRIOR_DRAWS[: run.tree.attrs["result"]["simulations"]]
-    failures = run.tree["failures"]
-    np.testing.assert_array_equal(failures["p"], made[made > limit])
-    np.testing.assert_array_equal(run.posterior["p"][0], made[made <= limit])
-    assert all(message in text for text in failures["message"].values)
-    assert "conditional on success" in run.warnings[0]
 
 
 def divide():
     return 1 / 0
-
-
-def segfault():
-    import faulthandler
-
-    faulthandler.disable()
-    ctypes.string_at(0)
 
 
 def test_an_error_names_its_inputs_and_shows_only_the_users_frames(store, three_workers):

@@ -7,7 +7,7 @@ import pytest
 import compstat_dist as cs
 from tests.contract.cases import CASES
 from tests.engine.models import accept_all, toss
-from tests.processes import ROOT
+from tests.processes import ROOT, compstat
 from tests.stores import arrays, assert_prefix, assert_same_bits, done, wait_until
 
 CHUNK = "posterior/p/c.0.0"
@@ -15,7 +15,7 @@ CHUNK = "posterior/p/c.0.0"
 
 def flip_a_bit(path):
     data = bytearray(path.read_bytes())
-    data[len(data) // 2 if path.name.startswith("commit") else 10] ^= 1
+    data[10] ^= 1
     path.write_bytes(data)
 
 
@@ -81,3 +81,23 @@ def test_readers_see_whole_draws_and_do_not_disturb_the_writer(store, processes)
     assert driver.returncode == 0
     assert len(lengths) > 1
     assert_same_bits(arrays(store), whole)
+
+
+def test_verify_names_every_fault(store):
+    accept_all(toss, 100, store=store)
+    sound = compstat("verify", store, cwd=store.parent)
+    assert (sound.returncode, sound.stdout) == (
+        0,
+        "All 5 chunks and the resume state are intact.\n",
+    )
+    flip_a_bit(store / CHUNK)
+    (store / "sample_stats/distance/c.0.0").unlink()
+    (state,) = (store / ".compstat/state").iterdir()
+    state.unlink()
+    damaged = compstat("verify", store, cwd=store.parent)
+    assert damaged.returncode == 1
+    assert damaged.stdout.splitlines() == [
+        f"Damaged: its chunk {CHUNK} fails its checksum.",
+        "Damaged: its chunk sample_stats/distance/c.0.0 is missing.",
+        f"Damaged: its resume state .compstat/state/{state.name} is missing.",
+    ]

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compstat_dist.store import codec, layout
+from compstat_dist.store import layout
 from compstat_dist.store.backends import Memory, open_backend
 from compstat_dist.store.reader import Snapshot
+from compstat_dist.store.state import decode, encode
 from compstat_dist.store.tree import open_tree
 from compstat_dist.store.writer import Writer
 from tests.stores import arrays, assert_same_bits
@@ -62,9 +63,9 @@ def test_resume_state_keeps_its_types():
         "array": np.arange(6).reshape(2, 3),
         "bare": np.array(2.0),
     }
-    assert repr(codec.decode(codec.encode(state))) == repr(state)
+    assert repr(decode(encode(state))) == repr(state)
 
 
 def test_resume_state_is_never_a_pickle():
     with pytest.raises(ValueError, match="allow_pickle"):
-        codec.encode({"objects": np.array([object()])})
+        encode({"objects": np.array([object()])})

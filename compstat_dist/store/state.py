@@ -5,9 +5,15 @@ Types survive exactly, so that a resumed run computes with what an unbroken one 
 
 import io
 import json
+import zipfile
 from typing import Any
 
 import numpy as np
+
+from compstat_dist.errors import DamageError
+from compstat_dist.store.backends import PRIVATE, Readable
+
+STATE = f"{PRIVATE}/state"
 
 
 def encode(value: Any) -> bytes:
@@ -45,3 +51,13 @@ def decode(data: bytes) -> Any:
             return dict(content) if kind == "dict" else tuple(content)
 
         return json.loads(arrays["outline"].tobytes(), object_hook=restore)
+
+
+def read_state(backend: Readable, name: str) -> Any:
+    key = f"{STATE}/{name}"
+    if (data := backend.get(key)) is None:
+        raise DamageError(backend.location, f"its resume state {key} is missing")
+    try:
+        return decode(data)
+    except (zipfile.BadZipFile, ValueError, KeyError, EOFError, NotImplementedError) as error:
+        raise DamageError(backend.location, f"its resume state {key} is corrupt") from error

@@ -1,9 +1,23 @@
-"""What can be said of any run, whatever its method."""
+"""How far a stored run is, and whether its driver lives."""
 
 from typing import Any
 
-from compstat_dist.stats.rates import describe_progress
 from compstat_dist.store.reader import Snapshot
+
+
+def describe_progress(
+    done: int, total: int, unit: str, rate: float | None = None, seconds_left: float | None = None
+) -> str:
+    """
+    >>> describe_progress(1500, 9000, "draws", 100.0, 75.0)
+    '1,500 of 9,000 draws, 100/s, 0:01:15 left'
+    """
+    text = f"{done:,} of {total:,} {unit}"
+    if rate is None or seconds_left is None:
+        return text
+    minutes, seconds = divmod(round(seconds_left), 60)
+    speed = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+    return f"{text}, {speed}/s, {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
 
 
 def status_of(snapshot: Snapshot) -> str:
@@ -32,26 +46,6 @@ def standing_of(snapshot: Snapshot) -> dict[str, Any]:
         "status": status,
         "driver": driver if attributes["status"] == "running" else "ended",
         "progress": progress | {"rate": rate, "seconds_left": left},
+        "waiting": status == "running" and attributes["progress"].get("waiting", False),
         "error": attributes.get("error"),
     }
-
-
-def general_warnings(snapshot: Snapshot) -> list[str]:
-    attributes = snapshot.attributes
-    extent = extent_of(snapshot)
-    found = []
-    status = status_of(snapshot)
-    if status == "running":
-        found.append(f"The run is still going; these results rest on {extent}.")
-    elif status == "failed":
-        cause = attributes["error"].partition("\n")[0]
-        found.append(f"The run failed after {extent}: {cause}")
-    elif status == "partial" and not snapshot.result.get("capped"):
-        found.append(f"The run stopped after {extent}. With a store, the same call carries on.")
-    if failures := snapshot.length("failures/attempt"):
-        first = next(snapshot.scan("failures/message"))[0]
-        found.append(
-            f"{failures:,} of the calls failed, so the result is conditional on success. "
-            f"The first: {first}. Their inputs are in the group `failures`."
-        )
-    return found + list(attributes["notes"])
