@@ -1,0 +1,172 @@
+"""Where chains begin: the user's values, and else draws spread evenly over the prior."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError, suggestion
+from compstat_dist.methods.abc.target import numbers
+from compstat_dist.methods.failures import HOPELESS
+from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
+from compstat_dist.models.priors import Parameter
+from compstat_dist.models.space import Space
+
+Initial = dict[str, np.ndarray]  # a leading chain axis; it may leave parameters out
+TRIES = 2000  # rejected draws after which the search gives up
+_STRATUM = 16  # prior draws that stand for each start's slice of the prior
+
+
+def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
+    """`initial`, a dict for all chains or a list with a dict for each, as arrays by chain."""
+    if initial is None:
+        return {}
+    listed = isinstance(initial, list | tuple)
+    each = list(initial) if listed else [initial]
+    if not each or not all(isinstance(one, Mapping) for one in each):
+        raise InputError(
+            'initial must be a dict of values, such as {"mu": 0.0}, or a list with such a dict for '
+            f"each chain, not {initial!r}."
+        )
+    if listed and len(each) != chains:
+        raise InputError(f"initial lists {len(each)} starts, but chains={chains}. Make them agree.")
+    if any(one.keys() != each[0].keys() for one in each):
+        raise InputError("initial must name the same parameters for every chain.")
+    names = [p.name for p in space.parameters]
+    for name in each[0]:
+        if name not in names:
+            raise InputError(f"initial: there is no parameter {name!r}. {suggestion(name, names)}")
+    rows = 1 if listed else chains
+    return {
+        p.name: np.concatenate([_checked_values(one[p.name], p, rows) for one in each])
+        for p in space.parameters
+        if p.name in each[0]
+    }
+
+
+def _checked_values(given: Any, parameter: Parameter, rows: int) -> np.ndarray:
+    name, shape, values = parameter.name, (rows, *parameter.shape), numbers(given)
+    if values is None or values.shape not in ((), parameter.shape, shape):
+        got = repr(given)[:80] if values is None else f"shape {values.shape}"
+        wanted = f"have shape {parameter.shape}" if parameter.shape else "be a number"
+        by_chain = f", or have shape {shape} for a start a chain" if rows > 1 else ""
+        raise InputError(f"initial: {name!r} must {wanted}{by_chain}, not {got}.")
+    values = np.broadcast_to(values, shape)
+    inside = (parameter.lower < values) & (values < parameter.upper)
+    if parameter.discrete:
+        inside = (parameter.lower <= values) & (values <= parameter.upper) & np.isfinite(values)
+        inside &= values == np.floor(values)
+    if not inside.all():
+        index = tuple(np.argwhere(~inside)[0])
+        wanted = "a whole number between" if parameter.discrete else "strictly between"
+        raise InputError(
+            f"initial: {name} = {values[index]:g} is not inside its prior. It must be {wanted} "
+            f"{parameter.lower[index[1:]]:g} and {parameter.upper[index[1:]]:g}."
+        )
+    return values
+
+
+def dispersed(
+    space: Space, count: int, rng: np.random.Generator, reach: float = 1.0
+) -> dict[str, np.ndarray]:
+    """A Latin hypercube over the prior, so that even a few chains start on every side of it."""
+    theta = {}
+    for parameter in space.parameters:
+        pool = _STRATUM * count
+        if parameter.proper:
+            with np.errstate(over="ignore", divide="ignore"):
+                draws = parameter.sample(pool, rng)
+        else:
+            draws = _near_origin(parameter, pool, rng, reach)
+        strata = np.sort(draws, axis=0).reshape(count, _STRATUM, *parameter.shape)
+        picks = rng.integers(_STRATUM, size=(count, 1, *parameter.shape))
+        theta[parameter.name] = rng.permuted(np.take_along_axis(strata, picks, 1)[:, 0], axis=0)
+    return theta
+
+
+def _near_origin(
+    parameter: Parameter, count: int, rng: np.random.Generator, reach: float
+) -> np.ndarray:
+    """For an improper prior: values up to exp(2 reach) from the bound, or from zero."""
+    size, lower, upper = (count, *parameter.shape), parameter.lower, parameter.upper
+    below, above = np.isfinite(lower), np.isfinite(upper)
+    distance = np.exp(reach * rng.uniform(-2, 2, size))
+    between = rng.uniform(
+        np.where(below & above, lower, 0), np.where(below & above, upper, 1), size
+    )
+    free = distance * rng.choice([-1, 1], size)
+    return np.select(
+        [below & above, below, above], [between, lower + distance, upper - distance], free
+    )
+
+
+def prior_scales(space: Space, rng: np.random.Generator) -> np.ndarray:
+    """Half the prior's interquartile range in each coordinate, or 1 where it has none."""
+    with np.errstate(invalid="ignore"):
+        low, high = np.quantile(space.locate(dispersed(space, 32, rng), rng), [0.25, 0.75], axis=0)
+        return np.where(np.isfinite(high - low) & (high > low), (high - low) / 2, 1.0)
+
+
+def find_starts(
+    space: Space, likelihood: Likelihood, initial: Initial, count: int, rng: np.random.Generator
+) -> tuple[Point | None, int]:
+    """`count` points of positive density, and how many of them are copies of another.
+
+    There are none if every call failed. `likelihood.attempt` ends beyond the attempts made.
+    """
+    target = BatchTarget(space, likelihood)
+    found: dict[int, Point] = {}
+    rejected, budget = 0, TRIES + 100 * count
+    while (missing := [row for row in range(count) if row not in found]) and rejected < budget:
+        theta = dispersed(space, len(missing), rng, reach=1 + 10 * rejected / budget)
+        theta |= {name: values[missing] for name, values in initial.items()}
+        positions = space.locate(theta, rng)
+        # One row goes alone: a batch as long as the data would hide a mistaken axis.
+        pieces = []
+        for piece in filter(len, (positions[:1], positions[1:])):
+            pieces.append(target(piece))
+            likelihood.attempt += len(piece)
+        points = join(pieces)
+        good = np.isfinite(target.log_density(points))
+        if len(initial) == len(space.parameters) and not good.all():
+            raise _bad_initial(theta, points, int(np.argmin(good)), likelihood)
+        found |= {missing[i]: take(points, slice(i, i + 1)) for i in np.flatnonzero(good).tolist()}
+        rejected += int((~good).sum())
+        if not found and likelihood.failures == likelihood.calls >= HOPELESS:
+            return None, 0
+    if missing and (initial or not found):
+        raise _no_start(rejected, initial, missing[0])
+    spares = list(found.values())
+    return join([found.get(row, spares[row % len(spares)]) for row in range(count)]), len(missing)
+
+
+def _bad_initial(theta: Initial, points: Point, chain: int, likelihood: Likelihood) -> InputError:
+    if points.log_prior[chain] == -np.inf:
+        cause = "the prior density is zero"
+    else:
+        cause = f"log_likelihood {'fails or ' if likelihood.failures else ''}is -inf"
+    return InputError(
+        f"initial: {cause} at the start of chain {chain} ({_show(theta, chain)}). Give a start "
+        "where the density is positive, or leave initial out to draw the starts from the prior."
+    )
+
+
+def _no_start(tries: int, initial: Initial, chain: int) -> InputError:
+    if initial:
+        return InputError(
+            f"initial: with {_show(initial, chain)}, the density was zero at every draw of the "
+            "other parameters from their priors. Change those values, or give every parameter one."
+        )
+    return InputError(
+        f"model: log_likelihood was -inf at all of {tries:,} draws from the prior, so no chain can "
+        "start. Check it, narrow the prior to where the data are possible, or give mcmc a start "
+        "as initial."
+    )
+
+
+def _show(theta: Initial, chain: int) -> str:
+    return ", ".join(
+        f"{name} = {np.array2string(np.asarray(values[chain]), threshold=20, separator=', ')}"
+        for name, values in theta.items()
+    )

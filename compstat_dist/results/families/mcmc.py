@@ -1,0 +1,13 @@
+"""The summary and warnings of `mcmc`."""
+
+from compstat_dist.results.chains import chain_warnings, parameter_rows
+from compstat_dist.results.table import Row
+from compstat_dist.store.reader import Snapshot
+
+
+def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+    return parameter_rows(snapshot, level)
+
+
+def warnings(snapshot: Snapshot) -> list[str]:
+    return chain_warnings(snapshot, modes="use parallel_tempering", longer="Raise draws or thin")
