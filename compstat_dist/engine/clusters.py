@@ -61,6 +61,7 @@ def start_local(inbox: Inbox, workers: int) -> DaskPool:
     """A pool on a new LocalCluster, which ends with it."""
     with ExitStack() as resources:
         resources.enter_context(dask.config.set(CLUSTER_CONFIG))
+        resources.enter_context(_quiet())
         resources.enter_context(_main_hidden())
         resources.enter_context(_environment_kept())
         with _interrupts_blocked():
@@ -104,6 +105,18 @@ def _stop(cluster: LocalCluster) -> None:
 
     cluster.sync(kill_workers)
     cluster.close()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """`silence_logs` ends a moment before the cluster does, and its last words are tracebacks."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @contextmanager

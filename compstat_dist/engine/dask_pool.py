@@ -1,6 +1,7 @@
 """Tasks on a dask scheduler."""
 
 import asyncio
+import secrets
 import uuid
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 
 from distributed import Future, KilledWorker
 
+from compstat_dist.engine.backlog import Backlog
 from compstat_dist.engine.pools import Inbox
 from compstat_dist.engine.sandbox import SandboxLostError
 from compstat_dist.engine.sharing import DEMANDS, Share
@@ -26,6 +28,12 @@ class DaskPool:
     def __init__(self, inbox: Inbox, client: Any, resources: ExitStack) -> None:
         self._inbox, self._client, self._resources = inbox, client, resources
         self._shelf = f"{client.id} {uuid.uuid4().hex}"
+        # dask estimates durations by the key's prefix, which must be letters only.
+        self._prefix = "compstat" + "".join(
+            secrets.choice("ghijklmnopqrstuvwxyz") for _ in range(6)
+        )
+        self._backlog = Backlog(client)
+        self._seconds = 0.0  # that a task has lately taken
         self._shelved: set[str] = set()
         self._job_key: str | None = None
         self._pending: dict[str, Future] = {}
@@ -43,9 +51,7 @@ class DaskPool:
 
     def submit(self, task: Task) -> None:
         self._job_key = task.job.key
-        # dask estimates durations by the key's prefix, which must be letters only.
-        name = task.job.key[:8].translate(str.maketrans("0123456789abcdef", "ghijklmnopqrstuv"))
-        key = f"compstat{name}-{uuid.uuid4().hex}"
+        key = f"{self._prefix}-{uuid.uuid4().hex}"
         try:
             light = replace(task, job=self._shelve(task.job), shared=self._shelve(task.shared))
             call = _Call(light, self._shelf)
@@ -68,6 +74,7 @@ class DaskPool:
         self._closed = True
         with self._resources, suppress(Exception):  # the scheduler may be gone
             self._watcher.cancel()
+            self._backlog.close()
             self.cancel()
             if self._client.status == "running":
                 self._wait(asyncio.wait_for(self._tidy(), 2))
@@ -109,6 +116,7 @@ class DaskPool:
         used, self._longest = self._longest, len(self._pending)
         self.slots = (await self._client.scheduler.identity(n_workers=0))["total_threads"]
         await self._share.update(self.slots, used)
+        self._backlog.update(self._prefix, self.slots, used, self._seconds)
 
     async def _watch(self) -> None:
         while not self._closed:
@@ -127,6 +135,8 @@ class DaskPool:
         except Exception as error:
             cancelled = future.status in ("cancelled", "lost") or self._client.status != "running"
             outcome = self._lost() if cancelled else _refused(error)
+        if isinstance(outcome, Result):
+            self._seconds += 0.2 * (outcome.seconds - self._seconds)
         if future.key in self._pending:
             self._inbox.put((task, outcome))
             self._pending.pop(future.key, None)

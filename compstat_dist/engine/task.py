@@ -112,20 +112,22 @@ class TaskWork:
         attempts: int | np.ndarray,
         inputs: Mapping[str, Any],
         block: int | None = None,
+        fatal: bool = False,
     ) -> None:
         raised = isinstance(cause, Exception) and not isinstance(cause, LostCallError)
         what = f"raised {type(cause).__name__}: {cause}" if raised else str(cause)
         single = np.ndim(attempts) == 0
         columns = {name: np.array([value] if single else value) for name, value in inputs.items()}
         numbers = np.array(attempts, dtype=np.int64, ndmin=1)
-        if self._task.record:
+        if self._task.record and not fatal:
             message = f"the {role} {what}"[:1000].encode(errors="replace").decode()
             self.failures.append({"attempts": numbers, "inputs": columns, "message": message})
             return
-        lines = [f"The {role} {what}", _describe(columns, len(numbers))]
+        lines = [f"The {role} {what}", *([_describe(columns, len(numbers))] if inputs else [])]
         if raised and isinstance(cause, Exception):
             lines.append(user_traceback(cause))
-        lines.append('To record such failures and carry on, use on_error="record".')
+        if not fatal:
+            lines.append('To record such failures and carry on, use on_error="record".')
         raise _Halt(UserCodeError("\n".join(lines)), self.block if block is None else block)
 
 
@@ -137,7 +139,7 @@ def _describe(inputs: Mapping[str, np.ndarray], count: int) -> str:
         f"{name} = {show(np.asarray(v[0]) if count == 1 else v)}" for name, v in inputs.items()
     )
     heading = "Inputs" if count == 1 else f"Inputs ({count} in one batch)"
-    return f"{heading}: {', '.join(shown) or 'none'}"
+    return f"{heading}: {', '.join(shown)}"
 
 
 class Runner:
@@ -159,7 +161,7 @@ class Runner:
                 f"Your function called sys.exit; raise an exception instead.\n"
                 f"{user_traceback(request)}"
             )
-        except (InputError, ClusterError) as refusal:
+        except (InputError, UserCodeError, ClusterError) as refusal:
             error = type(refusal)(str(refusal))
         except Exception:
             error = RuntimeError(f"a task failed inside compstat-dist:\n{traceback.format_exc()}")

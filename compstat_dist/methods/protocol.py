@@ -85,12 +85,14 @@ class Work(Protocol):
         attempts: int | np.ndarray,
         inputs: Mapping[str, Any],
         block: int | None = None,
+        fatal: bool = False,
     ) -> None:
         """Report that the user's `role` ("simulator") raised, or did what `cause` says.
 
-        Under `on_error="raise"` this ends the task; otherwise it is recorded and the method
-        carries on. With an array of `attempts`, the inputs have a leading axis to match. `block`
-        defaults to the current one. A result of the wrong shape is no failure: raise `InputError`.
+        Under `on_error="raise"`, or if the run cannot do without that call (`fatal`), this ends
+        the task; otherwise it is recorded and the method carries on. With an array of `attempts`,
+        the inputs have a leading axis to match. `block` defaults to the current one. A result of
+        the wrong shape is no failure: raise `InputError`.
         """
 
 
@@ -106,7 +108,7 @@ class Tables(Protocol):
         """Write whole arrays, once. One named like its only dimension is a coordinate."""
 
     def drop(self, group: str) -> None:
-        """Withdraw a group, at once and for good."""
+        """Withdraw a group with the next commit. For `reopen`, which one follows at once."""
 
     def length(self, path: str) -> int: ...
 

@@ -37,6 +37,7 @@ class Writer(Arrays):
         self._epoch = uuid.uuid4().hex  # changes whenever published rows are withdrawn
         self._tails: dict[str, np.ndarray] = {}  # the last, unfilled chunk of each growing array
         self._unflushed: set[str] = set()
+        self._withdrawn: set[str] = set()  # groups whose files go after the next commit
         self._described: Mapping[str, ArraySpec] = {}  # what the arrays' own zarr.json files say
 
     def __enter__(self) -> Self:
@@ -87,13 +88,9 @@ class Writer(Arrays):
             del self.specs[path]
             self._tails.pop(path, None)
             self._unflushed.discard(path)
-        if self.root is not None and group in self.root.groups:
-            self._epoch = uuid.uuid4().hex
-            kept = {path: spec for path, spec in self.root.arrays.items() if path not in paths}
-            changes = {"epoch": self._epoch, "status": "running"}
-            self._publish(Root(self.root.attributes | changes, kept))
         if paths:
-            self.backend.delete(group)
+            self._withdrawn.add(group)
+            self._epoch = uuid.uuid4().hex
 
     def save(self, name: str, value: Any) -> None:
         """Write resume state, which counts once a commit lists its name."""
@@ -107,6 +104,8 @@ class Writer(Arrays):
         self._unflushed.clear()
         self.backend.barrier()
         self._publish(Root(attributes | {"epoch": self._epoch}, dict(self.specs)))
+        while self._withdrawn:
+            self.backend.delete(self._withdrawn.pop())
         for name in set(self.backend.names(STATE)) - set(saved):
             self.backend.delete(f"{STATE}/{name}")
 
@@ -129,6 +128,7 @@ class Writer(Arrays):
 
     def _extend(self, path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool) -> None:
         if path not in self.specs:
+            assert path.partition("/")[0] not in self._withdrawn, "its old rows are still published"
             self._refuse_case_clash(path)
             self.specs[path] = empty_spec(path, values, dims, fixed)
         spec = self.specs[path]

@@ -37,8 +37,7 @@ class PermutationTest(Replication):
         return super().plan(self._afresh(state))
 
     def reopen(self, state: State, tables: Tables) -> State:
-        # The lengths differ where a kill came between the withdrawal and the next commit.
-        if state["round"] == self._round and tables.length("replicates/statistic") == state["done"]:
+        if state["round"] == self._round:
             return state
         tables.drop("replicates")
         tables.drop("failures")

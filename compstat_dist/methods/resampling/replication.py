@@ -85,11 +85,6 @@ class Replication(Method):
 
 
 def _store_original(stretch: Stretch, tables: Tables) -> Layout:
-    if stretch.failures:
-        raise UserCodeError(
-            f"There is no estimate, because {stretch.failures[0]['message']}\n"
-            'Run with on_error="raise" to see the traceback.'
-        )
     layout, values = stretch.rows[0]["original"]
     names = np.array(labels(layout), dtype=object)
     tables.put("original", {"output": names, "statistic": values}, ["output"])

@@ -37,8 +37,8 @@ class Statistic(ABC):
         """Compile what `replicate` will need, without calling the user's code."""
 
     @abstractmethod
-    def observe(self, context: Context) -> tuple[Layout, np.ndarray] | None:
-        """The names and values of the outputs for the original data; None after a failure."""
+    def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
+        """The names and values of the outputs for the original data."""
 
     @abstractmethod
     def replicate(self, scheme: Scheme, layout: Layout, context: Context) -> np.ndarray:

@@ -45,24 +45,22 @@ class UserStatistic(Statistic):
     def warm_up(self, scheme: Scheme) -> None:
         scheme.pick(0, 1, np.random.default_rng(0))
 
-    def observe(self, context: Context) -> tuple[Layout, np.ndarray] | None:
+    def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
         call, role = self._watched(context), "statistic, on the original data,"
         arguments = self._single(self.data.original())
         try:
             result = call(*arguments)
         except Exception as error:
-            context.work.fail(role, error, 0, {})
-            return None
+            context.work.fail(role, error, 0, {}, fatal=True)
         layout = layout_of(result)
         values = flatten(result, layout)
         if cause := _complaint(values, layout, context):
-            context.work.fail(role, cause, 0, {})
-            return None
-        if self.batched and not self._try_batch(layout, values, context):
-            return None
+            context.work.fail(role, cause, 0, {}, fatal=True)
+        if self.batched:
+            self._try_batch(layout, values, context)
         return layout, values[0]
 
-    def _try_batch(self, layout: Layout, values: np.ndarray, context: Context) -> bool:
+    def _try_batch(self, layout: Layout, values: np.ndarray, context: Context) -> None:
         """Check on copies of the original data that the function honours `axis`."""
         taken = {*self.data.sizes, *(length for shape in layout.values() for length in shape)}
         count = min(set(range(2, len(taken) + 3)) - taken)  # no other axis can pass for the batch's
@@ -72,8 +70,9 @@ class UserStatistic(Statistic):
         try:
             result = self._watched(context)(*arguments)
         except Exception as error:
-            context.work.fail("statistic, on a batch of the original data,", error, 0, {})
-            return False
+            context.work.fail(
+                "statistic, on a batch of the original data,", error, 0, {}, fatal=True
+            )
         try:
             together = flatten(result, layout, count)
         except MissingOutputError as missing:
@@ -87,7 +86,6 @@ class UserStatistic(Statistic):
                 "argument must work along that axis alone: use x.shape[axis], not len(x). Without "
                 "that argument it gets one sample at a time."
             )
-        return True
 
     def replicate(self, scheme: Scheme, layout: Layout, context: Context) -> np.ndarray:
         if not self.batched:

@@ -84,7 +84,7 @@ def test_a_kill_just_after_the_sample_is_withdrawn_loses_nothing(count, monkeypa
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(Writer, "drop", drop_and_die)
         job(n_resamples=1000, store=tmp_path)
-    assert np.isnan(cs.open_run(tmp_path).summary().loc["pvalue", "estimate"])
+    assert cs.open_run(tmp_path).tree.equals(job(n_resamples=100).tree)
     assert job(n_resamples=count, store=tmp_path).tree.equals(job(n_resamples=count).tree)
 
 
