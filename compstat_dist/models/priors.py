@@ -1,5 +1,6 @@
 """One parameter's prior: its shape, its support and its draws."""
 
+import copyreg
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,15 @@ import numpy as np
 from scipy import stats
 
 from compstat_dist.errors import InputError
+
+
+def _reduce_normal(normal: Any) -> tuple[Any, ...]:
+    return object.__new__, (type(normal),), vars(normal)
+
+
+# SciPy 1.17 unpickles every `Normal` as the standard one: `__new__` picks that class when it gets
+# no arguments. Registering the mend also reaches those inside mixtures and the user's closures.
+copyreg.pickle(stats.Normal, _reduce_normal)
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ class Parameter:
                     f"as in stats.{given.name}(…)."
                 )
             given = self.distribution = given()  # a histogram, or a table of values
-        if isinstance(getattr(given, "dist", None), generic):
+        if hasattr(given, "dist") and isinstance(given.dist, generic):
             self.discrete = isinstance(given.dist, stats.rv_discrete)
             shapes, loc, scale = given.dist._parse_args(*given.args, **given.kwds)
             self.shapes = tuple(np.asarray(shape, float) for shape in shapes)

@@ -13,6 +13,7 @@ _FAR_APART = 1.1
 _ELEMENT_VALUES, _VARIABLE_VALUES = 2**16, 2**21  # the most that warnings look at
 _ACCEPTANCE = 0.05, 0.8  # a random walk outside these has lost most of its efficiency
 _ENOUGH_WALKS = 100
+_RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
 _NAMED = 4
 
 
@@ -24,22 +25,29 @@ def parameter_rows(snapshot: Snapshot, level: float) -> dict[str, Row]:
         }
 
 
-def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
-    """Evenly spaced draws, few enough to check quickly and in bounded memory.
+def thinning(snapshot: Snapshot, path: str) -> int:
+    """The step at which an array's draws are few enough to check quickly, in bounded memory.
 
     Thinning lowers an effective size much only where it is far above any that we warn of.
     """
     chains, draws, *shape = snapshot.specs[path].shape
     allowed = min(_ELEMENT_VALUES, max(_VARIABLE_VALUES // int(np.prod(shape)), 10 * LEAST_ESS))
-    step = max(1, min(-(-chains * draws // allowed), draws // 100))
-    return snapshot.read(path, step)
+    return max(1, min(-(-chains * draws // allowed), draws // 100))
+
+
+def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
+    return snapshot.read(path, thinning(snapshot, path))
 
 
 def _thinned_elements(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:
     for name in snapshot.names("posterior"):
         values = read_thinned(snapshot, f"posterior/{name}")
         for index in np.ndindex(values.shape[2:]):
-            yield f"{name}[{', '.join(map(str, index))}]" if index else name, values[:, :, *index]
+            yield _label(name, index), values[:, :, *index]
+
+
+def _label(name: str, index: Sequence[int]) -> str:
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
 def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
@@ -56,10 +64,13 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
             frozen[label] = still
         else:
             rows[label] = mixing(values)
-    return [
+    mixed_badly = [
         *_frozen(frozen, snapshot.settings["chains"]),
         *_disagreement(rows, modes, longer),
         *_few_effective(rows, longer),
+    ]
+    return [
+        *(mixed_badly or _lost_mode(snapshot, modes)),
         *_acceptance(snapshot),
         *_starts(snapshot),
     ]
@@ -98,6 +109,28 @@ def _few_effective(rows: dict[str, Row], longer: str) -> Iterator[str]:
             f"The effective sample size is below {LEAST_ESS} for {_list(low)} (down to "
             f"{sizes[low[0]]:.0f}), so the intervals and mcse are rough. {longer}."
         )
+
+
+def _lost_mode(snapshot: Snapshot, modes: str) -> Iterator[str]:
+    """Chains that all leave a mode in warm-up agree afterwards, so R-hat cannot show it."""
+    if not snapshot.length("warmup_sample_stats/lp"):
+        return
+    typical = np.median(read_thinned(snapshot, "sample_stats/lp"))
+    for name in snapshot.names("posterior"):
+        draws = read_thinned(snapshot, f"posterior/{name}")
+        low, high = draws.min(axis=(0, 1)), draws.max(axis=(0, 1))
+        step = thinning(snapshot, f"warmup_posterior/{name}")
+        dense = snapshot.read("warmup_sample_stats/lp", step) > typical - _RIVAL
+        early = snapshot.read(f"warmup_posterior/{name}", step)[dense]
+        far = np.argwhere((early < low - (high - low)) | (early > high + (high - low)))
+        if len(far):
+            visit, *index = far[-1].tolist()
+            yield (
+                f"In warm-up a chain found a high density at {_label(name, index)} = "
+                f"{early[visit, *index]:.4g}, far from every draw, so the draws may miss a mode. "
+                f"To weigh it, {modes}."
+            )
+            return
 
 
 def _acceptance(snapshot: Snapshot) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Independent chains: a lane each for a scalar model, and stepping together for a vectorised one."""
+"""Independent chains: a lane each for a scalar model, stepping together for a vectorised one."""
 
 from typing import Any
 

@@ -144,7 +144,7 @@ def _memory(carries: list[State], rung: int) -> Memory:
 
 def _rejection(carries: list[State], iterations: int) -> np.ndarray:
     """Each pair's rate, without the prior draws of zero likelihood, which no spacing would help."""
-    chances = sum(carry["chances"] for carry in carries)
+    chances = np.sum([carry["chances"] for carry in carries], axis=0)
     counts = np.full(len(chances), iterations * len(carries))
     counts[0] = max(1, sum(carry["possible"] for carry in carries))
     return 1 - chances / counts

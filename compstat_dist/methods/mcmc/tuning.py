@@ -88,14 +88,15 @@ def _axes(tuning: Tuning, seen: Trace, turn: bool) -> Tuning:
     """Scale the axes by their strides, and turn them to the principal axes of all chains.
 
     Chains that have reached a narrow ridge lie along it, which shows its direction long before
-    any one of them has travelled it.
+    any one of them has travelled it. Their spread must not set the strides: steps as long as the
+    gap between two modes would drain the lighter one before any proposal is fitted to both.
     """
     factor = tuning["factor"] * np.exp(np.median(seen.memory["levels"], axis=0)) / BEST_STEP
     late = seen.positions[len(seen.positions) // 2 :].reshape(-1, len(factor))
     if turn and len(late) > 1:
         white = (late - late.mean(axis=0)) @ _inverse(factor).T
-        variances, directions = np.linalg.eigh(white.T @ white / len(white))
-        factor = factor @ directions * np.sqrt(np.maximum(variances, 1.0))
+        _, directions = np.linalg.eigh(white.T @ white / len(white))
+        factor = factor @ directions
     return {"factor": factor}
 
 

@@ -24,7 +24,8 @@ _R_HAT = 1.05
 
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    rows = parameter_rows(snapshot, level) | {"log_evidence": {}}
+    rows = parameter_rows(snapshot, level)
+    rows["log_evidence"] = {}
     if snapshot.length(_LADDER):
         betas, result = snapshot.read("ladder/beta"), snapshot.result
         estimate, influence = stepping_stone(betas, partial(snapshot.scan, _LADDER))
@@ -39,7 +40,7 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
-    found = chain_warnings(snapshot, modes="raise temperatures too", longer="Raise draws")
+    found = chain_warnings(snapshot, modes="raise temperatures and draws", longer="Raise draws")
     if snapshot.length(_LADDER) < LEAST_DRAWS:
         return found
     return [*found, *_swaps(snapshot), *_round_trips(snapshot), *_evidence(snapshot)]

@@ -1,0 +1,111 @@
+"""From exact draws, a kernel must leave the distribution unchanged; its broken twin must not."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import compstat_dist as cs
+from compstat_dist.methods.mcmc import kernels, ladder
+from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.target import BatchTarget, ChainTarget
+from compstat_dist.models.space import Space
+
+COUNT, STEPS, LEVEL = 2000, 6, 1e-4
+FACTOR = np.array([[0.8, 0.0], [0.4, 0.7]])
+FIT = kernels.Student(np.array([0.5, -0.3]), FACTOR, np.linalg.inv(FACTOR))
+EXACT = {"p": stats.beta(5, 2), "rate": stats.gamma(3, scale=1 / 3)}
+
+
+def log_likelihood(theta):
+    return 3 * np.log(theta["p"]) + np.log(theta["rate"]) - 2 * theta["rate"]
+
+
+def walk(rng, point, target):
+    for _ in range(STEPS):
+        point, _ = kernels.random_walk(rng, point, target, FACTOR, 1.5)
+    return point
+
+
+def jump(rng, point, target):
+    for _ in range(STEPS):
+        point, _ = kernels.independence(rng, point, target, FIT)
+    return point
+
+
+def guided(rng, point, target, turn=True):
+    sign = rng.choice([-1, 1], (*point.position.shape[:-1], 1))
+    for _ in range(STEPS):
+        point, accepted = kernels.guided_walk(rng, point, target, sign * FACTOR[:, 0])
+        sign = sign * np.where(accepted, 1, -1)[..., None] if turn else abs(sign)
+    return point
+
+
+def least_pvalue(sweep, batched):
+    rng = np.random.default_rng(1)
+    prior = {"p": stats.beta(2, 2), "rate": stats.gamma(2)}
+    model = cs.Model(prior, log_likelihood=log_likelihood, vectorized=batched)
+    space = Space(model)
+    likelihood = Likelihood(model, space, SimpleNamespace(watch=lambda function: function))
+    starts = space.locate({name: one.rvs(COUNT, rng) for name, one in EXACT.items()}, rng)
+    if batched:
+        target = BatchTarget(space, likelihood)
+        ends = sweep(rng, target(starts), target).position
+    else:
+        target = ChainTarget(space, likelihood)
+        ends = np.array([sweep(rng, target(start), target).position for start in starts])
+    assert (ends != starts).any(axis=1).mean() > 0.8
+    theta = space.name(space.evaluate(ends)[0])
+    return min(stats.kstest(theta[name], one.cdf).pvalue for name, one in EXACT.items())
+
+
+both = pytest.mark.parametrize("batched", [False, True])
+
+
+@both
+@pytest.mark.parametrize("sweep", [walk, jump, guided])
+def test_invariance(sweep, batched):
+    assert least_pvalue(sweep, batched) > LEVEL
+
+
+@both
+def test_a_walk_without_the_jacobian_fails(batched, monkeypatch):
+    def natural(self, point):
+        return point.log_prior - point.log_jacobian + point.log_likelihood
+
+    monkeypatch.setattr(BatchTarget if batched else ChainTarget, "log_density", natural)
+    assert least_pvalue(walk, batched) < LEVEL
+
+
+@both
+def test_a_jump_without_the_hastings_ratio_fails(batched, monkeypatch):
+    decide = kernels.decide
+    monkeypatch.setattr(kernels, "decide", lambda *arguments: decide(*arguments[:4]))
+    assert least_pvalue(jump, batched) < LEVEL
+
+
+@both
+def test_a_guided_walk_that_never_turns_fails(batched):
+    assert least_pvalue(lambda *arguments: guided(*arguments, turn=False), batched) < LEVEL
+
+
+@pytest.mark.parametrize("broken", [False, True])
+def test_swaps_keep_every_rung_unless_their_ratio_is_inverted(broken):
+    rng, betas = np.random.default_rng(1), np.array([0, 0.1, 0.4, 1])
+    sds = (0.1 + betas) ** -0.5
+    ladders = sds * rng.normal(size=(COUNT, 4))
+    for x in ladders:
+        for parity in (0, 1):
+            x[:] = x[ladder.swap(rng, betas, (0.5 if broken else -0.5) * x**2, parity)[0]]
+    least = min(stats.kstest(column, "norm").pvalue for column in (ladders / sds).T)
+    assert (least < LEVEL) == broken
+
+
+def test_a_ladder_that_always_swaps_ends_a_round_trip_every_second_iteration():
+    rng, headings, trips = np.random.default_rng(1), np.zeros(4, np.int8), []
+    for number in range(40):
+        order, _ = ladder.swap(rng, np.linspace(0, 1, 4), np.zeros(4), number % 2)
+        headings, returned = ladder.follow(headings, order)
+        trips.append(returned)
+    assert not any(trips[:7]) and sum(trips[10:]) == 15
