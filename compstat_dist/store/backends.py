@@ -1,4 +1,4 @@
-"""Where a store's bytes live: a folder, or this process's memory."""
+"""Where a store's bytes live: a folder, this process's memory, or S3 (see `s3`)."""
 
 import errno
 import os
@@ -203,7 +203,11 @@ def open_backend(store: "str | os.PathLike[str] | None") -> Backend:
     if store is None:
         return Memory()
     if not isinstance(store, str | os.PathLike) or not os.fspath(store):
-        raise InputError(f"store must be a path, not {store!r}.")
+        raise InputError(f"store must be a path or an s3:// URL, not {store!r}.")
     if "://" in os.fspath(store):
-        raise InputError(f"store must be a path; {store!r} is a URL.")
+        from compstat_dist.store.s3 import S3
+
+        return S3(os.fspath(store))
+    if os.fspath(store).startswith("s3:/"):
+        raise InputError("store: an S3 URL begins with s3://. Give it as a string, not a Path.")
     return Folder(Path(store))
