@@ -13,6 +13,7 @@ from compstat_dist.api.catalog import METHODS, find_method
 from compstat_dist.cli.references import resolve
 from compstat_dist.engine.options import OPTION_NAMES
 from compstat_dist.errors import InputError, suggestion
+from compstat_dist.store.address import checked_url
 
 _TABLES = ("data", "observed")
 
@@ -72,6 +73,8 @@ def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     for parameter in own:
         if parameter.default is parameter.empty and parameter.name not in keys:
             raise InputError(f"{method} needs the argument {parameter.name!r}; add it to the job.")
+    if isinstance(keys.get("store"), str) and "://" in keys["store"]:
+        keys["store"] = checked_url(keys["store"])  # before it is shown
     arguments = {key: resolve(key, value, folder) for key, value in keys.items()}
     for key in _TABLES:
         if isinstance(arguments.get(key), str):

@@ -12,6 +12,7 @@ from typing import Any
 from compstat_dist.engine.sizing import task_seconds
 
 _TARGET_SECONDS = 5.0  # dask's default: it wants a thread for each this much of work
+_MOST = 2000
 _PATIENCE = 4  # updates in a row with tasks waiting, before we ask for more threads
 
 
@@ -27,7 +28,7 @@ class Backlog:
         count = 0
         if self._hungry >= _PATIENCE:
             each = max(1.0, _TARGET_SECONDS / max(seconds, task_seconds(slots) / 2))
-            count = math.floor((used - 0.5) * each) + 1 - used
+            count = min(_MOST, math.floor((used - 0.5) * each) + 1 - used)
         if count > 1.3 * len(self._stand_ins) or count < 0.7 * len(self._stand_ins):
             keys = [f"{prefix}-{uuid.uuid4().hex}" for _ in range(count - len(self._stand_ins))]
             if keys:

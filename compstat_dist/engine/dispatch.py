@@ -54,13 +54,14 @@ class Dispatcher:
         self.window.restore(self._ledger.spooled(round_.number))
         return self.window
 
-    def launch(self, window: Window) -> None:
+    def launch(self, window: Window, seconds_left: float | None) -> None:
         pool, options = self._placement.pool, self._options
         slots = max(1, pool.slots)
+        seconds = task_seconds(slots, seconds_left)
         for _ in range(pool.room()):
-            size, patience = self._sizers[window.round.phase].size(slots), math.inf
+            size, patience = self._sizers[window.round.phase].size(seconds), math.inf
             if isinstance(window, IndependentBlocks):
-                patience = 4 * task_seconds(slots)
+                patience = 2 * seconds
                 size = max(1, min(size, -(-window.remaining() // slots)))  # share out the end
             full = window.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
             if (piece := window.take(size, head_only=full)) is None:

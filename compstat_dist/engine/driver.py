@@ -41,6 +41,7 @@ def execute(
     nested = in_user_code.get()
     # A cluster can be slow to close, so the store is unlocked first.
     with Signals(active=not nested) as signals, ExitStack() as last, Writer(backend) as writer:
+        signals.defer()  # not before: the lock may take a while, and there is nothing to commit
         ledger = Ledger(job, options, writer)
         with attend(backend), single_threaded():
             if (remarks := _without_work(ledger)) is not None:
@@ -119,7 +120,7 @@ class _Driver:
             if self._signals.received or time.monotonic() > deadline:
                 return False
             self._attend(window)
-            dispatcher.launch(window)
+            dispatcher.launch(window, self._meter.seconds_left)
             outcomes = dispatcher.wait(_POLL_SECONDS)
             # The signal may have reached the user's child processes too, and spoilt these.
             for task, outcome in () if self._signals.received else outcomes:

@@ -34,7 +34,7 @@ class Ledger:
         self.notes: list[str] = list(stored.get("notes", ()))
         self.state: State = {}
         self._advanced = self.stored is not None
-        self._number: int = stored.get("commit", 0)
+        self._number: int = writer.root.attributes["commit"] if writer.root else 0
         self._spool: dict[str, tuple[int, list[Result]]] = {}  # file name: round, results
         self._earlier_seconds: float = stored.get("progress", {}).get("seconds", 0.0)
         self._began = time.monotonic()

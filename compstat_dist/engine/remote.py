@@ -14,6 +14,7 @@ from compstat_dist.engine.options import Options
 from compstat_dist.engine.service import JobService
 from compstat_dist.engine.task import NEEDS
 from compstat_dist.errors import ClusterError, CompstatError, InputError
+from compstat_dist.store.address import checked_url
 
 _LARGEST_JOB = 2 * 10**9  # bytes; one message to the scheduler cannot hold more than 2 GiB
 
@@ -22,7 +23,7 @@ def remote_location(store: Any) -> str:
     """`store` as the scheduler's host knows it."""
     location = os.fspath(store) if isinstance(store, str | os.PathLike) else ""
     if "://" in location:
-        return location.rstrip("/")
+        return checked_url(location)
     if not location.startswith("/"):
         raise InputError(
             f"store must be an absolute path on the scheduler's host, or a URL, not {store!r}."

@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from distributed import SchedulerPlugin
@@ -21,6 +22,7 @@ from compstat_dist.store.standing import standing_of
 
 _REMEMBERED = 1000  # jobs that have ended
 _GRACE_SECONDS = 30  # for a driver to commit before it is killed
+_backend = lru_cache(maxsize=64)(open_backend)  # a connection to S3 is slow to make
 
 
 class _Driver:
@@ -99,7 +101,7 @@ class _Driver:
 
 
 def _stored_standing(store: str) -> dict[str, Any]:
-    return standing_of(Snapshot(open_backend(store)))
+    return standing_of(Snapshot(_backend(store)))
 
 
 class JobService(SchedulerPlugin):
@@ -168,7 +170,7 @@ class JobService(SchedulerPlugin):
 
     def on_log(self, store: str) -> str:
         driver = self._drivers.get(store)
-        return driver.log() if driver else read_log(open_backend(store))
+        return driver.log() if driver else read_log(_backend(store))
 
     def on_cancel(self, store: str) -> None:
         if (driver := self._drivers.get(store)) is None:
@@ -178,4 +180,4 @@ class JobService(SchedulerPlugin):
 
     def on_read(self, store: str, action: str, keys: list[str]) -> Any:
         assert action in ("get", "names", "has_writer")
-        return getattr(open_backend(store), action)(*keys)
+        return getattr(_backend(store), action)(*keys)

@@ -22,10 +22,13 @@ class Signals:
         self._in_task = False
 
     def __enter__(self) -> Self:
+        return self
+
+    def defer(self) -> None:
+        """Begin to hold signals back."""
         for number in (signal.SIGINT, signal.SIGTERM) if self._active else ():
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 self._previous[number] = signal.signal(number, self._handle)
-        return self
 
     def __exit__(self, *exception: object) -> None:
         if self._restore() and self.received is not None:

@@ -6,12 +6,19 @@ from compstat_dist.engine.task import Result
 from compstat_dist.engine.window import result_weight
 
 _TASK_SECONDS = 0.25  # dask spends a few milliseconds on each task
-_SECONDS_PER_SLOT = 0.01  # keeps the driver near 100 tasks a second, however large the cluster
 _TASK_BYTES = 2 * 2**20
 
 
-def task_seconds(slots: int) -> float:
-    return max(_TASK_SECONDS, slots * _SECONDS_PER_SLOT)
+def task_seconds(slots: int, seconds_left: float | None = None) -> float:
+    """How long a task should take.
+
+    Tasks lengthen with the cluster, to keep the scheduler at 16 a second; from 4 s they lengthen
+    only enough to keep it at 100. They shorten near the end, so that the workers finish together.
+    """
+    if slots <= 4:
+        return _TASK_SECONDS
+    ideal = max(min(slots / 16, 4.0), slots / 100)
+    return max(_TASK_SECONDS, ideal if seconds_left is None else min(ideal, seconds_left / 8))
 
 
 @dataclass
@@ -30,9 +37,9 @@ class Sizer:
         self.bytes = 0.7 * self.bytes + result_weight(result)
         self.largest = max(self.largest, count)
 
-    def size(self, slots: int) -> int:
+    def size(self, seconds: float) -> int:
         if not self.blocks:
             return 1
-        by_time = task_seconds(slots) * self.blocks / max(self.seconds, 1e-6)
+        by_time = seconds * self.blocks / max(self.seconds, 1e-6)
         by_bytes = _TASK_BYTES * self.blocks / self.bytes
         return max(1, int(min(by_time, by_bytes, 4 * self.largest)))

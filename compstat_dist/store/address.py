@@ -67,3 +67,8 @@ def checked_endpoint(variables: Mapping[str, str]) -> str | None:
             "the driver runs; AWS_EC2_METADATA_DISABLED rules out the instance's role."
         )
     return next((variables[name] for name in _ENDPOINTS if name in variables), None)
+
+
+def checked_url(url: str) -> str:
+    """The URL in its one spelling, and fit to be shown."""
+    return "s3://" + "/".join(filter(None, split_url(url)))

@@ -132,6 +132,8 @@ def test_permutation(invoke):
         (JOB, "run jobs/x --set draws", "KEY=VALUE"),
         (JOB, "run jobs/x --store jobs", "not a compstat store"),
         (JOB, "run jobs/x --store jobs/x", "is a file"),
+        (JOB, "run jobs/x --store s3://key:secret@bucket/run", "no credentials"),
+        ("", "cancel s3://key:secret@bucket/run --scheduler sync", "no credentials"),
         ("", "run missing.toml", "does not exist"),
         ("", "status nowhere.zarr", "there is no run"),
         ("", "bootstrap jobs/x --statistic mean", "Cannot read"),
@@ -150,4 +152,5 @@ def test_bad_input_exits_2_with_a_mend(invoke, tmp_path, text, line, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert "Traceback" not in result.stderr
+    assert "secret" not in result.stderr
     assert not list(tmp_path.rglob("*.zarr"))

@@ -113,5 +113,5 @@ if __name__ == "__main__":
     from compstat_dist.engine import driver, sizing
 
     driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, float("inf")
-    sizing._TASK_SECONDS = sizing._SECONDS_PER_SLOT = 0.002
+    sizing._TASK_SECONDS = 0.002
     CASES[sys.argv[1]].run(store=sys.argv[2], scheduler="sync")
