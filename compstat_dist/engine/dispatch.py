@@ -34,8 +34,6 @@ class Dispatcher:
         )
         self._sizers: defaultdict[str, Sizer] = defaultdict(Sizer)
         self._losses: Counter[tuple[int, int, int]] = Counter()
-        guarded = options.on_error == "record" or options.timeout is not None
-        self._isolate = guarded and placement.can_isolate
         self._shared = Parcel("", None)
         self.window: Window | None = None
         self.received = 0
@@ -76,7 +74,7 @@ class Dispatcher:
                 carry=None if piece.carry is None else pickle.dumps(piece.carry),
                 patience=patience,
                 record=options.on_error == "record",
-                isolate=self._isolate,
+                isolate=self._placement.isolate,
                 timeout=options.timeout,
                 needs=NEEDS,
             )
@@ -110,7 +108,7 @@ class Dispatcher:
 
     def _retry(self, window: Window, task: Task) -> None:
         """A worker died. If the user's code killed it, a sandbox will find the very call."""
-        self._isolate = True
+        self._placement.isolate = True
         address = (task.round, task.lane, task.blocks.start)
         self._losses[address] += 1
         if self._losses[address] > _LOSSES:

@@ -11,6 +11,7 @@ from compstat_dist.engine.signals import Signals
 from compstat_dist.engine.task import in_user_code
 
 _TRIAL_SECONDS = 1.0  # how long a run may stay in this process before we think of a cluster
+_SANDBOX_SECONDS = 2.0  # to start one
 _WORTHWHILE_SECONDS = 4.0  # with less than this left, starting one would cost more than it saves
 
 
@@ -18,16 +19,21 @@ class Placement:
     """The current `pool`. A run that may need a LocalCluster begins in this process.
 
     So a function that fails at once does so before any cluster starts, and the work is kept.
+    `isolate` says whether the user's code runs in sandboxes.
     """
 
     def __init__(self, options: Options, signals: Signals) -> None:
         self.inbox: Inbox = SimpleQueue()
         self._workers = options.workers
-        self._began = time.monotonic()
+        guarded = options.on_error == "record" or options.timeout is not None
+        self.isolate = guarded and options.scheduler != "sync"
+        self._trial_ends = time.monotonic() + _TRIAL_SECONDS + _SANDBOX_SECONDS * self.isolate
+        self._started = False
         self._trial: ThreadPool | None = None
         scheduler = options.scheduler
         if scheduler is None and in_user_code.get():
             scheduler = "sync" if options.timeout is None else "thread"
+            self.isolate = scheduler == "thread"
         elif scheduler is None:
             scheduler = _active_client()
         self._scheduler = scheduler
@@ -41,10 +47,6 @@ class Placement:
 
             self.pool = connect(self.inbox, scheduler)
 
-    @property
-    def can_isolate(self) -> bool:
-        return self._scheduler != "sync"
-
     def review(self, started: bool, parallel: bool, seconds_left: float | None) -> None:
         """Move to a LocalCluster if it is time.
 
@@ -52,7 +54,9 @@ class Placement:
         """
         if self.pool is not self._trial or self._trial is None or self._scheduler == "thread":
             return
-        long = time.monotonic() - self._began > _TRIAL_SECONDS
+        if started and not self._started:  # the first task pays for imports and compilation
+            self._started, self._trial_ends = True, time.monotonic() + _TRIAL_SECONDS
+        long = time.monotonic() > self._trial_ends
         if self._scheduler == "local":
             due = started or (long and parallel)
         else:
