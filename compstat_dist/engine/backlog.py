@@ -27,7 +27,7 @@ class Backlog:
         self._hungry = self._hungry + 1 if used >= slots > 0 else 0
         count = 0
         if self._hungry >= _PATIENCE:
-            each = max(1.0, _TARGET_SECONDS / max(seconds, task_seconds(slots) / 2))
+            each = max(1.0, _TARGET_SECONDS / max(seconds, task_seconds(slots) / 4))
             count = min(_MOST, math.floor((used - 0.5) * each) + 1 - used)
         if count > 1.3 * len(self._stand_ins) or count < 0.7 * len(self._stand_ins):
             keys = [f"{prefix}-{uuid.uuid4().hex}" for _ in range(count - len(self._stand_ins))]

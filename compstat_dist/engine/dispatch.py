@@ -52,7 +52,7 @@ class Dispatcher:
         self.window.restore(self._ledger.spooled(round_.number))
         return self.window
 
-    def launch(self, window: Window, seconds_left: float | None) -> None:
+    def launch(self, window: Window, seconds_left: float) -> None:
         pool, options = self._placement.pool, self._options
         slots = max(1, pool.slots)
         seconds = task_seconds(slots, seconds_left)

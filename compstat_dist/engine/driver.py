@@ -120,7 +120,8 @@ class _Driver:
             if self._signals.received or time.monotonic() > deadline:
                 return False
             self._attend(window)
-            dispatcher.launch(window, self._meter.seconds_left)
+            left = min(self._meter.seconds_left or math.inf, deadline - time.monotonic())
+            dispatcher.launch(window, left)
             outcomes = dispatcher.wait(_POLL_SECONDS)
             # The signal may have reached the user's child processes too, and spoilt these.
             for task, outcome in () if self._signals.received else outcomes:

@@ -1,5 +1,6 @@
 """How many blocks make a task, from measured time and bytes. It never changes a result."""
 
+import math
 from dataclasses import dataclass
 
 from compstat_dist.engine.task import Result
@@ -9,16 +10,17 @@ _TASK_SECONDS = 0.25  # dask spends a few milliseconds on each task
 _TASK_BYTES = 2 * 2**20
 
 
-def task_seconds(slots: int, seconds_left: float | None = None) -> float:
+def task_seconds(slots: int, seconds_left: float = math.inf) -> float:
     """How long a task should take.
 
-    Tasks lengthen with the cluster, to keep the scheduler at 16 a second; from 4 s they lengthen
-    only enough to keep it at 100. They shorten near the end, so that the workers finish together.
+    On several threads that is a second, or as long as keeps the scheduler at 16 tasks a second;
+    from 4 s, tasks lengthen only enough to keep it at 100. They shorten near the end, so that
+    the workers finish together.
     """
-    if slots <= 4:
+    if slots == 1:
         return _TASK_SECONDS
-    ideal = max(min(slots / 16, 4.0), slots / 100)
-    return max(_TASK_SECONDS, ideal if seconds_left is None else min(ideal, seconds_left / 8))
+    ideal = max(4 * _TASK_SECONDS, min(slots / 16, 4.0), slots / 100)
+    return max(_TASK_SECONDS, min(ideal, seconds_left / 8))
 
 
 @dataclass
