@@ -95,13 +95,14 @@ class Parameter:
                     f"as in stats.{given.name}(…)."
                 )
             given = self.distribution = given()  # a histogram, or a table of values
-        if hasattr(given, "dist") and isinstance(given.dist, generic):
+        if isinstance(getattr(given, "dist", None), generic):
             self.discrete = isinstance(given.dist, stats.rv_discrete)
             shapes, loc, scale = given.dist._parse_args(*given.args, **given.kwds)
             self.shapes = tuple(np.asarray(shape, float) for shape in shapes)
             self.loc, self.scale = np.asarray(loc, float), np.asarray(scale, float)
-            if type(getattr(stats, given.dist.name or "", None)) is type(given.dist):
-                self.family = given.dist.name
+            family = given.dist.name
+            if type(getattr(stats, family or "", None)) is type(given.dist):
+                self.family = family
             if not (np.isfinite(self.loc).all() and np.isfinite(self.scale).all()):
                 raise ValueError("loc and scale must be finite; for no bounds, use cs.Flat")
             shape = np.broadcast_shapes(*(a.shape for a in (*self.shapes, self.loc, self.scale)))

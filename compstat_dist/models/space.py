@@ -52,7 +52,7 @@ class Space:
                 x, prior, jacobian = density(np, position[part].reshape(parameter.shape))
                 values += x.ravel().tolist()
                 x = x.astype(np.int64) if parameter.discrete else x
-                prior, jacobian = prior.sum(), _totals(jacobian, x.shape, 1)[0]
+                prior, jacobian = _total(prior, x.size), _total(jacobian, x.size)
             else:
                 x, prior, jacobian = density(FLOATS, position.item(part.start))
                 values.append(x)
@@ -96,6 +96,13 @@ class Space:
                 u = density.transform.inverse(theta[parameter.name]).reshape(-1, parameter.size)
             columns.append(u + rng.uniform(-0.5, 0.5, u.shape) if parameter.discrete else u)
         return np.concatenate(columns, axis=1)
+
+
+def _total(terms: Any, size: int) -> float:
+    """The sum of `terms` once broadcast to `size` elements. For a few, Python beats NumPy."""
+    if isinstance(terms, float):
+        return terms * size
+    return sum(terms.ravel().tolist()) * (size // terms.size)
 
 
 def _totals(terms: Any, shape: tuple[int, ...], rows: int) -> np.ndarray:

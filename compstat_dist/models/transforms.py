@@ -1,6 +1,6 @@
 """Maps from the real line onto a prior's support.
 
-Each is written once for Python floats and for arrays: `m` is `FLOATS` or NumPy. A scalar chain
+Each serves Python floats and arrays: `m` is `FLOATS` or NumPy. A scalar chain
 takes the first, because one NumPy call costs as much as a whole cheap likelihood.
 """
 
@@ -10,14 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-FLOATS = SimpleNamespace(
-    exp=math.exp,
-    log1p=math.log1p,
-    floor=math.floor,
-    maximum=max,
-    minimum=min,
-    where=lambda condition, yes, no: yes if condition else no,
-)
+FLOATS = SimpleNamespace(exp=math.exp, log1p=math.log1p, floor=math.floor, maximum=max)
 
 
 def plain(constant: Any) -> Any:
@@ -73,8 +66,12 @@ class Interval:
         size = abs(u)
         odds = m.exp(-size)
         distance = self.width * odds / (1 + odds)
-        x = m.where(u > 0, self.upper - distance, self.lower + distance)
-        x = m.minimum(m.maximum(x, self.least), self.most)
+        if m is FLOATS:
+            x = self.upper - distance if u > 0 else self.lower + distance
+            x = self.least if x < self.least else self.most if x > self.most else x
+        else:
+            x = np.where(u > 0, self.upper - distance, self.lower + distance)
+            x = np.minimum(np.maximum(x, self.least), self.most)
         return x, self.log_width - size - 2 * m.log1p(odds)
 
     def inverse(self, x: np.ndarray) -> np.ndarray:
