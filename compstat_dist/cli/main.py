@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from compstat_dist.cli.cluster import cluster
 from compstat_dist.cli.process import Commands, finish
 from compstat_dist.version import __version__
 
@@ -64,6 +65,9 @@ def main() -> None:
 
     Exit codes: 0 complete, 1 failed, 2 bad input, 3 not finished, 130 and 143 stopped by a signal.
     """
+
+
+main.add_command(cluster)
 
 
 @main.command()

@@ -1,5 +1,6 @@
 """Starting a LocalCluster, and connecting to any other."""
 
+import asyncio
 import logging
 import os
 import signal
@@ -11,10 +12,13 @@ from typing import Any
 
 import dask
 import psutil
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Nanny, WorkerPlugin
+from distributed.comm.core import CommClosedError
+from distributed.core import Status
 
 from compstat_dist.engine.dask_pool import DaskPool
 from compstat_dist.engine.pools import Inbox
+from compstat_dist.engine.tls import VARIABLE, client_security
 from compstat_dist.errors import ClusterError
 
 # For clusters that we start. A user's function may hold the GIL for long, and may start
@@ -29,6 +33,13 @@ CLUSTER_CONFIG = {
     "distributed.admin.tick.limit": "365 days",
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
+_CONNECT_SECONDS = 10
+
+
+class _Client(Client):
+    async def _ensure_connected(self, timeout: float | None = None) -> None:
+        """dask would wait for ever on a port that accepts and is silent, as a dashboard's is."""
+        await asyncio.wait_for(super()._ensure_connected(timeout), 1.5 * _CONNECT_SECONDS)
 
 
 @contextmanager
@@ -39,15 +50,33 @@ def client_for(scheduler: Any, security: Any = None) -> Iterator[Client]:
             raise ClusterError("scheduler: that Client is closed or asynchronous.")
         yield scheduler
         return
+    if security is None and isinstance(scheduler, str):
+        security = client_security(scheduler)
     try:
-        client = Client(scheduler, set_as_default=False, timeout=10, security=security)
+        client = _Client(
+            scheduler, set_as_default=False, timeout=_CONNECT_SECONDS, security=security
+        )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise ClusterError(f"No dask scheduler answers at {scheduler}: {error}") from None
+        raise ClusterError(_why_not_connected(scheduler, error)) from None
     try:
         yield client
     finally:
         with suppress(OSError):  # the scheduler may be gone
             client.close(timeout=2)
+
+
+def _why_not_connected(scheduler: Any, error: Exception) -> str:
+    if not isinstance(error, CommClosedError):
+        return f"No dask scheduler answers at {scheduler}: {str(error) or 'the port is silent.'}"
+    if not str(scheduler).startswith("tls://"):
+        return (
+            f"No dask scheduler answers at {scheduler}: the connection was closed at once. "
+            "If the scheduler uses TLS, its address begins with tls://."
+        )
+    return (
+        f"The TLS handshake with {scheduler} failed ({error.__cause__ or error}). Both ends must "
+        f"use TLS, with certificates of the same authority: check {VARIABLE}."
+    )
 
 
 def connect(inbox: Inbox, scheduler: Any) -> DaskPool:
@@ -64,7 +93,7 @@ def start_local(inbox: Inbox, workers: int) -> DaskPool:
         resources.enter_context(_quiet())
         resources.enter_context(_main_hidden())
         resources.enter_context(_environment_kept())
-        with _interrupts_blocked():
+        with interrupts_blocked():
             cluster = LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
@@ -88,20 +117,29 @@ def dask_setup(worker: Any) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
+class IgnoreInterrupts(WorkerPlugin):
+    """`dask_setup` for workers whose preloads are the user's to choose."""
+
+    def setup(self, worker: Any) -> None:
+        dask_setup(worker)
+
+
+def kill_worker(nanny: Nanny) -> None:
+    """End it now: dask would wait for running tasks, and leave their child processes behind."""
+    if nanny.status not in (Status.closing, Status.closed):
+        nanny.status = Status.closing_gracefully  # so that it starts no replacement
+    with suppress(psutil.Error):
+        if nanny.pid:
+            process = psutil.Process(nanny.pid)
+            for member in (*process.children(recursive=True), process):
+                with suppress(psutil.Error):
+                    member.kill()
+
+
 def _stop(cluster: LocalCluster) -> None:
-    """Close it now: dask would wait for running tasks, and leave their child processes behind."""
-
     async def kill_workers() -> None:
-        from distributed.core import Status
-
         for nanny in cluster.workers.values():
-            nanny.status = Status.closing_gracefully  # so that it starts no replacement
-            with suppress(psutil.Error):
-                if nanny.pid:
-                    process = psutil.Process(nanny.pid)
-                    for member in (*process.children(recursive=True), process):
-                        with suppress(psutil.Error):
-                            member.kill()
+            kill_worker(nanny)
 
     cluster.sync(kill_workers)
     cluster.close()
@@ -146,7 +184,7 @@ def _environment_kept() -> Iterator[None]:
 
 
 @contextmanager
-def _interrupts_blocked() -> Iterator[None]:
+def interrupts_blocked() -> Iterator[None]:
     """Workers inherit the block, and so ignore Ctrl-C until `dask_setup` has run."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:

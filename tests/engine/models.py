@@ -1,6 +1,7 @@
 """Small models for testing the engine."""
 
 import ctypes
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,9 @@ def calls(log):
     return [float(line) for line in log.read_text().split()] if log.exists() else []
 
 
-PRIOR_DRAWS = accept_all(toss, 400).posterior["p"].values[0]
+@cache
+def prior_draws():
+    return accept_all(toss, 400).posterior["p"].values[0]
 
 
 def failing_above(limit, failure):
@@ -48,7 +51,7 @@ def failing_above(limit, failure):
 
 def assert_only_those_failed(run, limit, message):
     """The failures are exactly the calls above `limit`, and all their neighbours are kept."""
-    made = PRIOR_DRAWS[: run.tree.attrs["result"]["simulations"]]
+    made = prior_draws()[: run.tree.attrs["result"]["simulations"]]
     failures = run.tree["failures"]
     np.testing.assert_array_equal(failures["p"], made[made > limit])
     np.testing.assert_array_equal(run.posterior["p"][0], made[made <= limit])

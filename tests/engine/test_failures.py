@@ -11,11 +11,11 @@ import pytest
 
 import compstat_dist as cs
 from tests.engine.models import (
-    PRIOR_DRAWS,
     accept_all,
     assert_only_those_failed,
     coin,
     failing_above,
+    prior_draws,
     segfault,
     toss,
 )
@@ -28,22 +28,22 @@ def divide():
 
 
 def test_an_error_names_its_inputs_and_shows_only_the_users_frames(store, three_workers):
-    first = int(np.argmax(PRIOR_DRAWS > 0.97))
+    first = int(np.argmax(prior_draws() > 0.97))
     with pytest.raises(cs.UserCodeError) as caught:
         accept_all(failing_above(0.97, divide), 400, store=store, scheduler=three_workers)
     message = str(caught.value)
-    assert f"p = {float(PRIOR_DRAWS[first])!r}" in message
+    assert f"p = {float(prior_draws()[first])!r}" in message
     assert "return 1 / 0" in message
     assert "compstat_dist" not in message
     run = cs.open_run(store)
     assert run.status == "failed"
-    np.testing.assert_array_equal(run.posterior["p"][0], PRIOR_DRAWS[:first])
+    np.testing.assert_array_equal(run.posterior["p"][0], prior_draws()[:first])
     run = accept_all(failing_above(0.97, divide), 300, store=store, on_error="record")
     assert_only_those_failed(run, 0.97, "ZeroDivisionError")
 
 
 def test_an_error_beyond_the_draws_wanted_does_not_count(three_workers):
-    first = int(np.argmax(PRIOR_DRAWS > 0.97))
+    first = int(np.argmax(prior_draws() > 0.97))
     run = accept_all(failing_above(0.97, divide), first, scheduler=three_workers)
     assert run.status == "complete"
 
@@ -98,7 +98,7 @@ def test_a_timeout_ends_child_processes_too(tmp_path):
 
 
 def test_a_crash_that_kills_a_worker_is_traced_to_its_call():
-    culprit = float(PRIOR_DRAWS[PRIOR_DRAWS > 0.97][0])
+    culprit = float(prior_draws()[prior_draws() > 0.97][0])
     with pytest.raises(cs.UserCodeError, match=rf"Segmentation fault\)\nInputs: p = {culprit!r}"):
         accept_all(failing_above(0.97, segfault), 400, scheduler="local", workers=2)
 
