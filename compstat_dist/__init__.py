@@ -19,12 +19,17 @@ from compstat_dist.version import __version__
 if _TYPE_CHECKING:
     from compstat_dist.api.abc import abc_rejection
     from compstat_dist.api.bootstrap import bootstrap
+    from compstat_dist.api.cross_validation import cross_validate
+    from compstat_dist.api.integration import integrate
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
+    from compstat_dist.api.monte_carlo import monte_carlo_test
     from compstat_dist.api.permutation import permutation_test
+    from compstat_dist.api.rejection_sampling import rejection_sample
     from compstat_dist.api.submit import submit
     from compstat_dist.models.model import Model
     from compstat_dist.models.priors import Flat
     from compstat_dist.results.run import Run, open_run
+    from compstat_dist.tables.reading import read_table
 
 # Loaded on first use, so that the command line answers without importing NumPy.
 _HOMES = {
@@ -33,10 +38,15 @@ _HOMES = {
     "Run": "results.run",
     "abc_rejection": "api.abc",
     "bootstrap": "api.bootstrap",
+    "cross_validate": "api.cross_validation",
+    "integrate": "api.integration",
     "mcmc": "api.mcmc",
+    "monte_carlo_test": "api.monte_carlo",
     "open_run": "results.run",
     "parallel_tempering": "api.mcmc",
     "permutation_test": "api.permutation",
+    "read_table": "tables.reading",
+    "rejection_sample": "api.rejection_sampling",
     "submit": "api.submit",
 }
 
@@ -53,10 +63,15 @@ __all__ = [
     "__version__",
     "abc_rejection",
     "bootstrap",
+    "cross_validate",
+    "integrate",
     "mcmc",
+    "monte_carlo_test",
     "open_run",
     "parallel_tempering",
     "permutation_test",
+    "read_table",
+    "rejection_sample",
     "submit",
 ]
 

@@ -122,7 +122,7 @@ def _as_array(data: Any, name: str) -> np.ndarray:
         if isinstance(data, Mapping):
             mend = " Make it a DataFrame, or a tuple of its values."
         elif isinstance(data, str) or hasattr(data, "__fspath__"):
-            mend = " Read a file with pandas.read_csv."
+            mend = " Read a file with cs.read_table."
         raise InputError(
             f"{name} must be an array, a list, a Series or a DataFrame, or a tuple of them, "
             f"not a {type(data).__name__}.{mend}"
@@ -141,17 +141,15 @@ def _checked_array(array: np.ndarray, name: str, numeric: bool) -> np.ndarray:
     for number, values in enumerate(array.reshape(len(array), -1).T):
         column = pd.Series(values, dtype=object if values.dtype.kind in "OUST" else None)
         label = number if array.ndim > 1 else None
-        columns.append(_checked_column(column, name, label, numeric, table=False).to_numpy())
+        columns.append(_checked_column(column, name, label, numeric).to_numpy())
     return np.stack(columns, axis=1).reshape(array.shape)
 
 
-def _checked_column(
-    column: pd.Series, name: str, label: Hashable, numeric: bool, table: bool = True
-) -> pd.Series:
+def _checked_column(column: pd.Series, name: str, label: Hashable, numeric: bool) -> pd.Series:
     """`column` itself, or its numbers if they were held as text or as objects."""
 
     def refuse(bad: Any, rule: str) -> None:
-        _refuse(column, np.asarray(bad), name, label, rule, table)
+        _refuse(column, np.asarray(bad), name, label, rule)
 
     refuse(column.isna(), "Missing values cannot be resampled")
     values, categorical = column, isinstance(column.dtype, pd.CategoricalDtype)
@@ -175,17 +173,13 @@ def _checked_column(
     return values
 
 
-def _refuse(
-    column: pd.Series, bad: np.ndarray, name: str, label: Hashable, rule: str, table: bool = True
-) -> None:
+def _refuse(column: pd.Series, bad: np.ndarray, name: str, label: Hashable, rule: str) -> None:
     if not bad.any():
         return
     row, others = int(bad.argmax()), int(bad.sum()) - 1
     value = column.iloc[row]
     shown = repr(str(value)[:40]) if isinstance(value, str) else str(value).replace("nan", "NaN")
-    hint = f"index {column.index[row : row + 1].tolist()[0]!r}"
-    if table and label is not None and column.index.equals(pd.RangeIndex(len(column))):
-        hint += f"; line {row + 2} of a CSV file with a header"
+    hint = f"{column.index.name or 'index'} {column.index[row : row + 1].tolist()[0]!r}"
     where = f"row {row + 1} ({hint})" + ("" if label is None else f" of column {label!r}")
     more = f", and {others:,} more like it" if others else ""
     raise InputError(f"{name}: {where} is {shown}{more}. {rule}: correct or drop such rows.")

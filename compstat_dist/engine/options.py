@@ -91,6 +91,12 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def error_target(mcse: Any) -> float | None:
+    if mcse is not None and not (is_number(mcse) and 0 < mcse < math.inf):
+        raise InputError(f"mcse must be a positive number, not {mcse!r}.")
+    return None if mcse is None else float(mcse)
+
+
 def choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise InputError(f"{name} cannot be {value!r}. {suggestion(value, allowed)}")

@@ -23,3 +23,14 @@ def general_warnings(snapshot: Snapshot) -> list[str]:
             f"The first: {first}. Their inputs are in the group `failures`."
         )
     return found + list(attributes["notes"])
+
+
+def precision_warnings(snapshot: Snapshot, error: float, counter: str) -> list[str]:
+    """For a run that met its cap `counter` while its largest `error` was above `mcse`."""
+    wanted = snapshot.settings["mcse"]
+    if wanted is None or error <= wanted or snapshot.attributes["status"] != "complete":
+        return []
+    return [
+        f"The run stopped at its cap of {counter}={snapshot.settings[counter]:,} with an mcse of "
+        f"{error:.3g}, above the {wanted:g} asked for. Raise {counter}."
+    ]
