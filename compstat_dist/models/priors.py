@@ -45,6 +45,10 @@ _DRAWS: dict[str, Callable[..., np.ndarray]] = {
     "gamma": lambda rng, size, a: rng.standard_gamma(a, size),
     "beta": lambda rng, size, a, b: rng.beta(a, b, size),
     "lognorm": lambda rng, size, s: rng.lognormal(0, s, size),
+    # SciPy's own wrap round the standard circle after moving and scaling, and so leave the support.
+    "vonmises": lambda rng, size, kappa: rng.vonmises(0, kappa, size),
+    "vonmises_line": lambda rng, size, kappa: rng.vonmises(0, kappa, size),
+    "wrapcauchy": lambda rng, size, c: stats.wrapcauchy.rvs(c, size=size, random_state=rng),
 }
 
 
@@ -80,6 +84,7 @@ class Parameter:
             )
         bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
         self.proper = bool(bounded) or not isinstance(distribution, Flat)
+        self._inside = np.nextafter(self.lower, self.upper), np.nextafter(self.upper, self.lower)
 
     def _support(self) -> tuple[Any, Any]:
         given = self.distribution
@@ -108,6 +113,9 @@ class Parameter:
             shape = np.broadcast_shapes(*(a.shape for a in (*self.shapes, self.loc, self.scale)))
             with np.errstate(invalid="ignore"):
                 lower, upper = given.support()
+            if self.family == "vonmises":  # SciPy repeats its density along the whole line
+                half = np.where(np.isnan(lower), np.nan, np.pi * self.scale)
+                lower, upper = self.loc - half, self.loc + half
             return np.broadcast_to(lower, shape), upper
         if not isinstance(given, type) and hasattr(given, "sample") and hasattr(given, "support"):
             self.discrete = any(k.__name__ == "DiscreteDistribution" for k in type(given).__mro__)
@@ -127,7 +135,15 @@ class Parameter:
         )
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Draws of shape `(count, *shape)` from a proper prior."""
+        """Draws of shape `(count, *shape)` from a proper prior, never on a continuous one's bound.
+
+        Half the draws of a Gamma(0.001) round to zero.
+        """
+        with np.errstate(divide="ignore", over="ignore"):
+            values = self._draw(count, rng)
+        return values if self.discrete else values.clip(*self._inside, out=values)
+
+    def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         size, given = (count, *self.shape), self.distribution
         if self.family in _DRAWS:
             values = _DRAWS[self.family](rng, size, *self.shapes)
@@ -137,5 +153,7 @@ class Parameter:
         if isinstance(given, Flat):
             return rng.uniform(self.lower, self.upper, size)
         if hasattr(given, "rvs"):
-            return np.asarray(given.rvs(size=size, random_state=rng))
+            return np.asarray(
+                given.rvs(size=size, random_state=rng), None if self.discrete else float
+            )
         return np.asarray(given.sample(count, rng=rng), np.int64 if self.discrete else float)

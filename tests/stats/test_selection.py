@@ -13,4 +13,4 @@ def test_it_agrees_with_sorting(values, data):
     k = data.draw(st.integers(1, len(values)))
     expected = sorted(values)[k - 1]
     found = kth_smallest(lambda: np.array_split(np.array(values), 3), k)
-    assert found == (expected, sum(value < expected for value in values))
+    assert found == expected

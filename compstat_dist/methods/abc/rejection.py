@@ -24,6 +24,7 @@ from compstat_dist.methods.protocol import (
 )
 from compstat_dist.models.model import parameters, sample_prior
 from compstat_dist.stats.selection import kth_smallest
+from compstat_dist.stats.ties import distance_slack
 
 # The default cap: FRUITLESS simulations if none is accepted, else PER_DRAW for each draw wanted.
 FRUITLESS, PER_DRAW = 10**6, 10**4
@@ -38,6 +39,7 @@ class _Rejection(Method):
 
     def __init__(self, comparison: Comparison, observed: Draws, draws: int) -> None:
         self.comparison, self.observed, self.draws = comparison, observed, draws
+        self._size = comparison.size
 
     def describe(self, tables: Tables) -> None:
         tables.put("observed_data", self.observed)
@@ -47,13 +49,14 @@ class _Rejection(Method):
         width = sum(parameter.size for parameter in parameters(model))
         kept: list[Rows] = []
         records: list[tuple[int, float]] = []  # each new least distance, and its simulation
-        least = math.inf
+        least, reach = math.inf, shared + distance_slack(shared, self._size)
         for first, draws, distances in self.comparison.run(
             partial(sample_prior, model), width, work
         ):
-            near = np.flatnonzero(distances <= shared)
+            near = np.flatnonzero(distances <= reach)
             columns = {name: values[near] for name, values in draws.items()}
-            kept.append({"number": first + near, "distance": distances[near], "draws": columns})
+            within = np.minimum(distances[near], shared)  # rounding must not split a tie
+            kept.append({"number": first + near, "distance": within, "draws": columns})
             if np.fmin.reduce(distances) < least:
                 running = np.fmin.accumulate(np.append(least, distances))
                 falls = np.flatnonzero(running[1:] < running[:-1])
@@ -192,25 +195,26 @@ class Nearest(_Rejection):
         tables.append("candidate_stats", {"distance": distances}, ["candidate"])
         state = self._account(state, stretch, end, tables)
         if end == self._round_end(state["round"]):
-            state |= {"round": state["round"] + 1, "threshold": self._cut(tables)[0]}
+            state |= {"round": state["round"] + 1, "threshold": self._cut(tables)}
         return state
 
-    def _cut(self, tables: Tables) -> tuple[float, int]:
-        """The `draws`-th smallest distance, and how many candidates are nearer still."""
+    def _cut(self, tables: Tables) -> float:
+        """The `draws`-th smallest distance."""
         if tables.length("candidate_stats/distance") < self.draws:
-            return math.inf, 0
+            return math.inf
         return kth_smallest(partial(tables.scan, "candidate_stats/distance"), self.draws)
 
     def close(self, state: State, tables: Tables) -> None:
         if "candidate_stats/distance" not in tables:
             return
-        threshold, nearer = self._cut(tables)
-        ties_left, picks = self.draws - nearer, []
-        for distances in tables.scan("candidate_stats/distance"):
-            ties = np.flatnonzero(distances == threshold)[:ties_left]
+        threshold = self._cut(tables)
+        slack = distance_slack(threshold, self._size)
+        picks = [chunk < threshold - slack for chunk in tables.scan("candidate_stats/distance")]
+        ties_left = self.draws - sum(map(np.count_nonzero, picks))
+        for nearer, distances in zip(picks, tables.scan("candidate_stats/distance"), strict=True):
+            ties = np.flatnonzero(~nearer & (distances <= threshold + slack))[:ties_left]
             ties_left -= len(ties)
-            picks.append(distances < threshold)
-            picks[-1][ties] = True
+            nearer[ties] = True
         if not picks:
             return
         chosen = np.concatenate(picks)
@@ -230,4 +234,4 @@ class Nearest(_Rejection):
         return Progress(state["simulations"], self.simulations, "simulations")
 
     def report(self, state: State) -> dict[str, Any]:
-        return {"simulations": state["simulations"], "nearest": state["nearest"]}
+        return {"size": self._size} | {key: state[key] for key in ("simulations", "nearest")}

@@ -1,5 +1,6 @@
 """From parameters to distances: the calls of the user's simulator, summaries and distance."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import repeat
@@ -34,6 +35,11 @@ class Comparison:
     summaries: Callable[..., Any] | None
     distance: Callable[..., Any] | None
     batch: int
+
+    @property
+    def size(self) -> float:
+        """Of the numbers whose rounding blurs a distance. The user's has a unit of its own."""
+        return math.hypot(*self.target.flat.tolist()) if self.distance is None else 0.0
 
     def run(self, propose: Propose, width: int, work: Work) -> Iterator[Simulated]:
         """Simulate the blocks of `work`, at parameters of `width` values from `propose`."""

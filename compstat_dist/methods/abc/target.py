@@ -9,7 +9,9 @@ from compstat_dist.errors import InputError
 
 
 def numbers(value: Any) -> np.ndarray | None:
-    """`value` as floats, or None if it is not made of real numbers."""
+    """`value` as floats, or None if it is not made of real numbers. A masked entry is NaN."""
+    if np.ma.isMaskedArray(value) and value.dtype.kind in "biuf":
+        return np.ma.filled(value.astype(float), np.nan)
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O" and all(isinstance(x, int | float) for x in array.flat):
@@ -50,6 +52,8 @@ class Target:
                     "finite numbers. Leave such values out with `summaries`."
                 )
         self.flat = np.concatenate([part.ravel() for part in self.parts.values()])
+        given = value if self.keyed else {name: value}
+        self._labels = {key: part.axes for key, part in given.items() if hasattr(part, "iloc")}
 
     def rows(self, batch: Any, count: int) -> np.ndarray:
         """A batch of `count` results as `(count, size)`."""
@@ -72,14 +76,34 @@ class Target:
         return np.concatenate(pieces, axis=None)
 
     def _part(self, result: Any, key: str) -> Any:
-        if not self.keyed:
-            return result
-        if not isinstance(result, Mapping) or result.keys() != self.parts.keys():
+        if self.keyed and (not isinstance(result, Mapping) or result.keys() != self.parts.keys()):
             raise InputError(
                 f"The {self.role} must return a dict with the keys {list(self.parts)}, like the "
                 f"observed data, not {_brief(result)}."
             )
-        return result[key]
+        part = result[key] if self.keyed else result
+        return self._aligned(part, key) if key in self._labels and hasattr(part, "iloc") else part
+
+    def _aligned(self, part: Any, key: str) -> Any:
+        """A Series or DataFrame in the order of the observed one, which it must match by label.
+
+        Reordered integers are refused, as they may be labels or just rows that were sorted.
+        Otherwise, where one side has only the default 0, 1, 2, …, they match by position.
+        """
+        for axis, wanted in zip(range(part.ndim)[::-1], self._labels[key][::-1], strict=False):
+            found = part.axes[axis]
+            if found.equals(wanted):
+                continue
+            same = found.is_unique and len(found) == len(wanted) and set(found) == set(wanted)
+            if same and found.dtype.kind not in "iu":
+                part = part.reindex(wanted, axis=axis)
+            elif same or not (_counts(found) or _counts(wanted)):
+                raise InputError(
+                    f"The {self.role} returned the labels {_brief(list(found))}, where the "
+                    f"observed data have {_brief(list(wanted))}. Give both the same labels in the "
+                    "same order, or return an array to compare by position."
+                )
+        return part
 
     def _misfit(self, value: Any, key: str, shape: tuple[int, ...]) -> InputError:
         array = numbers(value)
@@ -91,6 +115,10 @@ class Target:
             f"The {self.role} returned {got}{f' for {key!r}' if self.keyed else ''}, where the "
             f"observed data call for numbers of shape {shape}. {hint}"
         )
+
+
+def _counts(labels: Any) -> bool:
+    return list(labels) == list(range(len(labels)))
 
 
 def _fits(shape: tuple[int, ...], part: np.ndarray) -> bool:

@@ -105,8 +105,17 @@ def _returned(total: float) -> str:
     return "returned NaN" if math.isnan(total) else "returned +inf"
 
 
+def _terms(result: Any) -> np.ndarray | None:
+    if np.ma.is_masked(result):  # np.ma masks missing data and log(0) alike
+        raise InputError(
+            "log_likelihood returned masked values. Say what they mean: .filled(0) for a missing "
+            "observation, or .filled(-np.inf) for an impossible one."
+        )
+    return numbers(result)
+
+
 def _total(result: Any) -> float:
-    terms = numbers(result)
+    terms = _terms(result)
     if terms is None or terms.ndim > 1:
         raise InputError(
             f"log_likelihood returned {_describe(result, terms)}. It must return one number, or a "
@@ -116,7 +125,7 @@ def _total(result: Any) -> float:
 
 
 def _totals(result: Any, count: int) -> np.ndarray:
-    terms = numbers(result)
+    terms = _terms(result)
     if terms is not None and terms.ndim == 0 and count == 1:  # SciPy squeezes a batch of one
         terms = terms[None]
     if terms is None or terms.ndim > 2 or terms.shape[:1] != (count,):

@@ -3,6 +3,7 @@
 import math
 
 from compstat_dist.results.table import Row, describe_draws, describe_estimate, posterior_elements
+from compstat_dist.stats.ties import distance_slack
 from compstat_dist.store.reader import Snapshot
 
 _FEW_DRAWS = 100
@@ -33,8 +34,9 @@ def _acceptance(snapshot: Snapshot) -> tuple[int, float]:
     if not snapshot.length("sample_stats/distance"):
         return 0, math.nan
     epsilon = float(max(chunk.max() for chunk in snapshot.scan("sample_stats/distance")))
+    reach = epsilon + distance_slack(epsilon, snapshot.result["size"])
     candidates = snapshot.scan("candidate_stats/distance")
-    return sum(int((chunk <= epsilon).sum()) for chunk in candidates), epsilon
+    return sum(int((chunk <= reach).sum()) for chunk in candidates), epsilon
 
 
 def warnings(snapshot: Snapshot) -> list[str]:

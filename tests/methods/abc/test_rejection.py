@@ -2,6 +2,7 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -228,3 +229,39 @@ def returning(value, vectorized=False):
 def test_bad_input(model, observed, options, message):
     with pytest.raises(cs.InputError, match=message):
         abc(model, observed, **{"epsilon": 1} | options)
+
+
+@pytest.mark.parametrize("distance", [None, lambda a, b: abs(a - b)])
+@pytest.mark.parametrize("rule", [{"epsilon": 0.1}, {"simulations": 15_000}])
+def test_rounding_splits_no_tie_at_the_tolerance(rule, distance):
+    def run(unit, **arguments):
+        model = coin(lambda t, rng: rng.binomial(10, t["p"]) / unit, vectorized=True)
+        return abc(model, 8 / unit, draws=2500, distance=distance, **arguments)
+
+    shares = run(10, **rule)
+    counts = run(1, **({"epsilon": 1} if "epsilon" in rule else rule))
+    assert shares.summary()["estimate"].equals(counts.summary()["estimate"])
+
+
+def test_labelled_results_are_matched_by_label():
+    def labelled(order):
+        return coin(lambda t, rng: pd.Series({"low": t["p"], "high": 10 + t["p"]})[order])
+
+    observed = pd.Series({"low": 0.5, "high": 10.5})
+    same, swapped = (
+        abc(labelled(order), observed, epsilon=0.5, draws=20)
+        for order in (["low", "high"], ["high", "low"])
+    )
+    assert_same_bits(arrays(swapped), arrays(same))
+    with pytest.raises(cs.InputError, match=r"labels \['low', 'high'\]"):
+        abc(labelled(["low", "high"]), observed.rename({"low": "least"}), epsilon=1)
+
+
+def test_masked_values_are_never_unmasked():
+    masked = np.ma.array([1.0, -999.0], mask=[False, True])
+    with pytest.raises(cs.InputError, match=r"observed\[1\] is nan"):
+        abc(coin(lambda t, rng: np.ones(2)), masked, epsilon=1)
+    with pytest.raises(cs.UserCodeError, match="returned NaN"):
+        abc(coin(lambda t, rng: masked), [1, 1], epsilon=1)
+    with pytest.raises(cs.InputError, match="masked values"):
+        cs.mcmc(coin(log_likelihood=lambda t: masked * t["p"]), scheduler="sync")

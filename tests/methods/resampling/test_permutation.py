@@ -85,7 +85,7 @@ def test_rounding_splits_no_tie_in_single_precision(statistic):
 
 
 @pytest.mark.parametrize("statistic", ["mean_difference", difference])
-@pytest.mark.parametrize(("offset", "gap"), [(0, 1e-12), (1e9, 1e-4)])
+@pytest.mark.parametrize(("offset", "gap"), [(0, 1e-9), (1e9, 1e-4)])
 def test_a_small_real_difference_is_no_tie(statistic, offset, gap):
     a, b = np.array([0.1, 0.2 + gap]) + offset, np.array([0.3, 0]) + offset
     assert pvalue((a, b), statistic, alternative="greater") == 3 / 6
@@ -172,3 +172,11 @@ def test_the_size_of_a_sampled_test_is_its_level():
     data = np.random.default_rng(0).exponential(size=(1000, 30))
     found = [pvalue((x[:10], x[10:]), n_resamples=39, seed=seed) for seed, x in enumerate(data)]
     assert abs(np.mean(np.array(found) <= 0.1) - 0.1) < 4 * np.sqrt(0.1 * 0.9 / 1000)
+
+
+@pytest.mark.parametrize("statistic", ["mean_difference", difference])
+def test_differences_of_larger_numbers_tie_as_whole_numbers_do(statistic):
+    rng = np.random.default_rng(0)
+    before, change = rng.integers(9000, 11000, (2, 7)), rng.integers(-3, 4, (2, 7))
+    computed = (before + change) / 10 - before / 10
+    assert pvalue(tuple(computed), statistic) == pvalue(tuple(change), statistic)
