@@ -1,4 +1,6 @@
+import os
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +20,14 @@ def processes():
 @pytest.fixture
 def store(tmp_path):
     return tmp_path / "run.zarr"
+
+
+@pytest.fixture
+def reference():
+    """The folder of other people's data and results, which the project does not carry."""
+    if not os.environ.get("COMPSTAT_REFERENCE"):
+        pytest.skip("COMPSTAT_REFERENCE is not set")
+    return Path(os.environ["COMPSTAT_REFERENCE"])
 
 
 @pytest.fixture(scope="session")

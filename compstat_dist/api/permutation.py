@@ -1,33 +1,25 @@
 """`permutation_test`."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
-from compstat_dist.api.launch import launch
-from compstat_dist.api.samples import as_sample, as_samples, require_column, resolution_of
-from compstat_dist.api.statistics import (
-    as_floats,
-    bind_function,
-    bind_named,
-    name_of,
-    named_samples,
-    require_fit,
-)
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions, choice, whole_number
+from compstat_dist.api import exchanges
+from compstat_dist.api.resampling import RESAMPLES, goal_of, launch_resampling
+from compstat_dist.api.samples import parts_of, require_column, select
+from compstat_dist.api.statistics import name_of, require_columns, study_for
+from compstat_dist.api.study import Study, column_names, gather
+from compstat_dist.engine.options import RunOptions, choice
 from compstat_dist.errors import InputError
-from compstat_dist.methods.resampling.data import LabelledFrame, Pool, Sample
 from compstat_dist.methods.resampling.named import NAMED
-from compstat_dist.methods.resampling.permutation import PermutationTest
-from compstat_dist.methods.resampling.statistic import Statistic
+from compstat_dist.methods.resampling.significance import PermutationTest
 from compstat_dist.results.run import Run
 from compstat_dist.stats.pvalues import ALTERNATIVES
 
-_NAMED_RESAMPLES, _FUNCTION_RESAMPLES = 99_999, 9_999
-_LISTED_GROUPS = 20
+_KINDS = ("independent", "paired", "association")
+_NAMED_RESAMPLES = 99_999
 
 
 def permutation_test(
@@ -36,163 +28,149 @@ def permutation_test(
     *,
     n_resamples: int | None = None,
     alternative: str = "two-sided",
+    kind: str = "independent",
+    columns: Sequence[Hashable] | Hashable | None = None,
     value: Hashable | None = None,
     by: Hashable | None = None,
+    clusters: Any = None,
+    strata: Any = None,
+    mcse: float | None = None,
+    nan_policy: str = "raise",
     **options: Unpack[RunOptions],
 ) -> Run:
-    """Test whether independent samples come from one distribution (Fisher, 1935; Pitman, 1937).
+    """A test of exchangeability (Fisher, 1935; Pitman, 1937).
 
-    `data` is a tuple of two or more samples, or a DataFrame whose column `value` is split by the
-    column `by`, in category order or else sorted. With `by` alone, the statistic gets the whole
-    frame with that column permuted.
+    `data` is a tuple of samples; or a table whose `columns` are the samples; or a DataFrame whose
+    column `value` is split by the column `by`, in category order or else sorted. With `by` alone,
+    the statistic gets the whole frame with that column permuted.
 
-    `statistic` is `"mean_difference"` or `"welch_t"` (first sample minus second), or a function as
-    in `bootstrap`, which must not depend on the order of rows within a sample. `alternative` is
-    `"two-sided"` (twice the smaller tail), `"absolute"` (|T| ≥ |T observed|), `"greater"` or
-    `"less"`. Values that differ from the observed one by rounding alone count as ties.
+    Of `kind="independent"`, rows move between the samples. Of `"paired"`, they move within pairs,
+    and the values of a lone sample change sign. Of `"association"`, the second of two samples is
+    shuffled against the first. Rows stay within `strata` and move in whole `clusters`, each a
+    column's name or an array. In a long table, `strata` names the pairs.
+
+    `statistic` is `"mean_difference"` or `"welch_t"` (first sample minus second), `"corr"` for an
+    association, or a function as in `bootstrap`. `alternative` is `"two-sided"` (twice the smaller
+    tail), `"absolute"` (|T| ≥ |T observed|), `"greater"` or `"less"`. Values that differ from the
+    observed one by rounding alone count as ties. `nan_policy="omit"` drops rows or whole pairs.
 
     `n_resamples` defaults to 99,999 for a named statistic and 9,999 for a function. If there are
     no more arrangements than that, the test is exact. Otherwise a tail is (k + 1)/(B + 1), for k
-    extreme replicates among B. The summary's rows are `statistic` and `pvalue`. A NaN replicate is
-    a failure; under `on_error="record"` it counts in neither k nor B.
+    extreme replicates among B. With `mcse`, sampling stops once the p-value's error is at most
+    that, and `n_resamples` is a cap (default 10⁷). The summary's rows are `statistic` and `pvalue`.
+    A NaN replicate is a failure; under `on_error="record"` it counts in neither k nor B.
 
     >>> a, b = [233, 291, 312, 250, 246, 197, 268, 224], [185, 263, 246, 224, 212, 188, 250, 148]
     >>> round(float(permutation_test((a, b)).summary().loc["pvalue", "estimate"]), 5)
     0.06791
     """
-    name = name_of(statistic)
-    if name is not None and NAMED[name].samples != 2:
-        raise InputError(
-            f"statistic={name!r} does not compare samples. Use 'mean_difference', 'welch_t' or a "
-            "function."
-        )
-    if n_resamples is None:
-        n_resamples = _NAMED_RESAMPLES if name else _FUNCTION_RESAMPLES
-    n_resamples = whole_number("n_resamples", n_resamples)
+    usual = _NAMED_RESAMPLES if name_of(statistic) else RESAMPLES
+    goal = goal_of(n_resamples, mcse, usual)
     choice("alternative", alternative, ALTERNATIVES)
+    choice("kind", kind, _KINDS)
+    labels = {"by": by, "clusters": clusters, "strata": strata}
+    arguments = labels | {"statistic": statistic, "alternative": alternative, "kind": kind}
+    arguments |= {"columns": columns, "value": value}
+    study, exchange = _design(data, statistic, kind, columns, value, labels, nan_policy)
 
-    groups = None
-    if by is None:
-        samples = _separate_samples(data, value, name)
-        bound, resolution = _bind_pooled(samples, statistic, name)
-    else:
-        frame, codes, groups = _long_frame(data, value, by, name)
-        if value is None:
-            samples, resolution = [frame], resolution_of([frame.drop(columns=[by])])
-            bound = bind_function(statistic, LabelledFrame(frame, by, codes), 1)
-        else:
-            samples = _split(frame[value].to_numpy(), codes, groups, name)
-            bound, resolution = _bind_pooled(samples, statistic, name)
-
-    facts: dict[str, Any] = {"resolution": resolution}
-    if len(bound.data.sizes) <= _LISTED_GROUPS:
-        facts |= {"sizes": bound.data.sizes, "groups": groups}
-    method = PermutationTest(bound, n_resamples, facts)
-    bound.warm_up(method.scheme)  # here, where the time it takes is not mistaken for a long run
-    names = {"value": value, "by": by}
-    settings = {"statistic": name, "alternative": alternative}
-    job = Job(
-        method,
-        settings=settings | {key: None if v is None else str(v) for key, v in names.items()},
-        counts={"n_resamples": n_resamples},
-        data={"data": samples},
-        code={"statistic": None if name else statistic},
-    )
-    return launch(job, options)
+    exact_within = goal.cap
+    if n_resamples is None and goal.mcse is not None:  # about what a p-value of 0.05 would take
+        exact_within = int(max(usual, min(goal.cap, 0.1 / goal.mcse / goal.mcse)))
+    facts = study.facts(column_names(*labels.values()))
+    facts["paired_by_order"] = kind == "paired" and [*study.labels] == ["by", "pairs"]
+    method = PermutationTest(*exchange, exact_within, alternative, goal, facts)
+    return launch_resampling(method, study, goal, arguments, options)
 
 
-def _separate_samples(data: Any, value: Hashable | None, name: str | None) -> list[Sample]:
-    if value is not None:
-        raise InputError("value needs `by` too: the column that says which group a row is in.")
-    if isinstance(data, pd.DataFrame):
-        raise InputError(
-            "by is needed with a DataFrame: name the column of groups, and with `value` that of "
-            "the numbers. Or give the samples as a tuple, (a, b)."
+def _design(
+    data: Any, statistic: Any, kind: str, columns: Any, value: Any, labels: Any, nan_policy: str
+) -> tuple[Study, exchanges.Exchange]:
+    name, by, paired = name_of(statistic), labels["by"], kind == "paired"
+    if by is not None and kind == "association" and (value is not None or name is not None):
+        columns, value, labels = [_needed(value, name), by], None, labels | {"by": None}
+    elif by is not None and value is None:
+        _needed(value, name)
+        if columns is not None:
+            chosen = list(columns) if pd.api.types.is_list_like(columns) else [columns]
+            columns = chosen if by in chosen else [*chosen, by]
+        study = gather(
+            _table(data),
+            numeric=False,
+            columns=columns,
+            nan_policy=nan_policy,
+            labels=labels,
+            paired=paired,
         )
-    if not isinstance(data, tuple) or len(data) < 2:
-        raise InputError(
-            "data must be a tuple of two or more samples, such as (a, b), or a DataFrame with `by`."
-        )
-    return named_samples(name, data) if name else as_samples(data, None, numeric=False)
+        return study, exchanges.of_a_column(study, statistic, by)
+    if value is None and not isinstance(data, tuple):
+        data, labels, columns = *_columns_as_samples(data, kind, columns, labels), None
+    design = {"columns": columns, "nan_policy": nan_policy, "labels": labels}
+    design["paired"] = kind != "independent"
+    count = len(data) if value is None else 2
+    if kind == "association":
+        study = _associated(data, name, value, design)
+        return study, exchanges.of_the_last_sample(study, statistic)
+    if count == 1 and name == "mean_difference" and paired:
+        statistic = name = "mean"
+    elif count < 2 - paired:
+        raise InputError("data must be a tuple of two or more samples, such as (a, b).")
+    elif count > 1 and name is not None and NAMED[name].samples != 2:
+        mend = 'Add kind="association"' if name == "corr" else "Use 'mean_difference' or 'welch_t'"
+        raise InputError(f"statistic={name!r} does not compare samples. {mend}, or a function.")
+    study = study_for(name, data, value, **design)
+    return study, exchanges.between_samples(study, statistic)
 
 
-def _long_frame(
-    data: Any, value: Hashable | None, by: Hashable, name: str | None
-) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
-    """The checked frame, each row's group as a number, and the groups' names."""
+def _needed(value: Hashable, name: str | None) -> Hashable:
+    if value is None and name is not None:
+        raise InputError(f"value is needed for statistic={name!r}: name the column of numbers.")
+    return value
+
+
+def _table(data: Any) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame):
         raise InputError(
             f"by names a column of a DataFrame, but data is a {type(data).__name__}. Leave it out."
         )
-    require_column(data, "by", by)
-    if value is None and name is not None:
+    return data
+
+
+def _columns_as_samples(
+    data: Any, kind: str, columns: Any, labels: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """A table's columns as a tuple, and the labels that were among them as arrays."""
+    (table,) = parts_of(data).values()
+    if kind == "independent" and columns is None:
         raise InputError(
-            f"value is needed for statistic={name!r}: name the column of numbers to compare."
+            "by is needed with a DataFrame: name the column of groups, and with `value` that of "
+            "the numbers. Or name a column for each sample in `columns`."
+            if isinstance(table, pd.DataFrame)
+            else "data must be a tuple of two or more samples, such as (a, b)."
         )
-    if value is not None and require_column(data, "value", value) == by:
-        raise InputError(f"value and by are both {by!r}. Name two different columns.")
-    frame = as_sample(data, "data", None if value is None else [value, by], bool(name), [by])
-    try:
-        codes, uniques = pd.factorize(frame[by], sort=True)
-    except TypeError:
+    named = {}
+    if isinstance(table, pd.DataFrame):
+        named = {key: require_column(table, key, x) for key, x in labels.items() if column_names(x)}
+        labels = labels | {key: table[label] for key, label in named.items()}
+    if columns is not None:
+        table = select(table, "data", columns)
+    elif named:
+        table = table.drop(columns=list(named.values()))
+    if table.ndim == 1:
+        return (table,), labels
+    return tuple((c for _, c in table.items()) if hasattr(table, "iloc") else table.T), labels
+
+
+def _associated(data: Any, name: str | None, value: Any, design: dict[str, Any]) -> Study:
+    if value is not None:
+        raise InputError("value needs `by` too: the column that is shuffled against it.")
+    if name not in (None, "corr"):
         raise InputError(
-            f"by: the groups in column {by!r} cannot be sorted. Give it dtype 'category'."
-        ) from None
-    groups = [str(group) for group in uniques]
-    if len(groups) < 2 or (name is not None and len(groups) > 2):
-        listed = ", ".join(map(repr, groups[:10])) + (", …" if len(groups) > 10 else "")
-        mend = "A test needs at least two."
-        if len(groups) > 2:
-            mend = f"statistic={name!r} compares two: keep two, or give a function that takes all."
-        count = "one group" if len(groups) == 1 else f"{len(groups):,} groups"
-        raise InputError(f"by: column {by!r} has {count} ({listed}). {mend}")
-    return frame, codes, groups
-
-
-def _split(
-    values: np.ndarray, codes: np.ndarray, groups: Sequence[str], name: str | None
-) -> list[Sample]:
-    ordered = values[np.argsort(codes, kind="stable")]
-    samples = np.split(ordered, np.cumsum(np.bincount(codes))[:-1])
-    if name is not None:
-        for group, sample in zip(groups, samples, strict=True):
-            require_fit(name, sample, f"group {group!r}")
-    return list(samples)
-
-
-def _bind_pooled(
-    samples: Sequence[Sample], statistic: Any, name: str | None
-) -> tuple[Statistic, float]:
-    """The statistic of the pooled samples, and their resolution."""
-    sizes = list(map(len, samples))
-    if name is None:
-        pool = _pool(samples)
-        return bind_function(statistic, Pool(pool, sizes), len(sizes)), resolution_of([pool])
-    pool = np.concatenate([np.asarray(sample).ravel() for sample in samples])
-    bound = bind_named(name, Pool(as_floats(pool), sizes), PermutationTest.finite)
-    return bound, resolution_of([pool])
-
-
-def _pool(samples: Sequence[Sample]) -> Sample:
-    """The samples end to end. They must be alike, since any row may go to any of them."""
-    first = samples[0]
-    for j, sample in enumerate(samples):
-        if isinstance(first, pd.DataFrame) and isinstance(sample, pd.DataFrame):
-            alike = set(first.columns) == set(sample.columns)
-        else:
-            frames = isinstance(first, pd.DataFrame) or isinstance(sample, pd.DataFrame)
-            alike = not frames and first.shape[1:] == sample.shape[1:]
-        if not alike:
-            raise InputError(
-                f"data[{j}] is {_kind(sample)}, but data[0] is {_kind(first)}. Rows move between "
-                "the samples, so give them the same columns."
-            )
-    if any(isinstance(sample, np.ndarray) for sample in samples):
-        return np.concatenate(samples)
-    return pd.concat(samples, ignore_index=True)
-
-
-def _kind(sample: Sample) -> str:
-    if isinstance(sample, pd.DataFrame):
-        return f"a DataFrame with columns {list(sample.columns)[:10]}"
-    return f"an array of shape {sample.shape}"
+            f"statistic={name!r} does not measure association. Use 'corr', or a function."
+        )
+    if len(data) > 2 or (name and len(data) < 2):
+        raise InputError(
+            f'kind="association" takes two samples or columns, not {len(data)}. Pick them with '
+            "`columns`, or shuffle one column against all the others with `by`."
+        )
+    fits = name and partial(require_columns, name, wanted=1)
+    return gather(data, numeric=bool(name), fits=fits, **design)

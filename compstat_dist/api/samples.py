@@ -1,6 +1,6 @@
 """Checking the data that are to be resampled."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,59 +11,43 @@ from compstat_dist.methods.resampling.data import Sample
 from compstat_dist.methods.resampling.schemes import MOST_ROWS
 from compstat_dist.stats.ties import resolution
 
+MISSING = 'To leave out rows with missing values, set nan_policy to "omit"'
 _NUMERIC = "biuf"
 
 
-def as_samples(
-    data: Any, columns: Any, numeric: bool, fits: Callable[[Sample, str], None] | None = None
-) -> list[Sample]:
-    """The samples in `data`, each an array, or a Series or DataFrame with a fresh index.
-
-    With `numeric`, every value must be a number. Otherwise a column may hold labels instead.
-    `fits(sample, name)` may refuse a shape first, so that a column too many is not blamed for text.
-    """
+def parts_of(data: Any) -> dict[str, Sample]:
+    """The samples in `data`, each an array, Series or DataFrame, by the name that errors use."""
     if not isinstance(data, tuple):
-        return [as_sample(data, "data", columns, numeric, fits=fits)]
+        return {"data": _as_array(data, "data")}
     if not data:
         raise InputError("data is an empty tuple; it must hold at least one sample.")
     if all(np.isscalar(part) for part in data):
         raise InputError("data: a tuple holds independent samples. Give one sample as a list.")
-    return [
-        as_sample(part, f"data[{j}]", columns, numeric, fits=fits) for j, part in enumerate(data)
-    ]
+    return {f"data[{j}]": _as_array(part, f"data[{j}]") for j, part in enumerate(data)}
 
 
-def as_sample(
-    data: Any,
-    name: str,
-    columns: Any,
-    numeric: bool,
-    labels: Sequence[Hashable] = (),
-    fits: Callable[[Sample, str], None] | None = None,
-) -> Sample:
-    """One checked sample. The columns in `labels` need only be free of gaps."""
-    if columns is not None:
-        data = _select(data, name, columns)
-    if not isinstance(data, pd.DataFrame | pd.Series):
-        data = _as_array(data, name)
+def checked_sample(data: Sample, name: str, numeric: bool, labels: Collection[Hashable]) -> Sample:
+    """A copy of the sample with a fresh index.
+
+    With `numeric`, every value must be a number. Otherwise a column may hold labels instead, and
+    those named in `labels` are not looked at.
+    """
     if not data.size:
         raise InputError(f"{name} is empty; a sample needs at least one row of values.")
     if len(data) > MOST_ROWS:
         raise InputError(f"{name} has {len(data):,} rows; the most is {MOST_ROWS:,}.")
-    if fits is not None:
-        fits(data, name)
     if isinstance(data, np.ndarray):
         return _checked_array(data, name, numeric)
     if isinstance(data, pd.Series):
         return _checked_column(data, name, data.name, numeric).reset_index(drop=True)
-    if not data.columns.is_unique:
-        repeated = data.columns[data.columns.duplicated()][0]
-        raise InputError(f"{name} has two columns named {repeated!r}. Rename or drop one.")
+    for label in data.columns[data.columns.duplicated()]:
+        require_column(data, name, label)
     frame = data.reset_index(drop=True)
     for label, column in data.items():
-        if label in labels:
-            _refuse(column, column.isna().to_numpy(), name, label, "Every row needs a group")
-        elif (checked := _checked_column(column, name, label, numeric)) is not column:
+        if (
+            label not in labels
+            and (checked := _checked_column(column, name, label, numeric)) is not column
+        ):
             frame[label] = checked.to_numpy()
     return frame
 
@@ -75,6 +59,8 @@ def require_column(frame: pd.DataFrame, argument: str, label: Any) -> Hashable:
         raise InputError(
             f"{argument}: data has no column {label!r}. {suggestion(label, frame.columns)}"
         )
+    if frame[label].ndim > 1:
+        raise InputError(f"data has two columns named {label!r}. Rename or drop one.")
     return label
 
 
@@ -92,7 +78,7 @@ def resolution_of(samples: Sequence[Sample]) -> float:
     return resolution(numeric_columns(), sum(map(len, samples)))
 
 
-def _select(data: Any, name: str, columns: Any) -> Sample:
+def select(data: Any, name: str, columns: Any) -> Sample:
     if not isinstance(data, pd.DataFrame):
         raise InputError(
             f"columns picks from a DataFrame, but {name} is a {type(data).__name__}. Leave it out."
@@ -107,10 +93,13 @@ def _select(data: Any, name: str, columns: Any) -> Sample:
     return data.loc[:, chosen]
 
 
-def _as_array(data: Any, name: str) -> np.ndarray:
-    if np.ma.isMaskedArray(data) and np.ma.is_masked(data):
-        row = int(np.argwhere(np.ma.getmaskarray(data))[0, 0])
-        raise InputError(f"{name}: row {row + 1} (index {row}) is masked. Drop such rows first.")
+def _as_array(data: Any, name: str) -> Sample:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data
+    if np.ma.is_masked(data):
+        return np.where(
+            data.mask, np.nan, data.data if data.dtype.kind in _NUMERIC else data.tolist()
+        )
     try:
         array = np.asarray(data)
     except ValueError:
@@ -149,31 +138,31 @@ def _checked_column(column: pd.Series, name: str, label: Hashable, numeric: bool
     """`column` itself, or its numbers if they were held as text or as objects."""
 
     def refuse(bad: Any, rule: str) -> None:
-        _refuse(column, np.asarray(bad), name, label, rule)
+        refuse_rows(column, np.asarray(bad), name, label, rule)
 
-    refuse(column.isna(), "Missing values cannot be resampled")
+    refuse(column.isna(), MISSING)
     values, categorical = column, isinstance(column.dtype, pd.CategoricalDtype)
     if column.dtype.kind in "OU" and (numeric or not categorical):
         objects = column.astype(object)
         values = pd.to_numeric(objects, errors="coerce")
         unread = values.isna().to_numpy()
         if numeric:
-            refuse(unread, "The statistic needs numbers")
+            refuse(unread, "The statistic needs numbers: correct or drop such rows")
         elif unread.mean() > 0.5:
             return column
         else:
-            refuse(unread, "The rest are numbers (if they are labels, give them dtype 'category')")
+            refuse(unread, "The rest are numbers: correct it, or give labels dtype 'category'")
             if pd.api.types.infer_dtype(objects) == "string":  # such as postcodes
                 return column
     if values.dtype.kind in "fc":
-        refuse(np.isinf(values.to_numpy()), "Values must be finite")
+        refuse(np.isinf(values.to_numpy()), "Values must be finite: correct or drop such rows")
     if numeric and values.dtype.kind not in _NUMERIC:
         where = name if label is None else f"{name}: column {label!r}"
         raise InputError(f"{where} holds {values.dtype} values. Convert them to real numbers.")
     return values
 
 
-def _refuse(column: pd.Series, bad: np.ndarray, name: str, label: Hashable, rule: str) -> None:
+def refuse_rows(column: pd.Series, bad: np.ndarray, name: str, label: Hashable, rule: str) -> None:
     if not bad.any():
         return
     row, others = int(bad.argmax()), int(bad.sum()) - 1
@@ -182,4 +171,4 @@ def _refuse(column: pd.Series, bad: np.ndarray, name: str, label: Hashable, rule
     hint = f"{column.index.name or 'index'} {column.index[row : row + 1].tolist()[0]!r}"
     where = f"row {row + 1} ({hint})" + ("" if label is None else f" of column {label!r}")
     more = f", and {others:,} more like it" if others else ""
-    raise InputError(f"{name}: {where} is {shown}{more}. {rule}: correct or drop such rows.")
+    raise InputError(f"{name}: {where} is {shown}{more}. {rule}.")

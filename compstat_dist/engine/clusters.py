@@ -66,9 +66,13 @@ def client_for(scheduler: Any, security: Any = None) -> Iterator[Client]:
 
 
 def _why_not_connected(scheduler: Any, error: Exception) -> str:
+    encrypted = str(scheduler).startswith("tls://")
     if not isinstance(error, CommClosedError):
-        return f"No dask scheduler answers at {scheduler}: {str(error) or 'the port is silent.'}"
-    if not str(scheduler).startswith("tls://"):
+        # A plain scheduler takes the handshake for the start of a long message, and may wait.
+        hint = " Both ends must use TLS, or neither." if encrypted else ""
+        cause = str(error).rstrip(".") or "the port is silent"
+        return f"No dask scheduler answers at {scheduler}: {cause}.{hint}"
+    if not encrypted:
         return (
             f"No dask scheduler answers at {scheduler}: the connection was closed at once. "
             "If the scheduler uses TLS, its address begins with tls://."

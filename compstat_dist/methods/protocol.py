@@ -96,10 +96,20 @@ class Work(Protocol):
         """
 
 
-class Tables(Protocol):
-    """The store, as the driver's side of a method sees it. Paths are `"group/name"`."""
+class Readable(Protocol):
+    """A store's arrays. Paths are `"group/name"`."""
 
     def __contains__(self, path: str) -> bool: ...
+
+    def length(self, path: str) -> int: ...
+
+    def scan(self, path: str) -> Iterator[np.ndarray]: ...
+
+    def read(self, path: str, step: int = 1) -> np.ndarray: ...
+
+
+class Tables(Readable, Protocol):
+    """The store, as the driver's side of a method sees it."""
 
     def append(self, group: str, columns: Mapping[str, Any], dims: Sequence[str]) -> None:
         """Add rows along `"draw"`, or else the first of `dims`. Further axes name themselves."""
@@ -109,12 +119,6 @@ class Tables(Protocol):
 
     def drop(self, group: str) -> None:
         """Withdraw a group with the next commit. For `reopen`, which one follows at once."""
-
-    def length(self, path: str) -> int: ...
-
-    def scan(self, path: str) -> Iterator[np.ndarray]: ...
-
-    def read(self, path: str, step: int = 1) -> np.ndarray: ...
 
 
 class Method(ABC):

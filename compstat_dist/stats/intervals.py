@@ -1,12 +1,55 @@
-"""Bootstrap standard errors, and the levels at which replicates bound an interval.
+"""Bootstrap standard errors and intervals, with their Monte Carlo errors.
 
-The formulas are those of Efron and Tibshirani, *An Introduction to the Bootstrap* (1993).
+The intervals are those of Efron and Tibshirani, *An Introduction to the Bootstrap* (1993).
 """
 
-import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+
+
+class Spread(NamedTuple):
+    """Arrays have an entry an output. `mcse` is the Monte Carlo error of `sd`."""
+
+    successes: int
+    bias: np.ndarray
+    sd: np.ndarray
+    mcse: np.ndarray
+
+
+class Ends(NamedTuple):
+    """The lower and upper end, and the Monte Carlo error of each."""
+
+    values: np.ndarray
+    errors: np.ndarray
+
+    def reflected(self, centre: float, scale: float = 1.0) -> "Ends":
+        return Ends(centre - scale * self.values[::-1], scale * self.errors[::-1])
+
+
+def spread_of(scan: Callable[[], Iterable[np.ndarray]], estimate: np.ndarray) -> Spread:
+    """`scan()` gives the replicates in pieces of `(replicates, outputs)`.
+
+    The variance of s² is (m₄ − s⁴ (B − 3)/(B − 1))/B, and the error of s is that of s² over 2s.
+    """
+    count, (origin, total, scale, second, fourth) = 0, np.zeros((5, len(estimate)))
+    for piece in scan():
+        origin = origin if count else piece[0]
+        shifted = piece - origin
+        count, total = count + len(piece), total + shifted.sum(axis=0)
+        scale = np.maximum(scale, np.abs(shifted).max(axis=0))
+    scale[scale == 0] = 1
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = total / count
+        for piece in scan():
+            squares = np.square((piece - origin - mean) / scale)
+            second, fourth = second + squares.sum(axis=0), fourth + np.square(squares).sum(axis=0)
+        variance = second / np.float64(max(0, count - 1))
+        excess = fourth / count - variance**2 * (count - 3) / np.float64(count - 1)
+        error = np.where(variance == 0, 0, np.sqrt(np.maximum(excess, 0) / count / variance) / 2)
+    return Spread(count, origin - estimate + mean, scale * np.sqrt(variance), scale * error)
 
 
 def percentile_levels(level: float) -> np.ndarray:
@@ -26,53 +69,45 @@ def bca_levels(level: float, below: float, acceleration: float) -> np.ndarray:
         return ndtr(z0 + z / np.maximum(1 - acceleration * z, 0))
 
 
-def acceleration(values: np.ndarray, sample: np.ndarray, left_out: np.ndarray) -> float:
-    """The BCa acceleration, or NaN if the jackknife `values` are undefined or do not vary.
-
-    Value `i` is the statistic without `left_out[i]` rows of sample number `sample[i]`, and each
-    sample's rows are all left out once. For a group of rows, (n − left out) × (mean − value)
-    estimates the sum of their influences, which is divided by the sample's size n.
-
-    >>> round(acceleration(np.array([4.0, 3.5, 1.5]), np.zeros(3), np.ones(3)), 4)
-    0.0573
-    """
-    if not len(values) or not np.isfinite(values).all():
-        return math.nan
-    influences = []
-    for number in np.unique(sample):
-        own, dropped = values[sample == number], left_out[sample == number]
-        if np.ptp(own) > 4 * np.spacing(np.abs(own).max()):  # more than rounding
-            kept = 1 - dropped / dropped.sum()
-            shifted = own - own[0]
-            influences.append(kept * (np.average(shifted, weights=kept) - shifted))
-    if not influences:
-        return math.nan
-    u = np.concatenate(influences)
-    u /= np.abs(u).max()
-    return float((u * u * u).sum() / (6 * (u * u).sum() ** 1.5))
+def normal(estimate: float, sd: float, mcse: float, level: float) -> Ends:
+    z = ndtri(percentile_levels(level))
+    return Ends(estimate + z * sd, np.abs(z) * mcse)
 
 
-def describe_replicates(replicates: np.ndarray, estimate: float) -> tuple[float, float, float]:
-    """The replicates' bias, their sd (ddof 1), and the Monte Carlo error of that sd.
+def percentile(replicates: np.ndarray, level: float) -> Ends:
+    """This and the next may reorder the replicates."""
+    levels = percentile_levels(level)
+    return _quantiles(replicates, levels, levels * (1 - levels))
 
-    The variance of s² is (m₄ − s⁴ (B − 3)/(B − 1))/B, and the error of s is that of s² over 2s.
+
+def bca(replicates: np.ndarray, level: float, below: float, acceleration: float) -> Ends:
+    """The error counts that of `below` too, which moves the levels and shares their replicates."""
+    levels, step = bca_levels(level, below, acceleration), 1e-4 * min(below, 1 - below)
+    slopes = (bca_levels(level, below + step, acceleration) - levels) / step
+    covariances = np.minimum(levels, below) - levels * below
+    variances = levels * (1 - levels) + slopes**2 * below * (1 - below) - 2 * slopes * covariances
+    return _quantiles(replicates, levels, variances)
+
+
+def studentized(
+    replicates: np.ndarray, errors: np.ndarray, estimate: float, error: float, level: float
+) -> Ends:
+    """A replicate with a standard error of 0 is infinitely far off, unless it is the estimate."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        far = np.finfo(float).max / 4  # NumPy cannot interpolate between infinities
+        pivots = np.nan_to_num((replicates - estimate) / errors).clip(-far, far)
+        values, noise = percentile(pivots, level)
+        values, noise = (np.where(abs(x) > 1e-20 * far, x * np.inf, x) for x in (values, noise))
+        return Ends(values, noise).reflected(estimate, error)
+
+
+def _quantiles(replicates: np.ndarray, levels: np.ndarray, variances: np.ndarray) -> Ends:
+    """The error of a quantile is that of its level times the slope of the quantile function.
+
+    The slope is taken over two such errors on each side, and over two replicates at the least.
     """
     count = len(replicates)
-    work = replicates - replicates[0]
-    mean = work.mean()
-    bias = float(replicates[0] - estimate + mean)
-    if count < 2:
-        return bias, math.nan, math.nan
-    work -= mean
-    scale = max(work.max(), -work.min())
-    if not scale:
-        return bias, 0.0, 0.0
-    work /= scale
-    variance = np.square(work, out=work).sum() / (count - 1)
-    fourth = np.square(work, out=work).mean()
-    error = math.sqrt(max(fourth - variance**2 * (count - 3) / (count - 1), 0) / count)
-    return (
-        bias,
-        float(scale * math.sqrt(variance)),
-        float(scale * error / (2 * math.sqrt(variance))),
-    )
+    errors = np.sqrt(np.maximum(variances, 1 / count) / count)
+    low, high = (levels - 2 * errors).clip(0, 1), (levels + 2 * errors).clip(0, 1)
+    lows, ends, highs = np.quantile(replicates, [low, levels, high], overwrite_input=True)
+    return Ends(ends, (highs - lows) * (errors / (high - low)))

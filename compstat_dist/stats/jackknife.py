@@ -1,56 +1,79 @@
-"""Statistics of a sample without each of its rows in turn, in linear or n log n time.
+"""Jackknife values in closed form, and what they say of a statistic's spread and skewness.
 
-A sample of one row gives no values. Where a statistic is undefined the value is NaN.
+Jackknife `values` run along the last axis, sorted by `stratum`. Each leaves out a group of its
+stratum's units, of which the share `kept` stays. The groups cover a random `share` of all units.
+The formulas are those of Efron and Tibshirani, *An Introduction to the Bootstrap* (1993).
 """
+
+import math
 
 import numpy as np
 
 
-def means(x: np.ndarray) -> np.ndarray:
-    """Each adds the sums before and after its row, so that an outlier is never subtracted.
+def sums_of_others(x: np.ndarray) -> np.ndarray:
+    """Each adds the sums before and after its own place, so that an outlier is never subtracted.
 
-    >>> means(np.array([1.0, 2.0, 6.0]))
-    array([4. , 3.5, 1.5])
+    >>> sums_of_others(np.array([1.0, 2.0, 6.0]))
+    array([8., 7., 3.])
     """
-    if len(x) < 2:
-        return np.empty(0)
-    before = np.concatenate([[0], np.cumsum(x[:-1])])
-    after = np.concatenate([np.cumsum(x[:0:-1])[::-1], [0]])
-    return (before + after) / (len(x) - 1)
+    sums = np.zeros(x.shape)
+    np.cumsum(x[..., :-1], axis=-1, out=sums[..., 1:])
+    sums[..., :-1] += np.cumsum(x[..., :0:-1], axis=-1)[..., ::-1]
+    return sums
 
 
-def medians(x: np.ndarray) -> np.ndarray:
-    n = len(x)
-    if n < 2:
-        return np.empty(0)
-    order = np.argsort(x)
-    ranks = np.empty(n, np.intp)
-    ranks[order] = np.arange(n)
-    lower, upper = (x[order[k + (ranks <= k)]] for k in ((n - 2) // 2, (n - 1) // 2))
+def medians_without(ordered: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The median of sorted values without each of their `groups` in turn; −1 is no group.
+
+    Where a group's i-th member has rank r, it lies before the k-th remaining value if r − i ≤ k.
+
+    >>> medians_without(np.array([1.0, 2, 4, 8]), np.array([0, 1, 0, -1]))
+    array([5., 4.])
+    """
+    ranks = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+    group = groups[ranks]
+    sizes = np.bincount(group)
+    others_before = ranks - np.arange(len(ranks)) + (sizes.cumsum() - sizes)[group]
+    left = len(ordered) - sizes
+    lower, upper = (
+        ordered[k + np.bincount(group[others_before <= k[group]], minlength=len(sizes))]
+        for k in ((left - 1) // 2, left // 2)
+    )
     return 0.5 * lower + 0.5 * upper
 
 
-def variances(x: np.ndarray) -> np.ndarray:
-    """With ddof 1."""
-    return _products(x, x) / (len(x) - 2) if len(x) > 2 else np.full(len(x), np.nan)
+def standard_errors(
+    values: np.ndarray, stratum: np.ndarray, kept: np.ndarray, share: float
+) -> np.ndarray:
+    """For a mean that is s/√n.
 
-
-def correlations(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    >>> standard_errors(np.array([4.0, 3.5, 1.5]), np.zeros(3, int), np.full(3, 2 / 3), 1).round(4)
+    np.float64(1.5275)
+    """
     with np.errstate(invalid="ignore"):
-        return (_products(x, y) / np.sqrt(_products(x, x)) / np.sqrt(_products(y, y))).clip(-1, 1)
+        return np.hypot.reduce(np.sqrt(kept / share) * _deviations(values, stratum), axis=-1)
 
 
-def _products(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The sum of products of deviations from the means, without each row."""
-    n, dx, dy = len(x), _deviations(x), _deviations(y)
-    values = (dx * dy).sum() - dx * dy * (n / (n - 1))
-    # That cancels for the few rows that hold much of a sum of squares.
-    heavy = (dx**2 > (dx**2).sum() / 4) | (dy**2 > (dy**2).sum() / 4)
-    for row in np.flatnonzero(heavy):
-        values[row] = (_deviations(np.delete(x, row)) * _deviations(np.delete(y, row))).sum()
-    return values
+def acceleration(values: np.ndarray, stratum: np.ndarray, kept: np.ndarray, share: float) -> float:
+    """The BCa acceleration, or NaN if the `values` are undefined or do not vary.
+
+    kept × (mean − value) estimates the sum of a group's influences over its stratum's size.
+
+    >>> round(acceleration(np.array([4.0, 3.5, 1.5]), np.zeros(3, int), np.full(3, 2 / 3), 1), 4)
+    0.0573
+    """
+    if not len(values) or not np.isfinite(values).all():
+        return math.nan
+    u = kept * _deviations(values, stratum)
+    if (largest := np.abs(u).max()) <= 4 * np.spacing(np.abs(values).max()):  # only rounding
+        return math.nan
+    u /= largest
+    return float(math.sqrt(share) * (u * u * u).sum() / (6 * (u * u).sum() ** 1.5))
 
 
-def _deviations(x: np.ndarray) -> np.ndarray:
-    shifted = x - x[0]
-    return shifted - shifted.mean()
+def _deviations(values: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+    """Their stratum's mean less each of the values."""
+    starts = np.flatnonzero(np.diff(stratum, prepend=-1))
+    sizes = np.diff(starts, append=len(stratum))
+    shifted = values - values[..., starts].repeat(sizes, axis=-1)
+    return (np.add.reduceat(shifted, starts, axis=-1) / sizes).repeat(sizes, axis=-1) - shifted

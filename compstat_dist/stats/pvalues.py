@@ -47,6 +47,16 @@ def sampled(tails: np.ndarray, count: int, level: float) -> PValue:
     return PValue(estimate, lower, upper, sides * math.sqrt(share * (1 - share) / count))
 
 
+def cautious_error(tails: np.ndarray, count: int) -> float:
+    """The error if the tail were two standard errors nearer a half, for deciding to stop.
+
+    A run that stopped on its plain error would do so just when it had seen too few extremes.
+    """
+    k = min(int(tails.min()), count - int(tails.min())) + 1
+    share = min(0.5, (k + 2 * math.sqrt(k)) / (count + 2))
+    return len(tails) * math.sqrt(share * (1 - share) / count)
+
+
 def enumerated(tails: np.ndarray, count: int, remaining: int) -> PValue:
     """From `count` arrangements. They are no random sample, so while any remain there is no
     estimate, only the bounds that hold whatever those turn out to be.

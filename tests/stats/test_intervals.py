@@ -10,24 +10,13 @@ def test_bca_levels_stay_ordered_past_the_pole():
     assert upper == 1
 
 
-def test_unequal_groups_give_the_acceleration_of_their_summed_influences():
-    x = np.random.default_rng(0).exponential(size=11)
-    groups = np.array_split(np.arange(11), 4)
-    values = np.array([np.delete(x, group).mean() for group in groups])
-    u = np.array([(x[group] - x.mean()).sum() for group in groups])
-    found = intervals.acceleration(values, np.zeros(4), np.array([len(g) for g in groups]))
-    assert found == pytest.approx((u**3).sum() / (6 * (u**2).sum() ** 1.5))
-
-
-@pytest.mark.parametrize("values", [[0.3, 0.1 + 0.2, 0.3], [1.0, np.nan, 2.0], []])
-def test_no_acceleration_from_rounding_noise_or_gaps(values):
-    ones = np.ones(len(values))
-    assert np.isnan(intervals.acceleration(np.array(values), ones, ones))
+def spread(*pieces, estimate=0.0):
+    return intervals.spread_of(lambda: pieces, np.full(pieces[0].shape[1], estimate))
 
 
 def test_the_error_of_sd_matches_its_spread_for_skewed_replicates():
     runs = np.random.default_rng(0).gamma(4, size=(1000, 2000))
-    _, sd, mcse = np.array([intervals.describe_replicates(run, 0.0) for run in runs]).T
+    _, _, sd, mcse = spread(runs.T[:700], runs.T[700:])
     ratio = np.sqrt(np.mean(mcse**2)) / sd.std(ddof=1)
     assert abs(ratio - 1) < 4 / np.sqrt(2 * len(runs))
 
@@ -35,5 +24,26 @@ def test_the_error_of_sd_matches_its_spread_for_skewed_replicates():
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
 def test_replicates_are_described_at_any_scale(scale):
     x = np.array([1.0, 2, 4, 9])
-    bias, sd, _ = intervals.describe_replicates(x * scale, 3 * scale)
+    _, (bias,), (sd,), _ = spread(x[:, None] * scale, estimate=3 * scale)
     assert (bias / scale, sd / scale) == pytest.approx((1, x.std(ddof=1)))
+
+
+@pytest.mark.parametrize("kind", ["percentile", "bca", "studentized"])
+def test_the_errors_of_the_ends_match_their_spread(kind):
+    rng = np.random.default_rng(0)
+
+    def ends(x):
+        if kind == "bca":
+            return intervals.bca(x, 0.9, np.mean(x < 4), 0.05)
+        if kind == "studentized":
+            return intervals.studentized(x, np.sqrt(x), 4, 2, 0.9)
+        return intervals.percentile(x, 0.9)
+
+    values, errors = np.array([ends(x) for x in rng.gamma(4, size=(1000, 3000))]).swapaxes(0, 1)
+    ratios = errors.mean(axis=0) / values.std(axis=0, ddof=1)
+    assert (abs(ratios - 1) < 4 / np.sqrt(2 * 1000)).all()
+
+
+def test_standard_errors_of_zero_give_an_unbounded_end_and_no_nan():
+    replicates, errors = np.tile([0.0, 1, 2], 100), np.tile([0.0, 0, 1], 100)
+    assert intervals.studentized(replicates, errors, 1, 1, 0.9).values.tolist() == [0, np.inf]

@@ -4,29 +4,28 @@ from numpy.testing import assert_allclose
 
 from compstat_dist.stats import jackknife
 
-rng = np.random.default_rng(0)
-SAMPLES = {
-    "odd": rng.normal(size=7),
-    "even": rng.normal(size=8),
-    "three": rng.normal(size=3),
-    "tied": np.array([1.0, 3, 3, 2, 3, 3, 9, 3, 4]),
-    "outlier": np.array([0.1, 0.5, 1e12, 0.2, 0.9]),
-    "far": 1e9 + rng.integers(0, 100, size=9) / 8,
-}
+
+def test_an_outlier_does_not_blur_the_sum_without_it():
+    assert jackknife.sums_of_others(np.array([0.1, 1e30, 0.2]))[1] == 0.1 + 0.2
 
 
-@pytest.mark.parametrize("x", SAMPLES.values(), ids=SAMPLES)
-def test_closed_forms_match_deleting_each_row(x):
-    y = np.arange(len(x)) ** 2.0
-    kept = [np.delete(np.arange(len(x)), row) for row in range(len(x))]
-    near = x - x[0]
-    assert_allclose(jackknife.means(x), [x[k].mean() for k in kept], rtol=1e-12)
-    assert_allclose(jackknife.medians(x), [np.median(x[k]) for k in kept], rtol=1e-12)
-    assert_allclose(jackknife.variances(x), [near[k].var(ddof=1) for k in kept], rtol=1e-12)
-    expected = [np.corrcoef(near[k], y[k])[0, 1] for k in kept]
-    assert_allclose(jackknife.correlations(x, y), expected, atol=1e-12)
+@pytest.mark.parametrize("n", [7, 8, 30])
+def test_medians_match_deleting_each_group(n):
+    rng = np.random.default_rng(n)
+    x, groups = np.sort(rng.integers(20, size=n)), rng.permutation(n) % 4 - 1
+    expected = [np.median(x[groups != group]) for group in range(3)]
+    assert_allclose(jackknife.medians_without(x, groups), expected)
 
 
-def test_a_column_left_constant_has_no_correlation():
-    values = jackknife.correlations(np.array([0.1, 0.1, 0.7, 0.1]), np.array([1.0, 2, 3, 5]))
-    assert np.isnan(values).tolist() == [False, False, True, False]
+def test_groups_give_the_acceleration_of_their_summed_influences():
+    x = np.random.default_rng(0).exponential(size=(4, 3))
+    values = np.array([np.delete(x, group, axis=0).mean() for group in range(4)])
+    u = (x - x.mean()).sum(axis=1)
+    found = jackknife.acceleration(values, np.zeros(4, int), np.full(4, 0.75), 1)
+    assert found == pytest.approx((u**3).sum() / (6 * (u**2).sum() ** 1.5))
+
+
+@pytest.mark.parametrize("values", [[0.3, 0.1 + 0.2, 0.3], [1.0, np.nan, 2.0], []])
+def test_no_acceleration_from_rounding_noise_or_gaps(values):
+    ones = np.ones(len(values), int)
+    assert np.isnan(jackknife.acceleration(np.array(values), ones, ones, 1))

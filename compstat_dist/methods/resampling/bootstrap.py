@@ -1,11 +1,23 @@
-"""The nonparametric bootstrap (Efron, 1979), with the jackknife that its BCa interval needs.
+"""The bootstrap (Efron, 1979), with the jackknife that its BCa interval needs.
 
 The jackknife comes first, so that a run stopped among its replicates has that interval too.
 """
 
+import math
+from typing import Any
+
+import numpy as np
+
 from compstat_dist.methods.failures import store_failures
-from compstat_dist.methods.protocol import Round, State, Stretch, Tables
-from compstat_dist.methods.resampling.replication import JACKKNIFE, Replication, append_values
+from compstat_dist.methods.protocol import Round, Rows, State, Stretch, Tables, Work
+from compstat_dist.methods.resampling.jackknife import Jackknife
+from compstat_dist.methods.resampling.replication import JACKKNIFE, Replication, append_columns
+from compstat_dist.methods.resampling.sources import Source
+from compstat_dist.methods.resampling.statistic import Context
+from compstat_dist.methods.resampling.stored import Replicates
+from compstat_dist.methods.stopping import Goal
+
+_SURELY_CONSTANT = 100_000  # equal replicates, before their error of zero may stop a run
 
 
 class Bootstrap(Replication):
@@ -13,22 +25,45 @@ class Bootstrap(Replication):
     version = 1
     finite = True
 
+    def __init__(
+        self, source: Source, jackknife: Jackknife | None, goal: Goal, facts: dict[str, Any]
+    ) -> None:
+        super().__init__(source, goal, facts)
+        self.jackknife = jackknife
+
+    def error(self, replicates: Replicates) -> float:
+        spread = replicates.spread()
+        if replicates.stored < _SURELY_CONSTANT and (spread.sd <= replicates.tolerance).any():
+            return math.inf
+        return float(np.max(spread.mcse))
+
     def start(self) -> State:
         return super().start() | {"jackknife_blocks": 0}
 
     def plan(self, state: State) -> Round | None:
-        blocks = range(state["jackknife_blocks"], self.statistic.jackknife_blocks())
+        blocks = range(state["jackknife_blocks"], self.jackknife.blocks if self.jackknife else 0)
         if state["layout"] is None or not blocks:
             return super().plan(state)
         return Round(JACKKNIFE, blocks, (JACKKNIFE, state["layout"]), phase="jackknife")
 
+    def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
+        number, layout = shared
+        if number != JACKKNIFE or self.jackknife is None:
+            return super().advance(shared, carry, work)
+        context = Context(work, layout, self.finite, self.goal.cap)
+        return None, {"statistic": self.jackknife.values(context)}
+
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        if stretch.round.number != JACKKNIFE:
+        if stretch.round.number != JACKKNIFE or self.jackknife is None:
             return super().merge(state, stretch, tables)
-        values, first = stretch.rows[0]["values"], tables.length("jackknife/statistic")
-        append_values(tables, "jackknife", "deletion", values, state["layout"])
-        described = self.statistic.deletions.describe()
-        columns = {name: column[first : first + len(values)] for name, column in described.items()}
-        tables.append("jackknife", columns, ["deletion"])
+        first, deletions = tables.length("jackknife/statistic"), self.jackknife.deletions
+        append_columns(tables, "jackknife", "deletion", stretch.rows[0], state["layout"])
+        part = slice(first, tables.length("jackknife/statistic"))
+        described = {"stratum": deletions.stratum[part], "kept": deletions.kept[part]}
+        tables.append("jackknife", described, ["deletion"])
         store_failures(tables, stretch.failures)
         return state | {"jackknife_blocks": stretch.blocks.stop}
+
+    def report(self, state: State) -> dict[str, Any]:
+        share = self.jackknife.deletions.share if self.jackknife else None
+        return self.facts | {"jackknife_share": share}

@@ -1,4 +1,4 @@
-"""The data, and how picked rows become the arguments of a statistic.
+"""The data, and how picked units become the arguments of a statistic.
 
 Whatever is handed out is a copy, so a statistic may change its arguments.
 """
@@ -9,100 +9,129 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.resampling.schemes import INDEX, Picks, spans_of
+from compstat_dist.methods.resampling.clusters import Clusters
+from compstat_dist.methods.resampling.schemes import INDEX, Picks, numbers_within, spans_of
 
-Sample = Any  # an array, Series or DataFrame whose rows are the units
+Sample = Any  # an array, Series or DataFrame
+Arguments = tuple[Sample, ...]
 
 
 class Data(ABC):
-    sizes: tuple[int, ...]
+    sources: Arguments
+    sizes: tuple[int, ...]  # in units
     values: int  # the numbers in one set of arguments
-    flat = False  # every sample is one-dimensional, so that a batch of them is a matrix
+    clusters: Sequence[Clusters] = ()  # of each source, if they are the units and not its rows
+
+    @property
+    def flat(self) -> bool:
+        return all(source.ndim == 1 for source in self.sources)
 
     @abstractmethod
-    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[tuple[Sample, ...]]:
+    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[Arguments]:
         """The statistic's arguments, line by line, after the first `skip` lines."""
 
+    @abstractmethod
     def batch(self, picks: Picks) -> tuple[np.ndarray, ...]:
-        """The arguments for all lines at once, a line a row. Only for `flat` data."""
-        raise TypeError(f"{type(self).__name__} cannot be batched")
+        """The arguments for all lines at once, a line a row. Only for `flat` data in rows."""
 
     def original(self) -> Picks:
         """The picks that give the data as observed."""
         return Picks(np.arange(sum(self.sizes), dtype=INDEX)[None], spans_of(self.sizes))
 
-    def rows(self, picks: Picks) -> np.ndarray:
-        """The first line's rows as they are shown to the user."""
-        return np.concatenate([picks.table[0, span] for span in picks.spans])
+    def observed(self) -> Arguments:
+        return tuple(source.copy() for source in self.sources)
+
+    def shown(self, picks: Picks) -> dict[str, np.ndarray]:
+        """The first line's units as a failure shows them, padded to the length of the original."""
+        units = np.full(sum(self.sizes), -1, np.int32)
+        picked = np.concatenate([picks.table[0, span] for span in picks.spans])
+        units[: len(picked)] = picked
+        return {"clusters" if self.clusters else "rows": units}
 
 
 class Samples(Data):
-    """Independent samples. Rows are numbered within each, and `sources` holds them."""
+    """Independent samples, whose units are numbered within each.
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        self.sources = tuple(samples)
-        self.sizes = tuple(map(len, samples))
+    In the frames' column `label`, each picked cluster gets a number of its own.
+    """
+
+    def __init__(
+        self, samples: Sequence[Sample], clusters: Sequence[Clusters] = (), label: Hashable = None
+    ) -> None:
+        self.sources, self.clusters, self._label = tuple(samples), clusters, label
+        self.sizes = tuple(len(c.sizes) for c in clusters) or tuple(map(len, samples))
         self.values = sum(int(sample.size) for sample in samples)
-        self.flat = all(sample.ndim == 1 for sample in samples)
 
-    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[tuple[Sample, ...]]:
+    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[Arguments]:
+        if self.clusters:
+            return (tuple(self._whole(line, picks.spans)) for line in picks.table[skip:])
         pairs = zip(self.sources, picks.spans, strict=True)
         return zip(
             *(_each(source, picks.table[:, span], skip) for source, span in pairs), strict=True
         )
+
+    def _whole(self, line: np.ndarray, spans: Sequence[slice]) -> Iterator[Sample]:
+        for source, clusters, span in zip(self.sources, self.clusters, spans, strict=True):
+            sample = take(source, clusters.rows(line[span]))
+            if self._label is not None:
+                labels = np.arange(span.start, span.stop)
+                sample[self._label] = labels.repeat(clusters.sizes[line[span]])
+            yield sample
 
     def batch(self, picks: Picks) -> tuple[np.ndarray, ...]:
         pairs = zip(self.sources, picks.spans, strict=True)
         return tuple(np.asarray(source).take(picks.table[:, span]) for source, span in pairs)
 
     def original(self) -> Picks:
-        table = np.concatenate([np.arange(size, dtype=INDEX) for size in self.sizes])
-        return Picks(table[None], spans_of(self.sizes))
+        return Picks(numbers_within(self.sizes)[None], spans_of(self.sizes))
 
 
 class Pool(Samples):
-    """Samples joined end to end, any of whose rows may go to any of them."""
+    """Samples joined end to end, any of whose units may go to any of them."""
 
-    def __init__(self, pool: Sample, sizes: Sequence[int]) -> None:
-        super().__init__([pool] * len(sizes))
+    def __init__(self, pool: Sample, sizes: Sequence[int], clusters: Clusters | None) -> None:
+        super().__init__([pool] * len(sizes), [clusters] * len(sizes) if clusters else ())
         self.sizes, self.values = tuple(sizes), int(pool.size)
 
     def original(self) -> Picks:
         return Data.original(self)
 
+    def observed(self) -> Arguments:
+        return next(self.arguments(self.original()))
 
-class LabelledFrame(Data):
-    """A frame that stays as it is, but for the column `by`. `codes` numbers that column's groups.
 
-    Picks are those of a `Pool` of the groups, with the spans in the groups' order.
-    """
+class Rematched(Data):
+    """Samples whose rows correspond. Picks reorder the last of them, or its column `by`."""
 
-    def __init__(self, frame: Sample, by: Hashable, codes: np.ndarray) -> None:
-        self._frame, self._by = frame, by
-        self._order = np.argsort(codes, kind="stable")
-        self.sizes, self.values = tuple(np.bincount(codes).tolist()), int(frame.size)
+    def __init__(self, samples: Sequence[Sample], by: Hashable = None) -> None:
+        self.sources, self._by = tuple(samples), by
+        self.sizes, self.values = (len(samples[0]),), sum(int(sample.size) for sample in samples)
 
-    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[tuple[Sample, ...]]:
-        labels = self._frame[self._by].array
-        for number in range(skip, len(picks.table)):
-            frame = self._frame.copy()
-            frame[self._by] = labels.take(self.rows(picks.line(number)))
-            yield (frame,)
+    def arguments(self, picks: Picks, skip: int = 0) -> Iterator[Arguments]:
+        *fixed, last = self.sources
+        for line in picks.table[skip:]:
+            if self._by is None:
+                moved = take(last, line)
+            else:
+                moved = last.copy()
+                moved[self._by] = last[self._by].array.take(line)
+            yield (*(sample.copy() for sample in fixed), moved)
 
-    def rows(self, picks: Picks) -> np.ndarray:
-        """For each row, the row whose label it gets."""
-        donors = np.empty_like(self._order)
-        donors[self._order[picks.table[0]]] = self._order
-        return donors
+    def batch(self, picks: Picks) -> tuple[np.ndarray, ...]:
+        *fixed, last = map(np.asarray, self.sources)
+        return (*(np.tile(x, (len(picks.table), 1)) for x in fixed), last.take(picks.table))
+
+
+def take(source: Sample, rows: np.ndarray) -> Sample:
+    """A copy of those rows, with a fresh index."""
+    sample = source.take(rows, axis=0)
+    if not isinstance(sample, np.ndarray):
+        sample.index = range(len(sample))
+    return sample
 
 
 def _each(source: Sample, table: np.ndarray, skip: int) -> Iterator[Sample]:
     if isinstance(source, np.ndarray):
         # Skipped afterwards, because where a resample lies in memory can change a sum's last bit.
         return iter(source.take(table, axis=0)[skip:])
-    return (_relabelled(source.take(line)) for line in table[skip:])
-
-
-def _relabelled(sample: Sample) -> Sample:
-    sample.index = range(len(sample))
-    return sample
+    return (take(source, line) for line in table[skip:])

@@ -102,27 +102,109 @@ def shuffle(state: np.ndarray, halves: np.ndarray, table: np.ndarray, steps: int
 
 
 @kernel
-def unrank(
-    first: int, total: int, sizes: np.ndarray, table: np.ndarray, unfilled: np.ndarray
-) -> None:
-    """Fill the lines with splits number `first`, `first + 1`, … of the `total` into `sizes`.
-
-    Splits are ranked by the sequence of the rows' samples, in dictionary order. Of the `ways`
-    that remain, a row goes to a sample in the share that the sample has of the unfilled places.
-    """
-    n = table.shape[1]
+def draw_each(state: np.ndarray, halves: np.ndarray, bounds: np.ndarray, table: np.ndarray) -> None:
+    """Fill each column with independent uniform integers below its own bound."""
+    end, used = u64(len(bounds)), _HALVES
     for replicate in range(len(table)):
-        rank, ways = first + replicate, total
-        for sample in range(len(sizes)):
-            unfilled[sample] = sizes[sample]
-        for row in range(n):
-            end = 0
-            for sample in range(len(sizes)):
-                end += sizes[sample]
-                share = ways * unfilled[sample] // (n - row)
-                if rank < share:
-                    table[replicate, end - unfilled[sample]] = row
-                    unfilled[sample] -= 1
-                    ways = share
-                    break
-                rank -= share
+        line, i = table[replicate], _ZERO
+        while i < end:
+            if used == _HALVES:
+                step(state)
+                used = _ZERO
+            n = u64(bounds[i])
+            product = u64(halves[used]) * n
+            used += _ONE
+            if product & _LOW >= n or product & _LOW >= (_LOW + _ONE) % n:
+                line[i] = product >> _HALF
+                i += _ONE
+
+
+@kernel
+def look_up(members: np.ndarray, starts: np.ndarray, table: np.ndarray) -> None:
+    """Replace each entry by the member that lies so far from its column's start."""
+    for replicate in range(len(table)):
+        line = table[replicate]
+        for i in range(len(line)):
+            line[i] = members[starts[i] + line[i]]
+
+
+@kernel
+def swap(members: np.ndarray, steps: np.ndarray, offsets: np.ndarray, table: np.ndarray) -> None:
+    """Fisher and Yates over the places in `members`: step `k` swaps with one `offsets[k]` on."""
+    for replicate in range(len(table)):
+        line = table[replicate]
+        for position in range(len(line)):
+            line[position] = position
+        for k in range(len(steps)):
+            here, there = members[steps[k]], members[steps[k] + offsets[replicate, k]]
+            line[here], line[there] = line[there], line[here]
+
+
+@kernel
+def fill_runs(begins: np.ndarray, origins: np.ndarray, table: np.ndarray, start: int) -> None:
+    """From column `start`, count up and round; where a run `begins`, jump to the next origin."""
+    n, run, row = begins.shape[1], 0, 0
+    for replicate in range(len(table)):
+        line, begin = table[replicate, start:], begins[replicate]
+        for i in range(n):
+            if begin[i]:
+                row = origins[run]
+                run += 1
+            line[i] = row
+            row = row + 1 if row + 1 < n else 0
+
+
+@kernel
+def unrank(
+    first: int,
+    ways: np.ndarray,
+    edges: np.ndarray,
+    cell_edges: np.ndarray,
+    cells: np.ndarray,
+    members: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Fill the lines with arrangements number `first`, `first + 1`, …
+
+    A number has a digit for each stratum, in base `ways`. That digit ranks the sequence of its
+    units' cells in dictionary order: of the ways that remain, a unit goes to a cell in the share
+    that the cell has of the unfilled places.
+    """
+    unfilled = np.empty_like(cells)
+    for replicate in range(len(table)):
+        line, number = table[replicate], first + replicate
+        for cell in range(len(cells)):
+            unfilled[cell] = cells[cell]
+        for stratum in range(len(ways)):
+            remaining = ways[stratum]
+            number, rank = divmod(number, remaining)
+            for unit in range(edges[stratum], edges[stratum + 1]):
+                end = edges[stratum]
+                for cell in range(cell_edges[stratum], cell_edges[stratum + 1]):
+                    end += cells[cell]
+                    share = remaining * unfilled[cell] // (edges[stratum + 1] - unit)
+                    if rank < share:
+                        line[members[end - unfilled[cell]]] = members[unit]
+                        unfilled[cell] -= 1
+                        remaining = share
+                        break
+                    rank -= share
+
+
+@kernel
+def donate(
+    places: np.ndarray,
+    order: np.ndarray,
+    members: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Give the rows of the cluster in each place those of the cluster that was there."""
+    for replicate in range(len(table)):
+        line = table[replicate]
+        for place in range(len(order)):
+            giver, taker = u64(order[place]), u64(order[places[replicate, place]])
+            for i in range(sizes[taker]):
+                row = members[u64(starts[giver] + min(i, sizes[giver] - 1))]
+                line[u64(members[u64(starts[taker] + i)])] = row

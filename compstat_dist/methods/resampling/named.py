@@ -1,24 +1,26 @@
-"""The statistics that are asked for by name, and run compiled."""
+"""The statistics that are asked for by name, and run compiled.
+
+Each but the median is also a function of a few sums of *terms* over its samples' rows. Clusters
+and the jackknife need no more than those sums.
+"""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from compstat_dist.methods.resampling.data import Pool, Samples
+from compstat_dist.methods.resampling.clusters import Clusters
+from compstat_dist.methods.resampling.data import Data, Pool, Sample, Samples
+from compstat_dist.methods.resampling.deletions import Deletions
 from compstat_dist.methods.resampling.outputs import SCALAR, Layout
-from compstat_dist.methods.resampling.schemes import (
-    MOST_ROWS,
-    Deletions,
-    Picks,
-    Scheme,
-    WithReplacement,
-)
+from compstat_dist.methods.resampling.schemes import Picks
 from compstat_dist.methods.resampling.statistic import Context, Statistic
-from compstat_dist.stats import jackknife
+from compstat_dist.stats.jackknife import medians_without
 
+LONGEST_BLOCK = 4096
 _BLOCK_VALUES = 2**17  # a block's table of picks then stays in the processor's cache
-_LONGEST_BLOCK = 4096
+_CANCELLED = 64 * np.finfo(float).eps
 
 
 class Named(Statistic):
@@ -30,23 +32,18 @@ class Named(Statistic):
     least_rows: ClassVar[int] = 1
     undefined: ClassVar[str] = "the numbers are too large"  # why a value may not be finite
 
-    def __init__(self, data: Samples) -> None:
+    def __init__(self, data: Data) -> None:
         self.data = data
-        self.batch = max(1, min(_LONGEST_BLOCK, _BLOCK_VALUES // sum(data.sizes)))
-        self.deletions = Deletions(data.sizes, MOST_ROWS)
+        self.batch = max(1, min(LONGEST_BLOCK, _BLOCK_VALUES // sum(data.sizes)))
         with np.errstate(all="ignore"):
-            self._prepare(data.sources)
+            self._prepare(*data.sources)
 
     @abstractmethod
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None: ...
+    def _prepare(self, *sources: np.ndarray) -> None: ...
 
     @abstractmethod
     def _evaluate(self, picks: Picks) -> np.ndarray:
         """The value for each line."""
-
-    @abstractmethod
-    def _leave_one_out(self) -> np.ndarray:
-        """The values of `deletions`, in closed form."""
 
     def evaluate(self, picks: Picks) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -55,92 +52,114 @@ class Named(Statistic):
     def estimate(self) -> float:
         return float(self.evaluate(self.data.original())[0])
 
-    def warm_up(self, scheme: Scheme) -> None:
-        self.evaluate(scheme.pick(0, 1, np.random.default_rng(0)))
+    def warm_up(self, picks: Picks) -> None:
+        self.evaluate(picks)
 
     def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
-        return SCALAR, np.array([self.estimate()])
+        return SCALAR, np.array([[self.estimate()]])
 
-    def replicate(self, scheme: Scheme, layout: Layout, context: Context) -> np.ndarray:
-        blocks = []
-        with np.errstate(all="ignore"):
-            for block, rng in context.work:
-                first = block * self.batch
-                picks = scheme.pick(first, self.batch, rng)
-                blocks.append(values := self._evaluate(picks))
-                for line in context.unusable(values).nonzero()[0].tolist():
-                    cause = f"is undefined: {self.undefined}"
-                    self.fail(context, cause, first + line, picks.line(line))
-                    values[line] = np.nan
-        return np.concatenate(blocks)[:, None]
+    def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:
+        values = self.evaluate(picks)
+        for line in context.unusable(values).nonzero()[0].tolist():
+            shown = self.data.shown(picks.line(line))
+            context.fail("statistic", f"is undefined: {self.undefined}", first + line, shown)
+            values[line] = np.nan
+        return values[:, None]
 
-    def jackknife_blocks(self) -> int:
-        return min(1, self.deletions.total)
-
-    def jackknife(self, layout: Layout, context: Context) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            values = self._leave_one_out()
-        return np.where(np.isfinite(values), values, np.nan)[:, None]
+    def without(self, deletions: Deletions, picks: Picks) -> np.ndarray:
+        """The jackknife of each line, in closed form, as `(lines, deletions)`."""
+        raise NotImplementedError
 
 
-class Mean(Named):
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
-        self._centre = np.median(sources[0])
-        self._x = sources[0] - self._centre
+class FromSums(Named):
+    @abstractmethod
+    def _terms(self) -> list[list[np.ndarray]]:
+        """For each sample, the terms that follow the count of its rows."""
+
+    @abstractmethod
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        """The statistic, from each sample's count and sums along the first axis."""
+
+    @abstractmethod
+    def _of_rows(self, picks: Picks) -> np.ndarray:
+        """The same where the units are rows: quicker, and safer from cancellation."""
+
+    @cached_property
+    def _unit_terms(self) -> list[np.ndarray]:
+        terms = [np.array([np.ones(len(own[0])), *own]) for own in self._terms()]
+        return [c.totals(own) for c, own in zip(self.data.clusters, terms, strict=False)] or terms
 
     def _evaluate(self, picks: Picks) -> np.ndarray:
+        if not self.data.clusters:
+            return self._of_rows(picks)
+        sums = ([_sums(x, picks, j) for x in own] for j, own in enumerate(self._unit_terms))
+        return self._combine(*map(np.array, sums))
+
+    def without(self, deletions: Deletions, picks: Picks) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            pairs = zip(self._unit_terms, picks.spans, strict=True)
+            terms = [own.take(picks.table[:, span], axis=1) for own, span in pairs]
+            whole = [own.sum(axis=-1, keepdims=True) for own in terms]
+            values = [
+                self._combine(*whole[:j], deletions.sums_without(j, own), *whole[j + 1 :])
+                for j, own in enumerate(terms)
+            ]
+        return np.concatenate(values, axis=-1)
+
+
+class Mean(FromSums):
+    def _prepare(self, *sources: np.ndarray) -> None:
+        self._centre = _middle(sources[0])
+        self._x = sources[0] - self._centre
+
+    def _of_rows(self, picks: Picks) -> np.ndarray:
         return self._centre + _sums(self._x, picks, 0) / _size(picks, 0)
 
-    def _leave_one_out(self) -> np.ndarray:
-        return self._centre + jackknife.means(self._x)
+    def _terms(self) -> list[list[np.ndarray]]:
+        return [[self._x]]
+
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        ((n, total),) = sums
+        return self._centre + total / n
 
 
 class Median(Named):
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
-        self._x, self._ordered = sources[0], np.sort(sources[0])
-        self.batch = _LONGEST_BLOCK
+    def _prepare(self, *sources: np.ndarray) -> None:
+        order = np.argsort(sources[0])
+        (clusters,) = self.data.clusters or [Clusters(np.arange(len(order)))]
+        self.ordered, self._units, self._sizes = (
+            sources[0][order],
+            clusters.codes[order],
+            clusters.sizes,
+        )
 
     def _evaluate(self, picks: Picks) -> np.ndarray:
-        return np.median(self._x[picks.table], axis=1)
+        from compstat_dist.methods.resampling.statistic_kernels import counted_medians
 
-    def _leave_one_out(self) -> np.ndarray:
-        return jackknife.medians(self._x)
-
-    def warm_up(self, scheme: Scheme) -> None:
-        self._draw(np.random.default_rng(0))
-
-    def replicate(self, scheme: Scheme, layout: Layout, context: Context) -> np.ndarray:
-        assert isinstance(scheme, WithReplacement)  # `_draw` holds for that scheme alone
-        return np.concatenate([self._draw(rng) for _, rng in context.work])[:, None]
-
-    def _draw(self, rng: np.random.Generator) -> np.ndarray:
-        """A block of replicates, in a time that does not grow with the sample.
-
-        A resample is the sorted data at ⌊nU⌋ for n uniforms U. The k-th smallest of those is
-        Beta(k, n + 1 − k), and the next is the least of n − k uniforms above it.
-        """
-        from compstat_dist.methods.resampling.statistic_kernels import medians
-
-        n, out = len(self._ordered), np.empty(self.batch)
-        k = (n + 1) // 2
-        lower = rng.beta(k, n + 1 - k, self.batch)
-        step = np.zeros(self.batch) if n % 2 else rng.beta(1, n - k, self.batch)
-        medians(self._ordered, lower, step, out)
+        out, table = np.empty(len(picks.table)), np.ascontiguousarray(picks.table[:, *picks.spans])
+        counted_medians(self.ordered, self._units, self._sizes, table, out)
         return out
 
+    def without(self, deletions: Deletions, picks: Picks) -> np.ndarray:
+        assert np.array_equal(picks.table, self.data.original().table)
+        return medians_without(self.ordered, deletions.groups[self._units])[None]
 
-class Variance(Named):
+
+class Variance(FromSums):
     least_rows = 2
 
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
+    def _prepare(self, *sources: np.ndarray) -> None:
         self._exponent = _exponent(sources[0])
         self._x = np.ldexp(sources[0], -self._exponent)
 
-    def _evaluate(self, picks: Picks) -> np.ndarray:
+    def _of_rows(self, picks: Picks) -> np.ndarray:
         return self._finish(_moments(self._x, picks, 0)[2])
 
-    def _leave_one_out(self) -> np.ndarray:
-        return self._finish(jackknife.variances(self._x))
+    def _terms(self) -> list[list[np.ndarray]]:
+        return [_powers(self._x)]
+
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        return self._finish(_squares(*sums[0]) / (sums[0][0] - 1))
 
     def _finish(self, variances: np.ndarray) -> np.ndarray:
         return np.ldexp(variances, 2 * self._exponent)
@@ -151,48 +170,76 @@ class StandardDeviation(Variance):
         return np.ldexp(np.sqrt(variances), self._exponent)
 
 
-class Correlation(Named):
+class Correlation(FromSums):
     columns = least_rows = 2
     undefined = "a column is constant"
 
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
+    def _prepare(self, *sources: np.ndarray) -> None:
         self._xy = np.column_stack([np.ldexp(x, -_exponent(x)) for x in sources[0].T])
 
-    def _evaluate(self, picks: Picks) -> np.ndarray:
+    def _of_rows(self, picks: Picks) -> np.ndarray:
         from compstat_dist.methods.resampling.statistic_kernels import correlations
 
         out, (span,) = np.empty(len(picks.table)), picks.spans
         correlations(self._xy, picks.table, span.start, span.stop, out)
         return out.clip(-1, 1)
 
-    def _leave_one_out(self) -> np.ndarray:
-        return jackknife.correlations(*self._xy.T)
+    def _terms(self) -> list[list[np.ndarray]]:
+        (x, xx), (y, yy) = map(_powers, self._xy.T)
+        return [[x, xx, y, yy, x * y]]
+
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        ((n, x, xx, y, yy, xy),) = sums
+        spread = np.sqrt(_squares(n, x, xx)) * np.sqrt(_squares(n, y, yy))
+        return np.where(spread > 0, (xy - x * y / n) / spread, np.nan).clip(-1, 1)
 
 
-class RatioOfMeans(Named):
+class Association(Named):
+    """The correlation of two `Rematched` samples."""
+
+    undefined = Correlation.undefined
+
+    def _prepare(self, *sources: np.ndarray) -> None:
+        x, self._y = (np.ldexp(source, -_exponent(source)) for source in sources)
+        x -= _middle(x)
+        x -= x.mean()
+        self._x = x / np.sqrt(np.square(x).sum())
+
+    def _evaluate(self, picks: Picks) -> np.ndarray:
+        from compstat_dist.methods.resampling.statistic_kernels import cross_correlations
+
+        out = np.empty(len(picks.table))
+        cross_correlations(self._x, self._y, picks.table, out)
+        return out.clip(-1, 1)
+
+
+class RatioOfMeans(FromSums):
     columns = 2
     undefined = "the mean of the second column is zero"
 
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
+    def _prepare(self, *sources: np.ndarray) -> None:
         self._x, self._y = (column.copy() for column in sources[0].T)
 
-    def _evaluate(self, picks: Picks) -> np.ndarray:
+    def _of_rows(self, picks: Picks) -> np.ndarray:
         return _sums(self._x, picks, 0) / _sums(self._y, picks, 0)
 
-    def _leave_one_out(self) -> np.ndarray:
-        return jackknife.means(self._x) / jackknife.means(self._y)
+    def _terms(self) -> list[list[np.ndarray]]:
+        return [[self._x, self._y]]
+
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        return sums[0][1] / sums[0][2]
 
 
-class MeanDifference(Named):
+class MeanDifference(FromSums):
     samples = 2
 
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
-        centre, pooled = np.median(sources[0]), isinstance(self.data, Pool)
+    def _prepare(self, *sources: np.ndarray) -> None:
+        centre, pooled = _middle(sources[0]), isinstance(self.data, Pool)
         self._a = sources[0] - centre
         self._b = self._a if pooled else sources[1] - centre
         self._total = self._a.sum() if pooled else None
 
-    def _evaluate(self, picks: Picks) -> np.ndarray:
+    def _of_rows(self, picks: Picks) -> np.ndarray:
         m, n = _size(picks, 0), _size(picks, 1)
         if self._total is None:
             return _sums(self._a, picks, 0) / m - _sums(self._b, picks, 1) / n
@@ -200,33 +247,36 @@ class MeanDifference(Named):
         a, b = (self._total - smaller, smaller) if n < m else (smaller, self._total - smaller)
         return a / m - b / n
 
-    def _leave_one_out(self) -> np.ndarray:
-        a, b = self._a, self._b
-        return np.concatenate([jackknife.means(a) - b.mean(), a.mean() - jackknife.means(b)])
+    def _terms(self) -> list[list[np.ndarray]]:
+        return [[self._a], [self._b]]
+
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        (m, a), (n, b) = sums
+        return a / m - b / n
 
 
-class WelchT(Named):
+class WelchT(FromSums):
     samples = least_rows = 2
     undefined = "both samples are constant"
 
-    def _prepare(self, sources: tuple[np.ndarray, ...]) -> None:
+    def _prepare(self, *sources: np.ndarray) -> None:
         exponent = max(map(_exponent, sources))
         self._a = np.ldexp(sources[0], -exponent)
         self._b = self._a if isinstance(self.data, Pool) else np.ldexp(sources[1], -exponent)
+        self._gap = _middle(self._a) - _middle(self._b)
 
-    def _evaluate(self, picks: Picks) -> np.ndarray:
+    def _of_rows(self, picks: Picks) -> np.ndarray:
         a, b = _moments(self._a, picks, 0), _moments(self._b, picks, 1)
         difference = (a[0] - b[0]) + (a[1] - b[1])
         return difference / np.sqrt(a[2] / _size(picks, 0) + b[2] / _size(picks, 1))
 
-    def _leave_one_out(self) -> np.ndarray:
-        def without_each(x: np.ndarray, other: np.ndarray) -> np.ndarray:
-            squared_error = jackknife.variances(x) / (len(x) - 1) + other.var(ddof=1) / len(other)
-            return (jackknife.means(x) - other.mean()) / np.sqrt(squared_error)
+    def _terms(self) -> list[list[np.ndarray]]:
+        return [_powers(self._a), _powers(self._b)]
 
-        centre = np.median(self._a)
-        a, b = self._a - centre, self._b - centre
-        return np.concatenate([without_each(a, b), -without_each(b, a)])
+    def _combine(self, *sums: np.ndarray) -> np.ndarray:
+        (m, a, aa), (n, b, bb) = sums
+        variance = _squares(m, a, aa) / (m * (m - 1)) + _squares(n, b, bb) / (n * (n - 1))
+        return (self._gap + (a / m - b / n)) / np.sqrt(variance)
 
 
 NAMED: dict[str, type[Named]] = {
@@ -241,9 +291,38 @@ NAMED: dict[str, type[Named]] = {
 }
 
 
+def as_floats(sample: Sample) -> np.ndarray:
+    """A sample as the kernels take it: a contiguous vector, or a matrix of two columns."""
+    array = np.array(sample, dtype=float, order="C")
+    return array.reshape(-1) if array.size == len(array) else array
+
+
+def value_of(name: str, *samples: Sample) -> float:
+    """The named statistic as a plain function, for data that are no resample."""
+    if min(map(len, samples)) < NAMED[name].least_rows:
+        return np.nan
+    return NAMED[name](Samples(list(map(as_floats, samples)))).estimate()
+
+
 def _exponent(x: np.ndarray) -> int:
     """The power of two by which to divide `x`, exactly, so that its squares stay in range."""
     return int(np.frexp(np.abs(x).max())[1])
+
+
+def _middle(x: np.ndarray) -> float:
+    """A median that is one of the values. It is within an sd of the mean, so little cancels."""
+    return float(np.partition(x, len(x) // 2)[len(x) // 2])
+
+
+def _powers(x: np.ndarray) -> list[np.ndarray]:
+    deviations = x - _middle(x)
+    return [deviations, deviations * deviations]
+
+
+def _squares(n: np.ndarray, total: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The sum of squares about the mean; 0 where rounding is all that is left of it."""
+    centred = squares - total * total / n
+    return np.where(centred > _CANCELLED * squares, centred, 0)
 
 
 def _size(picks: Picks, sample: int) -> int:

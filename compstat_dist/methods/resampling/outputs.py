@@ -17,13 +17,13 @@ class MissingOutputError(Exception):
     """A result lacks a name, as when a resample holds no row of some group."""
 
 
-def layout_of(result: Any) -> Layout:
-    layout = {name: part.shape for name, part in _parts(result).items()}
+def layout_of(result: Any, role: str) -> Layout:
+    layout = {name: part.shape for name, part in _parts(result, role).items()}
     names = labels(layout)
     if not names:
-        raise InputError("statistic returned no numbers; it must return at least one.")
+        raise InputError(f"{role} returned no numbers; it must return at least one.")
     if len(set(names)) < len(names):
-        raise InputError(f"statistic returned outputs whose names repeat: {_brief(names)}.")
+        raise InputError(f"{role} returned outputs whose names repeat: {_brief(names)}.")
     return layout
 
 
@@ -40,12 +40,12 @@ def labels(layout: Layout) -> list[str]:
     ]
 
 
-def flatten(result: Any, layout: Layout, batch: int | None = None) -> np.ndarray:
+def flatten(result: Any, layout: Layout, role: str, batch: int | None = None) -> np.ndarray:
     """`result` as `(batch or 1, outputs)`. Parts are matched by name, whatever their order."""
-    parts = _parts(result)
+    parts = _parts(result, role)
     if strangers := [name for name in parts if name not in layout]:
         raise InputError(
-            f"statistic returned {_brief(strangers)} for a resample, but {_brief(list(layout))} "
+            f"{role} returned {_brief(strangers)} for a resample, but {_brief(list(layout))} "
             "for the original data. It must return the same outputs every time."
         )
     columns = []
@@ -53,25 +53,27 @@ def flatten(result: Any, layout: Layout, batch: int | None = None) -> np.ndarray
         if name not in parts:
             raise MissingOutputError(f"returned no value for {name!r}")
         if parts[name].shape != (shape if batch is None else (*shape, batch)):
-            raise _misfit(parts[name].shape, shape, batch)
+            raise _misfit(role, parts[name].shape, shape, batch)
         columns.append(parts[name].reshape(-1, batch or 1))
     return np.concatenate(columns).T
 
 
-def _misfit(got: tuple[int, ...], shape: tuple[int, ...], batch: int | None) -> InputError:
+def _misfit(
+    role: str, got: tuple[int, ...], shape: tuple[int, ...], batch: int | None
+) -> InputError:
     if batch is None:
         return InputError(
-            f"statistic returned shape {got} for a resample, but {shape} for the original data. "
+            f"{role} returned shape {got} for a resample, but {shape} for the original data. "
             "It must return the same shape every time."
         )
     return InputError(
-        f"statistic returned shape {got} for a batch of {batch} samples, not {(*shape, batch)}. "
+        f"{role} returned shape {got} for a batch of {batch} samples, not {(*shape, batch)}. "
         "One with an `axis` argument must reduce along that axis alone, and put several outputs "
         "first, as np.stack does. Without that argument it gets one sample at a time."
     )
 
 
-def _parts(result: Any) -> dict[str, np.ndarray]:
+def _parts(result: Any, role: str) -> dict[str, np.ndarray]:
     pairs: list[tuple[Any, Any]]
     if isinstance(result, Mapping):
         pairs = list(result.items())
@@ -84,21 +86,21 @@ def _parts(result: Any) -> dict[str, np.ndarray]:
         pairs = list(zip(names, result.to_numpy(na_value=np.nan).ravel(), strict=True))
     else:
         pairs = [(UNNAMED, result)]
-    parts = {str(name): _numbers(part) for name, part in pairs}
+    parts = {str(name): _numbers(part, role) for name, part in pairs}
     if len(parts) < len(pairs):
         repeating = [str(name) for name, _ in pairs]
-        raise InputError(f"statistic returned outputs whose names repeat: {_brief(repeating)}.")
+        raise InputError(f"{role} returned outputs whose names repeat: {_brief(repeating)}.")
     return parts
 
 
-def _numbers(part: Any) -> np.ndarray:
+def _numbers(part: Any, role: str) -> np.ndarray:
     try:
         array = np.asarray(part)
     except (TypeError, ValueError):
         array = np.asarray(None)
     if array.dtype.kind not in "biuf":
         raise InputError(
-            "statistic must return a real number, an array of them, or a Series or dict of them, "
+            f"{role} must return a real number, an array of them, or a Series or dict of them, "
             f"not {_brief(part)}."
         )
     if np.ma.isMaskedArray(part):

@@ -1,5 +1,7 @@
 """What the resampling methods share: the statistic of the original data, then its replicates."""
 
+import math
+from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,87 +19,100 @@ from compstat_dist.methods.protocol import (
     Work,
 )
 from compstat_dist.methods.resampling.outputs import Layout, labels
-from compstat_dist.methods.resampling.schemes import Scheme
-from compstat_dist.methods.resampling.statistic import Context, Statistic
+from compstat_dist.methods.resampling.sources import Columns, Source
+from compstat_dist.methods.resampling.statistic import Context
+from compstat_dist.methods.resampling.stored import Replicates
+from compstat_dist.methods.stopping import Goal
 
 ORIGINAL, JACKKNIFE, SAMPLING, ENUMERATION = range(4)  # the rounds' numbers
 
 
 class Replication(Method):
-    """Stores `count` replicates of `statistic` under `scheme`.
+    """Stores replicates from `source` until the `goal` is met.
 
     A round's `shared` is its number and the layout of the outputs. `facts` go into the report.
     """
 
     finite: ClassVar[bool]  # whether an infinite value is a failure
 
-    def __init__(
-        self, statistic: Statistic, scheme: Scheme, count: int, facts: dict[str, Any]
-    ) -> None:
-        self.statistic, self.scheme, self.count, self.facts = statistic, scheme, count, facts
+    def __init__(self, source: Source, goal: Goal, facts: dict[str, Any]) -> None:
+        self.source, self.goal, self.facts = source, goal, facts
+
+    @abstractmethod
+    def error(self, replicates: Replicates) -> float:
+        """The largest Monte Carlo error, as the stopping rule is to see it."""
 
     def start(self) -> State:
-        return {"layout": None, "round": SAMPLING, "done": 0, "succeeded": False}
+        precision = {"error": None, "latest": math.inf}
+        return {"layout": None, "round": SAMPLING, "done": 0, "succeeded": False} | precision
 
     def plan(self, state: State) -> Round | None:
         if state["layout"] is None:
-            return Round(ORIGINAL, range(1), (ORIGINAL, None), phase="original data")
-        if state["done"] >= self.count:
+            return Round(ORIGINAL, range(1), (ORIGINAL, {}), phase="original data")
+        if self.goal.is_met(state["done"], state["error"]):
             return None
-        batch, number = self.statistic.batch, state["round"]
-        blocks = range(state["done"] // batch, -(-self.count // batch))
+        batch, number = self.source.batch, state["round"]
+        blocks = range(state["done"] // batch, -(-self.goal.cap // batch))
         return Round(number, blocks, (number, state["layout"]))
 
     def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
         number, layout = shared
-        context = Context(work, self.finite, self.count)
+        context = Context(work, layout, self.finite, self.goal.cap, original=number == ORIGINAL)
         if number == ORIGINAL:
-            return None, {"original": self.statistic.observe(context)}
-        if number == JACKKNIFE:
-            return None, {"values": self.statistic.jackknife(layout, context)}
-        values = self.statistic.replicate(self.scheme, layout, context)
-        return None, {"values": values, "count": self.count}
+            return None, {"original": self.source.observe(context)}
+        return None, {"columns": self.source.replicate(context), "count": self.goal.cap}
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
         if stretch.round.number == ORIGINAL:
             return state | {"layout": _store_original(stretch, tables)}
         (rows,) = stretch.rows
-        first, start = stretch.blocks.start * self.statistic.batch, state["done"]
+        first = stretch.blocks.start * self.source.batch
         # Rows that an earlier call left waiting were checked for failures up to its count only.
-        end = min(first + len(rows["values"]), rows["count"], self.count)
-        values = rows["values"][start - first : end - first]
-        append_values(tables, "replicates", "replicate", values, state["layout"])
-        store_failures(tables, stretch.failures, range(start, end))
+        end = min(first + len(rows["columns"]["statistic"]), rows["count"], self.goal.cap)
+        checks = list(self.goal.checks(state["done"], end))
+        for stop in sorted({*checks, end}):
+            part = slice(state["done"] - first, stop - first)
+            store_failures(tables, stretch.failures, range(state["done"], stop))
+            state = self._append(state, {n: v[part] for n, v in rows["columns"].items()}, tables)
+            if stop in checks:
+                error = self.error(Replicates(tables, self.facts["resolution"]))
+                state |= {"error": error, "latest": error * error * stop}
+                if self.goal.is_met(stop, error):
+                    break
+        return state
+
+    def _append(self, state: State, columns: Columns, tables: Tables) -> State:
+        append_columns(tables, "replicates", "replicate", columns, state["layout"])
+        values, start = columns["statistic"], state["done"]
         succeeded = state["succeeded"] or not np.isnan(values[: HOPELESS - start]).all()
-        if not succeeded and end >= min(HOPELESS, self.count):
+        if not succeeded and start + len(values) >= (tried := min(HOPELESS, self.goal.cap)):
             raise UserCodeError(
-                f"The first {min(HOPELESS, self.count)} resamples all failed, so there is nothing "
-                'to carry on with. Run with on_error="raise" to see the first one\'s inputs and '
-                "traceback."
+                f"The first {tried} resamples all failed, so there is nothing to carry on with. "
+                'Run with on_error="raise" to see the first one\'s inputs and traceback.'
             )
-        return state | {"done": end, "succeeded": succeeded}
+        return state | {"done": start + len(values), "succeeded": succeeded, "error": None}
 
     def progress(self, state: State) -> Progress:
-        return Progress(state["done"], self.count, "resamples")
+        return self.goal.progress(state["done"], state["error"], state["latest"], "resamples")
 
     def report(self, state: State) -> dict[str, Any]:
         return self.facts
 
 
 def _store_original(stretch: Stretch, tables: Tables) -> Layout:
-    layout, values = stretch.rows[0]["original"]
-    names = np.array(labels(layout), dtype=object)
-    tables.put("original", {"output": names, "statistic": values}, ["output"])
+    layout, columns = stretch.rows[0]["original"]
+    names = {"output": np.array(labels(layout), dtype=object)}
+    tables.put("original", names | {name: row[0] for name, row in columns.items()}, ["output"])
     return layout
 
 
-def append_values(
-    tables: Tables, group: str, dimension: str, values: np.ndarray, layout: Layout
+def append_columns(
+    tables: Tables, group: str, dimension: str, columns: Columns, layout: Layout
 ) -> None:
-    """Add rows to the group's `statistic`, which has an `output` axis if there are several."""
-    if values.shape[1] == 1:
-        tables.append(group, {"statistic": values[:, 0]}, [dimension])
+    """Add rows to the group's arrays, which have an `output` axis if there are several."""
+    if columns["statistic"].shape[1] == 1:
+        tables.append(group, {name: values[:, 0] for name, values in columns.items()}, [dimension])
         return
     if f"{group}/output" not in tables:
         tables.put(group, {"output": np.array(labels(layout), dtype=object)}, ["output"])
-    tables.append(group, {"statistic": values}, [dimension, "output"])
+    tables.append(group, columns, [dimension, "output"])

@@ -1,6 +1,5 @@
-"""Ways to pick rows. A scheme knows the samples' sizes, and nothing of data or statistic."""
+"""Ways to pick units, which are rows or clusters. A scheme knows nothing of data or statistic."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import accumulate
@@ -10,10 +9,11 @@ import numpy as np
 
 INDEX = np.uint32
 MOST_ROWS = 2**31
+BLOCK_KINDS = ("circular", "moving", "stationary")
 
 
 class Picks(NamedTuple):
-    """Row numbers, a line for each replicate. Sample `j` gets columns `spans[j]` of the line."""
+    """Units' numbers, a line for each replicate. Sample `j` gets columns `spans[j]` of the line."""
 
     table: np.ndarray
     spans: Sequence[slice]
@@ -26,6 +26,11 @@ def spans_of(sizes: Sequence[int]) -> list[slice]:
     return [slice(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
+def numbers_within(sizes: Sequence[int]) -> np.ndarray:
+    """The units of the samples end to end, each numbered within its own."""
+    return np.concatenate([np.arange(size, dtype=INDEX) for size in sizes])
+
+
 class Scheme(ABC):
     def __init__(self, sizes: Sequence[int]) -> None:
         self.sizes, self.width, self.spans = tuple(sizes), sum(sizes), spans_of(sizes)
@@ -36,7 +41,7 @@ class Scheme(ABC):
 
 
 class WithReplacement(Scheme):
-    """Each sample is drawn from its own rows, independently and uniformly."""
+    """Each sample is drawn from its own units, independently and uniformly."""
 
     def pick(self, first: int, count: int, rng: np.random.Generator) -> Picks:
         from compstat_dist.methods.resampling.index_kernels import draw, generators
@@ -48,96 +53,48 @@ class WithReplacement(Scheme):
         return Picks(table, self.spans)
 
 
-class Shuffle(Scheme):
-    """The pooled rows are dealt to the samples at random.
+class WithinStrata(Scheme):
+    """Each unit gives way to a draw from its own stratum, which lies within one sample."""
 
-    For a `symmetric` statistic, which ignores the order within a sample, the largest sample
-    simply gets the rows that are left over.
-    """
-
-    def __init__(self, sizes: Sequence[int], symmetric: bool) -> None:
+    def __init__(self, sizes: Sequence[int], strata: np.ndarray) -> None:
         super().__init__(sizes)
-        self._steps = self.width - 1
-        if symmetric:
-            order = np.argsort(sizes, kind="stable")
-            spans = spans_of([sizes[sample] for sample in order])
-            self.spans = [spans[place] for place in np.argsort(order)]
-            self._steps = self.width - max(sizes)
+        counts = np.bincount(strata)
+        self._members = numbers_within(sizes)[np.argsort(strata, kind="stable")]
+        self._bounds = counts[strata].astype(INDEX)
+        self._starts = (counts.cumsum() - counts)[strata].astype(INDEX)
 
     def pick(self, first: int, count: int, rng: np.random.Generator) -> Picks:
-        from compstat_dist.methods.resampling.index_kernels import generators, shuffle
+        from compstat_dist.methods.resampling.index_kernels import draw_each, generators, look_up
 
         table = np.empty((count, self.width), INDEX)
-        shuffle(*generators(rng), table, self._steps)
+        draw_each(*generators(rng), self._bounds, table)
+        look_up(self._members, self._starts, table)
         return Picks(table, self.spans)
 
 
-class EverySplit(Scheme):
-    """Each of the `total` splits of the pooled rows into the samples; number 0 is the observed."""
+class Blocks(Scheme):
+    """Each sample is a series, rebuilt from runs of consecutive rows and cut to its own length.
 
-    def __init__(self, sizes: Sequence[int], total: int) -> None:
+    Runs are `length` long and end within the series (moving: Künsch, 1989), or wrap round its end
+    (circular: Politis and Romano, 1992), or wrap and have geometric lengths of that mean
+    (stationary: Politis and Romano, 1994).
+    """
+
+    def __init__(self, sizes: Sequence[int], length: float, kind: str) -> None:
         super().__init__(sizes)
-        self.total = total
+        self._length, self._kind = length, kind
 
     def pick(self, first: int, count: int, rng: np.random.Generator) -> Picks:
-        from compstat_dist.methods.resampling.index_kernels import unrank
+        from compstat_dist.methods.resampling.index_kernels import fill_runs
 
-        table = np.empty((min(count, self.total - first), self.width), INDEX)
-        sizes = np.array(self.sizes, np.int64)
-        unrank(first, self.total, sizes, table, np.empty_like(sizes))
+        table = np.empty((count, self.width), INDEX)
+        for size, span in zip(self.sizes, self.spans, strict=True):
+            if self._kind == "stationary":
+                begins = rng.random((count, size)) < 1 / self._length
+                begins[:, 0] = True
+            else:
+                begins = np.zeros((count, size), bool)
+                begins[:, :: int(self._length)] = True
+            bound = size - int(self._length) + 1 if self._kind == "moving" else size
+            fill_runs(begins, rng.integers(bound, size=np.count_nonzero(begins)), table, span.start)
         return Picks(table, self.spans)
-
-
-def count_splits(sizes: Sequence[int]) -> int | None:
-    """The multinomial coefficient, or None where it is far beyond enumeration.
-
-    >>> count_splits([8, 8]), count_splits([1000, 1000])
-    (12870, None)
-    """
-    rows = sum(sizes)
-    logarithm = math.lgamma(rows + 1) - sum(math.lgamma(size + 1) for size in sizes)
-    if logarithm + math.log(rows) > 62 * math.log(2):  # unranking multiplies the two
-        return None
-    return math.prod(map(math.comb, accumulate(sizes), sizes))
-
-
-class Deletions:
-    """The jackknife: each replicate leaves out one group of one sample's rows.
-
-    A sample of up to `most` rows has a group for each row, in order. A larger one is dealt at
-    random into `most` groups, because its order may mean something. A lone row is never left out.
-    """
-
-    def __init__(self, sizes: Sequence[int], most: int) -> None:
-        self.sizes = tuple(sizes)
-        self.groups = [min(size, most) if size > 1 else 0 for size in sizes]
-        self.total = sum(self.groups)
-
-    def describe(self) -> dict[str, np.ndarray]:
-        """For each replicate, its `sample` and how many rows are `left_out`."""
-        left_out = [
-            size // groups + (np.arange(groups) < size % groups)
-            for size, groups in zip(self.sizes, self.groups, strict=True)
-            if groups
-        ]
-        return {
-            "sample": np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.groups),
-            "left_out": np.concatenate(left_out, dtype=np.int32),
-        }
-
-    def deal(self, rng: np.random.Generator) -> list[np.ndarray]:
-        """For each sample, the number of the replicate that leaves out each row."""
-        dealt = []
-        for size, span in zip(self.sizes, spans_of(self.groups), strict=True):
-            groups = span.stop - span.start
-            if not groups:
-                dealt.append(np.full(size, -1))
-                continue
-            places = np.arange(size) if groups == size else rng.permutation(size)
-            dealt.append(span.start + places % groups)
-        return dealt
-
-    @staticmethod
-    def pick(number: int, dealt: Sequence[np.ndarray]) -> Picks:
-        kept = [np.flatnonzero(numbers != number) for numbers in dealt]
-        return Picks(np.concatenate(kept).astype(INDEX)[None], spans_of(list(map(len, kept))))

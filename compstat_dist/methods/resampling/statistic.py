@@ -1,27 +1,47 @@
 """What the resampling methods ask of a statistic."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from compstat_dist.methods.protocol import Work
 from compstat_dist.methods.resampling.data import Data
-from compstat_dist.methods.resampling.outputs import Layout
-from compstat_dist.methods.resampling.schemes import Deletions, Picks, Scheme
+from compstat_dist.methods.resampling.outputs import Layout, labels
+from compstat_dist.methods.resampling.schemes import Picks, Scheme
 
 
-@dataclass(frozen=True)
 class Context:
-    """One task's terms. Results have a row a replicate and a column an output; NaN is a failure."""
+    """One task's terms. Results have a row a replicate and a column an output; NaN is a failure.
 
-    work: Work
-    finite: bool  # an infinite result is a failure too
-    count: int  # of the replicates wanted; a block may reach beyond, where nothing counts as failed
+    With `finite`, an infinite result is a failure too. `count` replicates are wanted: a block may
+    reach beyond, where nothing counts as failed. On the `original` data any failure is fatal.
+    """
+
+    def __init__(
+        self, work: Work, layout: Layout, finite: bool, count: int, original: bool = False
+    ) -> None:
+        self.work, self.layout, self.finite, self.count = work, layout, finite, count
+        self.labels, self._original = labels(layout), original
+        self._failed: set[int] = set()
+
+    def expecting(self, layout: Layout) -> "Context":
+        return Context(self.work, layout, self.finite, self.count, self._original)
 
     def unusable(self, values: np.ndarray) -> Any:
         return ~np.isfinite(values) if self.finite else np.isnan(values)
+
+    def fail(
+        self, role: str, cause: Exception | str, attempt: int, inputs: Mapping[str, Any]
+    ) -> None:
+        """Report a replicate, once; or with a negative `attempt`, a jackknife value."""
+        if self._original:
+            self.work.fail(f"{role}, on the original data,", cause, 0, {}, fatal=True)
+        if attempt < self.count and attempt not in self._failed:
+            self._failed.add(attempt)
+            case = f"resample {attempt}" if attempt >= 0 else "a jackknife sample"
+            self.work.fail(f"{role}, on {case},", cause, attempt, inputs)
 
 
 class Statistic(ABC):
@@ -30,34 +50,24 @@ class Statistic(ABC):
     symmetric: ClassVar[bool]  # it is known to ignore the order of a sample's rows
     data: Data
     batch: int
-    deletions: Deletions
 
-    @abstractmethod
-    def warm_up(self, scheme: Scheme) -> None:
-        """Compile what `replicate` will need, without calling the user's code."""
+    def warm_up(self, picks: Picks) -> None:  # noqa: B027
+        """Compile what `compute` will need, without calling the user's code."""
 
     @abstractmethod
     def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
-        """The names and values of the outputs for the original data."""
+        """The names of the outputs, and their row of values for the original data."""
 
     @abstractmethod
-    def replicate(self, scheme: Scheme, layout: Layout, context: Context) -> np.ndarray:
+    def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:
+        """The values for each line of `picks`, which are attempts number `first` and on."""
+
+    def replicate(self, scheme: Scheme, context: Context) -> np.ndarray:
         """The replicates of the task's blocks."""
-
-    @abstractmethod
-    def jackknife_blocks(self) -> int:
-        """Into how many blocks `deletions` is cut."""
-
-    @abstractmethod
-    def jackknife(self, layout: Layout, context: Context) -> np.ndarray:
-        """The values of `deletions` in the task's blocks."""
-
-    def fail(self, context: Context, cause: Exception | str, attempt: int, picks: Picks) -> None:
-        """Report a replicate, or with a negative `attempt` a jackknife value, and its rows."""
-        if attempt >= context.count:
-            return
-        rows = np.full(sum(self.data.sizes), -1, np.int32)
-        picked = self.data.rows(picks)
-        rows[: len(picked)] = picked
-        case = f"resample {attempt}" if attempt >= 0 else "a jackknife sample"
-        context.work.fail(f"statistic, on {case},", cause, attempt, {"rows": rows})
+        size = self.batch
+        return np.concatenate(
+            [
+                self.compute(scheme.pick(block * size, size, rng), block * size, context)
+                for block, rng in context.work
+            ]
+        )

@@ -68,6 +68,43 @@ def correlations(xy: np.ndarray, table: np.ndarray, start: int, stop: int, out: 
 
 
 @kernel
+def cross_correlations(x: np.ndarray, y: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """Of `x`, which has mean 0 and a sum of squares of 1, with the picked rows of `y`."""
+    n = len(x)
+    for replicate in range(len(table)):
+        line = table[replicate]
+        y0, sy, syy, sxy = y[line[0]], 0.0, 0.0, 0.0
+        for i in range(u64(n)):
+            d = y[line[i]] - y0
+            sy += d
+            syy += d * d
+            sxy += x[i] * d
+        out[replicate] = sxy / math.sqrt(syy - sy * sy / n)
+
+
+@kernel
+def counted_medians(
+    ordered: np.ndarray, units: np.ndarray, sizes: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    """Medians of the rows of the picked units. `units` says to which each of `ordered` belongs."""
+    counts = np.empty(len(sizes), np.int64)
+    for replicate in range(len(table)):
+        counts[:], n = 0, 0
+        for unit in table[replicate]:
+            counts[unit] += 1
+            n += sizes[unit]
+        i, seen = 0, counts[units[0]]
+        while seen <= (n - 1) // 2:
+            i += 1
+            seen += counts[units[i]]
+        lower = ordered[i]
+        while seen <= n // 2:
+            i += 1
+            seen += counts[units[i]]
+        out[replicate] = 0.5 * lower + 0.5 * ordered[i]
+
+
+@kernel
 def medians(ordered: np.ndarray, lower: np.ndarray, step: np.ndarray, out: np.ndarray) -> None:
     """Medians of resamples of `ordered`, from the middle order statistics of their uniforms.
 

@@ -1,107 +1,163 @@
 """The summary and warnings of `bootstrap`."""
 
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.results.replicates import Replicates, rounding_warnings
+from compstat_dist.methods.resampling.stored import Replicates
+from compstat_dist.results.doubts import precision_warnings
+from compstat_dist.results.resampling import data_warnings, replicates_of, subject
 from compstat_dist.results.table import Row
 from compstat_dist.stats import intervals
+from compstat_dist.stats.jackknife import acceleration
 from compstat_dist.store.reader import Snapshot
 
-INTERVALS = ("bca", "percentile")
+INTERVALS = ("bca", "percentile", "basic", "normal", "studentized")
+_OWN_COLUMNS = dict.fromkeys(("bias", "mcse_lower", "mcse_upper"), math.nan)
 _FEW_BEYOND = 10  # replicates beyond an end of the 95% interval
+_FEW_UNITS = 10  # in a stratum, on average
 
 
 class _Corrections:
     """The two constants of BCa for each output, and where they cannot be had."""
 
     def __init__(self, snapshot: Snapshot, replicates: Replicates) -> None:
-        observed, tolerance = replicates.observed, replicates.tolerance
-        self.count = 0
-        halves = np.zeros(len(observed), np.int64)  # a tie is half below
-        least, most = np.full(len(observed), np.inf), np.full(len(observed), -np.inf)
-        for values in filter(len, replicates.scan()):
-            self.count += len(values)
-            halves += np.count_nonzero(values < observed - tolerance, axis=0)
-            halves += np.count_nonzero(values <= observed + tolerance, axis=0)
-            least, most = (
-                np.minimum(least, values.min(axis=0)),
-                np.maximum(most, values.max(axis=0)),
-            )
-        self.below = halves / max(1, 2 * self.count)
-        self.constant = most - least <= tolerance
+        self.count, (at_least, at_most) = replicates.tails("two-sided")
+        self.below = (self.count - at_least + at_most) / max(1, 2 * self.count)  # a tie is half
         self.one_sided = (self.below == 0) | (self.below == 1)
-        self.acceleration = np.full(len(observed), np.nan)
+        self.constant = replicates.spread().sd <= replicates.tolerance
+        self.acceleration = np.full(len(replicates.labels), np.nan)
+        self.applies = ~self.constant & ~self.one_sided & (not _is_parametric(snapshot))
         if self.count and "jackknife/statistic" in snapshot:
-            values, sample, left_out = (
-                snapshot.read(f"jackknife/{name}") for name in ("statistic", "sample", "left_out")
+            values, *design = (
+                snapshot.read(f"jackknife/{name}") for name in ("statistic", "stratum", "kept")
             )
+            stratum, kept, share = *design, snapshot.result["jackknife_share"]
             for output, column in enumerate(values.reshape(len(values), -1).T):
-                self.acceleration[output] = intervals.acceleration(column, sample, left_out)
+                self.acceleration[output] = acceleration(column, stratum, kept, share)
 
-    def levels(self, output: int, level: float) -> np.ndarray:
-        if self.constant[output] or self.one_sided[output]:
-            return intervals.percentile_levels(level)
-        acceleration = float(np.nan_to_num(self.acceleration[output]))
-        return intervals.bca_levels(level, self.below[output], acceleration)
+    def constants(self, output: int) -> tuple[float, float]:
+        return self.below[output], float(np.nan_to_num(self.acceleration[output]))
 
 
-def summary(snapshot: Snapshot, level: float, interval: str = "bca") -> dict[str, Row]:
-    if not isinstance(interval, str) or interval not in INTERVALS:
-        raise InputError(f"interval cannot be {interval!r}. {suggestion(interval, INTERVALS)}")
-    replicates = Replicates(snapshot)
+def _is_parametric(snapshot: Snapshot) -> bool:
+    return snapshot.settings["simulator"] is not None
+
+
+def _checked_interval(snapshot: Snapshot, given: str | None) -> str:
+    if given is None:
+        return "percentile" if _is_parametric(snapshot) else "bca"
+    interval = str(given).lower().replace("ised", "ized")
+    if interval not in INTERVALS:
+        raise InputError(f"interval cannot be {given!r}. {suggestion(given, INTERVALS)}")
+    if interval == "bca" and _is_parametric(snapshot):
+        raise InputError("interval: BCa needs a jackknife, which a parametric bootstrap lacks.")
+    if interval == "studentized" and snapshot.settings["standard_error"] is None:
+        raise InputError(
+            "interval: the studentised interval needs each replicate's standard error. Run the "
+            'bootstrap with standard_error="jackknife", or with a function that gives it.'
+        )
+    return interval
+
+
+def summary(snapshot: Snapshot, level: float, interval: str | None = None) -> dict[str, Row]:
+    interval, replicates = _checked_interval(snapshot, interval), replicates_of(snapshot)
     if not replicates.labels:
-        return {"statistic": {"bias": np.nan}}
-    corrections = _Corrections(snapshot, replicates) if interval == "bca" else None
-    rows = {}
-    for output, values in enumerate(replicates.read().T):
-        estimate = replicates.observed[output]
-        rows[replicates.labels[output]] = row = {"estimate": estimate, "bias": np.nan}
-        if len(values):
-            row["bias"], row["sd"], row["mcse"] = intervals.describe_replicates(values, estimate)
-        if len(values) > 1:
-            levels = intervals.percentile_levels(level)
-            if corrections is not None:
-                levels = corrections.levels(output, level)
-            row["lower"], row["upper"] = np.quantile(values, levels, overwrite_input=True)
+        return {"statistic": dict(_OWN_COLUMNS)}
+    spread = replicates.spread()
+    rows = {
+        label: _OWN_COLUMNS | {"estimate": estimate, "sd": sd, "mcse": mcse, "bias": bias}
+        for label, estimate, bias, sd, mcse in zip(
+            replicates.labels, replicates.observed, *spread[1:], strict=True
+        )
+    }
+    if spread.successes < 2:
+        return rows
+    bca = _Corrections(snapshot, replicates) if interval == "bca" else None
+    errors = replicates.read("standard_error") if interval == "studentized" else None
+    for output, (row, values) in enumerate(zip(rows.values(), replicates.read().T, strict=True)):
+        if bca is not None and bca.applies[output]:
+            ends = intervals.bca(values, level, *bca.constants(output))
+        elif errors is not None:
+            own = snapshot.read("original/standard_error")[output]
+            ends = intervals.studentized(values, errors[:, output], row["estimate"], own, level)
+        elif interval == "normal":
+            ends = intervals.normal(row["estimate"], row["sd"], row["mcse"], level)
+        else:
+            ends = intervals.percentile(values, level)
+            ends = ends.reflected(2 * row["estimate"]) if interval == "basic" else ends
+        (row["lower"], row["upper"]), (row["mcse_lower"], row["mcse_upper"]) = ends
     return rows
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
-    replicates = Replicates(snapshot)
+    replicates = replicates_of(snapshot)
+    found = [*data_warnings(snapshot), *_design_doubts(snapshot)]
     bca = _Corrections(snapshot, replicates)
-    found = rounding_warnings(snapshot)
-    if 1 in snapshot.result["sizes"]:
-        found.append(
-            "A sample of one row is the same in every resample, so the standard error and the "
-            "interval leave out its uncertainty."
-        )
     if bca.count < 2:
         lone = "One replicate gives no standard error and no interval. Raise n_resamples."
         return [*found, lone] if bca.count else found
+    found += _interval_doubts(snapshot, replicates, bca)
+    if snapshot.settings["mcse"] is not None:
+        found += precision_warnings(snapshot, replicates.spread().mcse.max(), "n_resamples")
+    return found
+
+
+def _design_doubts(snapshot: Snapshot) -> Iterator[str]:
+    if _is_parametric(snapshot):
+        return
+    unit, units, strata = (snapshot.result[key] for key in ("unit", "units", "strata"))
+    stratified = snapshot.settings["strata"] is not None
+    if snapshot.result["lone"]:
+        yield (
+            f"A {'stratum' if stratified else 'sample'} of one {unit} is the same in every "
+            "resample, so the standard error and the interval leave out its uncertainty."
+        )
+    elif (stratified or unit != "row") and units <= _FEW_UNITS * strata:
+        yield (
+            f"With only {units:,} {unit}s{f' in {strata:,} strata' if stratified else ''}, the "
+            f"bootstrap understates a standard error by about {1 - (1 - strata / units) ** 0.5:.0%}"
+            " or more, and its intervals are too narrow."
+        )
+
+
+def _interval_doubts(
+    snapshot: Snapshot, replicates: Replicates, bca: _Corrections
+) -> Iterator[str]:
     if bca.constant.any():
-        found.append(
-            f"Every replicate of {replicates.subject(bca.constant)} has the same value, so the "
+        yield (
+            f"Every replicate of {subject(replicates, bca.constant)} has the same value, so the "
             "bootstrap is degenerate: the interval is that one point, which does not mean that "
             "the value is certain. Check that the data and the statistic vary."
         )
     if (chosen := bca.one_sided & ~bca.constant).any():
-        found.append(
-            f"Every replicate of {replicates.subject(chosen)} lies on one side of the estimate, so "
-            "BCa is undefined and falls back to the percentile interval. The bootstrap may not "
-            "suit this statistic."
+        outcome = "BCa is undefined and falls back to the percentile interval"
+        yield (
+            f"Every replicate of {subject(replicates, chosen)} lies on one side of the estimate, "
+            f"so {'the simulator may not fit the data' if _is_parametric(snapshot) else outcome}. "
+            "The bootstrap may not suit this statistic."
         )
-    if (chosen := np.isnan(bca.acceleration) & ~bca.one_sided & ~bca.constant).any():
-        found.append(
-            f"The jackknife values of {replicates.subject(chosen)} are all equal or are undefined, "
-            "so BCa falls back to an acceleration of 0: the bias-corrected percentile interval."
+    if (chosen := np.isnan(bca.acceleration) & bca.applies).any():
+        yield (
+            f"The jackknife values of {subject(replicates, chosen)} are all equal or undefined, so "
+            "BCa falls back to an acceleration of 0: the bias-corrected percentile interval."
         )
-    levels = np.array([bca.levels(output, 0.95) for output in range(len(replicates.labels))])
+    levels = np.tile(intervals.percentile_levels(0.95), (len(replicates.labels), 1))
+    for output in np.flatnonzero(bca.applies):
+        levels[output] = intervals.bca_levels(0.95, *bca.constants(int(output)))
     beyond = bca.count * np.minimum(levels[:, 0], 1 - levels[:, 1])
     if (chosen := (beyond < _FEW_BEYOND) & ~bca.constant).any():
-        found.append(
+        yield (
             f"Fewer than {_FEW_BEYOND} of the {bca.count:,} replicates of "
-            f"{replicates.subject(chosen)} lie beyond an end of the 95% BCa interval, so that end "
+            f"{subject(replicates, chosen)} lie beyond an end of the 95% interval, so that end "
             "is rough. Raise n_resamples."
         )
-    return found
+    if snapshot.settings["standard_error"] is not None:
+        zeros = sum((piece == 0).sum(axis=0) for piece in replicates.scan("standard_error"))
+        if (chosen := (zeros > 0.01 * bca.count) & ~bca.constant).any():
+            yield (
+                f"The standard error of {subject(replicates, chosen)} is 0 in over 1% of the "
+                "resamples, so the studentised interval may be far too wide, or unbounded."
+            )

@@ -23,11 +23,11 @@ BOOTSTRAP = [
     ([1, "two", 3], np.mean, {}, "row 2 (index 1) is 'two'"),
     (["a", "b"], "mean", {}, "needs numbers"),
     ([[1, 2], [3, np.nan]], "corr", {}, "row 2 (index 1) of column 1 is NaN"),
-    (np.ma.array(X, mask=[0, 0, 1, 0]), "mean", {}, "row 3 (index 2) is masked"),
+    (np.ma.array(X, mask=[0, 0, 1, 0]), "mean", {}, "row 3 (index 2) is NaN"),
     (pd.Series([1, None], ["u", "v"], "Int64"), "mean", {}, "row 2 (index 'v') is <NA>"),
     ([1j, 2], "mean", {}, "complex128"),
     (pd.Series(pd.date_range("2020", periods=3)), "mean", {}, "Convert them to real numbers"),
-    (table("x,y\n1,2\n3,\n"), "corr", {}, "line 3 of a CSV file with a header) of column 'y'"),
+    (table("x,y\n1,2\n3,\n"), "corr", {}, "row 2 (index 1) of column 'y'"),
     (table("x,y\n1,2\n3,4\n5,6kg\n"), "corr", {}, "column 'y' is '6kg'"),
     (table("x,y\n1,2\n3,4\n5,6kg\n"), len, {}, "column 'y' is '6kg'"),
     (table("x,y\n"), "corr", {}, "data is empty"),
@@ -37,7 +37,7 @@ BOOTSTRAP = [
     ((1, 2, 3), "mean", {}, "Give one sample as a list"),
     ([X, [1]], "mean_difference", {}, "as a tuple"),
     ({"x": X}, "mean", {}, "Make it a DataFrame"),
-    ("law.csv", "mean", {}, "read_csv"),
+    ("law.csv", "mean", {}, "read_table"),
     (FRAME, "corr", {"columns": ["LSAT", "gpa "]}, "Did you mean 'GPA'?"),
     (FRAME, "corr", {"columns": ["GPA", "GPA"]}, "different columns"),
     (FRAME[["GPA", "GPA"]], "corr", {}, "two columns named 'GPA'"),
@@ -56,6 +56,27 @@ BOOTSTRAP = [
     ((X, X), np.mean, {}, "called with 2 samples"),
     (X, "mean", {"n_resamples": 0}, "n_resamples must be"),
     (X, "mean", {"n_resample": 9}, "Did you mean 'n_resamples'?"),
+    (X, "mean", {"mcse": 0}, "mcse must be a positive number"),
+    (X, "mean", {"nan_policy": "drop"}, "nan_policy cannot be 'drop'"),
+    ([np.nan], "mean", {"nan_policy": "omit"}, "missing values is empty"),
+    (X, "mean", {"clusters": "g"}, "Give an array of labels"),
+    (X, "mean", {"clusters": [1, 2]}, "clusters has 2 labels, but data has 4 rows"),
+    (X, "mean", {"strata": [1, 1, None, 2]}, "strata: row 3 (index 2) is NaN"),
+    (X, "mean", {"strata": np.ones((4, 2))}, "flat array of labels"),
+    (FRAME["GPA"], "mean", {"strata": FRAME["g"][::-1]}, "in another order"),
+    (FRAME, len, {"clusters": "G"}, "clusters: data has no column 'G'"),
+    (X, "mean", {"clusters": list("abba"), "strata": FRAME["g"]}, "'b' has rows in two strata"),
+    ((X, X), "welch_t", {"clusters": list("aabb")}, "'a' has rows in two samples"),
+    (FRAME, len, {"by": "g"}, "by needs `value`"),
+    (X, "mean", {"block_length": 3}, "more than half of the 4 rows"),
+    (X, "mean", {"block_length": 1.5}, "block_length must be a whole number"),
+    (X, "mean", {"block_kind": "moving"}, "needs block_length"),
+    (X, "mean", {"block_length": 2, "block_kind": "circle"}, "Did you mean 'circular'?"),
+    (X, "mean", {"block_length": 2, "strata": X}, "strata and block_length are different"),
+    (X, "mean", {"simulator": len}, "a function of (data, rng), but it takes"),
+    (X, "mean", {"simulator": "normal"}, "but it is 'normal'"),
+    (X, "median", {"standard_error": "jackknife"}, "does not serve a median"),
+    (X, "mean", {"standard_error": True}, "Choose from 'jackknife'"),
 ]
 PERMUTATION = [
     (([1, 2, np.nan, 4], [2, 3, 4, 5]), {}, "data[0]: row 3 (index 2) is NaN"),
@@ -64,7 +85,7 @@ PERMUTATION = [
     ((X, X, X), {}, "data holds 3 samples"),
     ((X, X), {"statistic": "mean"}, "does not compare samples"),
     ((X, X), {"alternative": "two_sided"}, "Did you mean 'two-sided'?"),
-    ((X, X), {"by": "g"}, "by names a column of a DataFrame"),
+    ((X, X), {"by": "g"}, "value is needed"),
     ((X, [[1, 2]]), {"statistic": max}, "same columns"),
     (([1, 1], [1, 1]), {"statistic": "welch_t"}, "both samples are constant"),
     (FRAME, {}, "by is needed"),
@@ -77,8 +98,17 @@ PERMUTATION = [
     (FRAME, {"by": "LSAT", "value": "GPA"}, "has 4 groups"),
     (FRAME[:2], {"by": "g", "value": "GPA"}, "has one group ('a')"),
     (FRAME[:3], {"by": "g", "value": "GPA", "statistic": "welch_t"}, "group 'b' has 1 row"),
-    (table("y,g\n1,a\n2,\n3,b\n"), {"by": "g", "value": "y"}, "Every row needs a group"),
-    (table("y,g\n1,b\n2,b\nx,a\n"), {"by": "g", "value": "y"}, "line 4 of a CSV file"),
+    (table("y,g\n1,a\n2,\n3,b\n"), {"by": "g", "value": "y"}, "Every row needs a label"),
+    (table("y,g\n1,b\n2,b\nx,a\n"), {"by": "g", "value": "y"}, "row 3 (index 2) of column 'y'"),
+    ((X, X), {"kind": "pairs"}, "Did you mean 'paired'?"),
+    ((X, X[:3]), {"kind": "paired"}, "have 4 and 3 rows"),
+    (FRAME[:3], {"by": "g", "value": "GPA", "kind": "paired"}, "row 2, of group 'a', has no"),
+    (FRAME, {"by": "g", "value": "GPA", "clusters": [1, 2, 1, 3]}, "give them as `strata`"),
+    ((X, X), {"kind": "paired", "clusters": ([1, 1, 2, 2], [1, 2, 1, 2])}, "another cluster"),
+    ((X, X), {"kind": "association"}, "Use 'corr'"),
+    ((X, X), {"statistic": "corr"}, 'Add kind="association"'),
+    (FRAME, {"statistic": "corr", "kind": "association"}, "two samples or columns, not 3"),
+    ((X, [1] * 4), {"statistic": "corr", "kind": "association"}, "a column is constant"),
 ]
 
 
@@ -107,12 +137,28 @@ def test_permutation_refuses_before_it_makes_a_store(data, options, words, tmp_p
         (lambda x, axis: x.mean(), "must reduce along that axis"),
         (lambda x, axis: np.stack([x.min(axis), x.max(axis)], axis=-1), "outputs first"),
         (lambda x, axis: x.sum(axis) / len(x), "not len(x)"),
+        (lambda x, axis: x.max(axis) - x.mean(), "pass it to every reduction"),
     ],
 )
 def test_a_wrong_result_is_refused_by_the_first_task(statistic, words, tmp_path):
     with pytest.raises(cs.InputError, match=re.escape(words)):
         cs.bootstrap(X, statistic, scheduler="sync", store=tmp_path, on_error="record")
     assert not cs.open_run(tmp_path).tree.children
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"simulator": lambda x, rng: 3.0}, "returned 3.0, but it must return a data set like"),
+        ({"simulator": lambda x, rng: np.ones((4, 2))}, "returned shape (4, 2)"),
+        ({"standard_error": lambda x: [1, 2]}, "the same names and shapes"),
+        ({"standard_error": lambda x: -1}, "cannot be negative"),
+        ({}, 'standard_error="jackknife"'),
+    ],
+)
+def test_wrong_simulations_and_standard_errors_are_refused(options, words):
+    with pytest.raises(cs.InputError, match=re.escape(words)):
+        cs.bootstrap(X, "mean", scheduler="sync", **options).summary(interval="studentized")
 
 
 def test_a_shape_that_varies_is_refused():

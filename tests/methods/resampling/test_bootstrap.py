@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.stats.intervals import acceleration
+from compstat_dist.stats.jackknife import acceleration
 
 LAW_SCHOOLS = Path(__file__).parents[3] / "examples" / "law_schools.csv"
 HOURS = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]  # Davison and Hinkley (1997)
@@ -19,8 +19,8 @@ bootstrap = partial(cs.bootstrap, seed=1, scheduler="sync")
 
 
 def acceleration_of(run):
-    stored = run.tree["jackknife"]
-    return acceleration(*(stored[name].to_numpy() for name in ("statistic", "sample", "left_out")))
+    stored = (run.tree["jackknife"][name].to_numpy() for name in ("statistic", "stratum", "kept"))
+    return acceleration(*stored, run.tree.attrs["result"]["jackknife_share"])
 
 
 def assert_ends(data, statistic, expected, rounding):
@@ -40,7 +40,7 @@ def test_law_schools():
     frame = pd.read_csv(LAW_SCHOOLS)
     run = bootstrap(frame, "corr", columns=["LSAT", "GPA"], n_resamples=200_000)
     row = run.summary().loc["statistic"]
-    assert list(row.index) == ["estimate", "sd", "lower", "upper", "mcse", "bias"]
+    assert list(row.index[4:]) == ["mcse", "bias", "mcse_lower", "mcse_upper"]
     assert row["estimate"] == pytest.approx(0.776374, abs=5e-7)
     assert abs(row["sd"] - 0.1336) < 4 * row["mcse"]
     assert (run.status, run.warnings) == ("complete", [])
@@ -69,7 +69,7 @@ def test_intervals_equal_scipys_from_the_same_replicates():
     peer = partial(stats.bootstrap, data, lambda a, b: a.mean() - b.mean(), confidence_level=0.9)
     earlier = peer(n_resamples=2, method="percentile", rng=0)
     earlier.bootstrap_distribution = run.tree["replicates/statistic"].to_numpy()
-    for interval in ("bca", "percentile"):
+    for interval in ("BCa", "percentile", "basic"):
         theirs = peer(n_resamples=0, bootstrap_result=earlier, method=interval)
         ours = run.summary(0.9, interval=interval).iloc[0][["lower", "upper", "sd"]]
         assert_allclose(ours, [*theirs.confidence_interval, theirs.standard_error])
@@ -83,13 +83,13 @@ def test_two_sample_acceleration(statistic):
 
 
 def test_a_large_sorted_sample_gets_a_grouped_jackknife_with_the_same_acceleration():
-    x = np.sort(np.random.default_rng(0).lognormal(sigma=1.5, size=1001))
-    runs = [bootstrap(x, np.mean, n_resamples=2, seed=seed) for seed in range(10)]
-    assert runs[0].tree["jackknife"].sizes == {"deletion": 200}
+    x = np.sort(np.random.default_rng(0).lognormal(sigma=1.5, size=2001))
+    runs = [bootstrap(x, statistic, n_resamples=2) for statistic in (np.mean, np.sum)]
+    assert runs[0].tree["jackknife"].sizes == {"deletion": 400}
     exact = acceleration_of(bootstrap(x, "mean", n_resamples=2))
     grouped = np.array([acceleration_of(run) for run in runs])
-    assert exact > 0.03
-    assert np.abs(grouped - exact).max() < 4 * 0.41 / 200  # the error of a skewness of 200, / 6√200
+    error = 0.41 / 400  # that of a skewness of 400 values, over 6√400
+    assert np.abs(grouped - exact).max() < 4 * error < exact / 5
 
 
 @pytest.mark.parametrize("value", [7, 0.1])

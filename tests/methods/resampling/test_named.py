@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.methods.resampling.clusters import Clusters
 from compstat_dist.methods.resampling.data import Samples
+from compstat_dist.methods.resampling.deletions import Deletions
 from compstat_dist.methods.resampling.named import NAMED
 from compstat_dist.methods.resampling.schemes import WithReplacement
 
@@ -50,7 +52,7 @@ def test_estimate_and_jackknife_equal_those_of_a_function(name):
         cs.bootstrap(samples_for(name), statistic, n_resamples=2, seed=1, scheduler="sync").tree
         for statistic in (name, PLAIN[name])
     )
-    for path in ("original/statistic", "jackknife/statistic", "jackknife/sample"):
+    for path in ("original/statistic", "jackknife/statistic", "jackknife/stratum"):
         assert_allclose(named[path], plain[path], rtol=1e-11)
 
 
@@ -103,3 +105,58 @@ def test_permuted_values_equal_those_of_a_function(name, sizes):
     data = tuple(x[:size] for x, size in zip(samples_for(name), sizes, strict=True))
     named, plain = (replicates(data, s, 56, cs.permutation_test) for s in (name, PLAIN[name]))
     assert_allclose(named, plain, rtol=1e-11)
+
+
+def designs_for(name):
+    rng = np.random.default_rng(1)
+    sizes = [len(sample) for sample in samples_for(name)]
+    clusters = tuple(10 * j + rng.permutation(size) % 6 for j, size in enumerate(sizes))
+    return {
+        "clusters": {"clusters": clusters},
+        "strata": {"strata": tuple(rng.integers(3, size=size) for size in sizes)},
+        "both": {"clusters": clusters, "strata": tuple(labels % 2 for labels in clusters)},
+        "blocks": {"block_length": 3},
+    }
+
+
+@pytest.mark.parametrize("name", NAMED)
+@pytest.mark.parametrize("design", designs_for("mean"))
+def test_every_design_has_the_jackknife_of_a_function(name, design):
+    options = designs_for(name)[design] | {"n_resamples": 2, "seed": 1, "scheduler": "sync"}
+    named, plain = (cs.bootstrap(samples_for(name), s, **options).tree for s in (name, PLAIN[name]))
+    for path in ("original/statistic", *(f"jackknife/{n}" for n in ("statistic", "kept"))):
+        assert_allclose(named[path], plain[path], rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_whole_clusters_agree_on_the_same_picks(name):
+    samples = samples_for(name)
+    data = Samples(samples, [Clusters(np.arange(len(x)) ** 2 % 7 % 4) for x in samples])
+    picks = WithReplacement(data.sizes).pick(0, 50, np.random.default_rng(1))
+    expected = [PLAIN[name](*arguments) for arguments in data.arguments(picks)]
+    assert_allclose(NAMED[name](data).evaluate(picks), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        np.array([0.3, 1.1, -0.4]),
+        np.array([1.0, 3, 3, 2, 3, 3, 9, 3, 4]),
+        np.array([0.1, 0.5, 1e12, 0.2, 0.9]),
+        1e9 + np.array([5, 80, 33, 2, 71, 9]) / 8,
+    ],
+)
+@pytest.mark.parametrize("name", ["mean", "median", "var", "corr"])
+def test_closed_forms_match_deleting_each_row(name, x):
+    near = x if name in ("mean", "median") else x - x[0]
+    if name == "corr":
+        x, near = (np.column_stack([own, np.arange(len(x)) ** 2.0]) for own in (x, near))
+    run = cs.bootstrap(x, name, n_resamples=1, seed=2, scheduler="sync", on_error="record")
+    expected = [PLAIN[name](np.delete(near, row, axis=0)) for row in range(len(x))]
+    assert_allclose(run.tree["jackknife/statistic"], expected, rtol=1e-12, atol=1e-12)
+
+
+def test_a_column_left_constant_has_no_correlation():
+    data = Samples([np.array([[0.1, 1], [0.1, 2], [0.7, 3], [0.1, 5]])])
+    values = NAMED["corr"](data).without(Deletions([4], np.zeros(4, int)), data.original())
+    assert np.isnan(values[0]).tolist() == [False, False, True, False]

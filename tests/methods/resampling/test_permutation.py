@@ -105,7 +105,7 @@ def test_a_sampled_pvalue_and_its_error_are_never_zero():
     row = run.summary().loc["pvalue"]
     assert row["estimate"] == 0.05
     assert row["mcse"] > 0
-    assert "184,756 makes the test exact" in run.warnings[0]
+    assert "n_resamples=184,756 makes the test exact" in run.warnings[0]
 
 
 def test_a_perfect_separation_may_be_infinite():

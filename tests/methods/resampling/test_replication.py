@@ -39,6 +39,16 @@ JOBS = {
     "batched": partial(bootstrap, X, np.mean),
     "failing": partial(bootstrap, X, lambda x: fragile(x), on_error="record"),
     "failing batch": partial(bootstrap, X, fragile, on_error="record"),
+    "clusters": partial(bootstrap, X, np.mean, clusters=np.arange(701) % 30),
+    "strata": partial(bootstrap, X, "median", strata=X > 0),
+    "blocks": partial(bootstrap, X, "mean", block_length=7.5, block_kind="stationary"),
+    "studentized": partial(bootstrap, X[:9], np.mean, standard_error="jackknife"),
+    "failing errors": partial(
+        bootstrap, X, "mean", standard_error=lambda x: abs(fragile(x)), on_error="record"
+    ),
+    "simulated": partial(bootstrap, X, "mean", simulator=lambda x, rng: rng.normal(x)),
+    "paired": partial(permute, (X, Y), kind="paired"),
+    "associated": partial(permute, (X, Y), lambda x, y: x @ y, kind="association"),
     "shuffled": partial(permute, (X, Y), "welch_t"),
     "shuffled function": partial(permute, (X, Y), difference),
     "becomes exact": partial(permute, SMALL),

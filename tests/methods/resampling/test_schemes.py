@@ -8,13 +8,13 @@ import pytest
 from scipy import stats
 
 from compstat_dist.methods.resampling import index_kernels
-from compstat_dist.methods.resampling.schemes import (
-    Deletions,
-    EverySplit,
-    Shuffle,
-    WithReplacement,
-    count_splits,
-)
+from compstat_dist.methods.resampling.arrangements import Arrangements, Shuffle
+from compstat_dist.methods.resampling.deletions import Deletions
+from compstat_dist.methods.resampling.schemes import Blocks, Picks, WithinStrata, WithReplacement
+
+
+def arrangements(sizes, strata=None):
+    return Arrangements(np.arange(len(sizes)).repeat(sizes), strata, sizes)
 
 
 def is_uniform(outcomes, possible):
@@ -73,7 +73,7 @@ def test_every_split_is_equally_likely_with_a_short_shuffle(rng, sizes):
     table, spans = Shuffle(sizes, symmetric=True).pick(0, 30_000, rng)
     samples = [np.sort(table[:, span]) for span in spans]
     assert [sample.shape[1] for sample in samples] == list(sizes)
-    assert is_uniform(np.hstack(samples), count_splits(sizes))
+    assert is_uniform(np.hstack(samples), arrangements(sizes).count)
 
 
 def test_a_long_shuffle_equals_a_plain_loop_with_rejection():
@@ -96,8 +96,8 @@ def test_a_long_shuffle_equals_a_plain_loop_with_rejection():
 
 @pytest.mark.parametrize("sizes", [(3, 4), (1, 5), (2, 1, 3), (1, 1, 1, 1)])
 def test_enumeration_gives_each_split_once_from_any_start(rng, sizes):
-    scheme = EverySplit(sizes, count_splits(sizes))
-    table = np.vstack([scheme.pick(first, 4, rng).table for first in range(0, scheme.total, 4)])
+    scheme, total = arrangements(sizes).enumerated(), arrangements(sizes).count
+    table = np.vstack([scheme.pick(first, 4, rng).table for first in range(0, total, 4)])
     expected = {
         tuple(row for span in scheme.spans for row in sorted(order[span]))
         for order in itertools.permutations(range(sum(sizes)))
@@ -107,19 +107,78 @@ def test_enumeration_gives_each_split_once_from_any_start(rng, sizes):
 
 
 def test_the_last_rank_of_a_huge_enumeration_does_not_overflow(rng):
-    total = count_splits([29, 29])
+    total = arrangements([29, 29]).count
     assert total == math.comb(58, 29)
-    (line,) = EverySplit([29, 29], total).pick(total - 1, 5, rng).table
+    (line,) = arrangements([29, 29]).enumerated().pick(total - 1, 5, rng).table
     assert line.tolist() == [*range(29, 58), *range(29)]
 
 
-def test_the_jackknife_leaves_each_row_out_once(rng):
-    deletions = Deletions([3, 1, 11], most=4)
-    dealt, described = deletions.deal(rng), deletions.describe()
-    dropped = [[], [], []]
-    for number, sample in enumerate(described["sample"]):
-        table, spans = deletions.pick(number, dealt)
-        missing = set(range(deletions.sizes[sample])) - set(table[0, spans[sample]].tolist())
-        assert len(missing) == described["left_out"][number] == 15 - table.size
-        dropped[sample] += missing
-    assert [sorted(rows) for rows in dropped] == [[0, 1, 2], [], list(range(11))]
+def test_draws_within_strata_are_uniform_and_stay_there(rng):
+    strata = np.array([0, 1, 0, 1, 1, 2, 2])
+    table = WithinStrata([5, 2], strata).pick(0, 30_000, rng).table
+    assert is_uniform(table, 2**2 * 3**3 * 2**2)
+    assert (strata[table[:, :5]] == strata[:5]).all()
+
+
+def test_a_bound_for_each_column_is_unbiased_too(rng):
+    table = np.empty((10, 3000), np.uint32)
+    bounds = np.full(3000, 3 * 2**29, np.uint32)
+    index_kernels.draw_each(*index_kernels.generators(rng), bounds, table)
+    assert is_uniform(table.ravel() % 3, 3)
+
+
+def test_arrangements_within_strata_are_all_there_and_equally_likely(rng):
+    strata = np.array([0, 1, 2, 0, 1, 0, 1, 3, 1])  # groups of 4, 3 and 2
+    every = arrangements([4, 3, 2], strata)
+    assert every.count == 3 * 12
+
+    def as_sets(picks):
+        assert (strata[picks.table] == strata).all()
+        return np.hstack([np.sort(picks.table[:, span]) for span in picks.spans])
+
+    listed = every.enumerated().pick(0, 100, rng)
+    assert listed.table[0].tolist() == list(range(9))
+    assert len(np.unique(as_sets(listed), axis=0)) == len(listed.table) == every.count
+    assert is_uniform(as_sets(every.sampled(False).pick(0, 10_000, rng)), every.count)
+
+
+@pytest.mark.parametrize(("kind", "starts"), [("moving", 5), ("circular", 7)])
+def test_blocks_start_anywhere_that_they_may(rng, kind, starts):
+    table = Blocks([7], 3, kind).pick(0, 20_000, rng).table.astype(int)
+    assert is_uniform(table[:, ::3], starts**3)
+    assert (np.diff(table)[:, [0, 1, 3, 4]] % 7 == 1).all()
+
+
+def test_stationary_blocks_break_at_the_stated_rate(rng):
+    table = Blocks([3, 50], 2.5, "stationary").pick(0, 2000, rng).table[:, 3:].astype(int)
+    breaks = np.diff(table) % 50 != 1
+    assert stats.binomtest(breaks.sum(), breaks.size, 0.4 * 49 / 50).pvalue > 1e-4
+    assert is_uniform(table[:, 20], 50)
+
+
+def left_out(deletions, sizes):
+    everything = Picks(np.arange(sum(sizes))[None], [])
+    return [
+        sorted(set(range(sum(sizes))) - set(deletions.apply(number, everything).table[0].tolist()))
+        for number in range(deletions.total)
+    ]
+
+
+def test_the_jackknife_leaves_out_equal_groups_within_a_stratum():
+    sizes = [3, 1, 101]
+    deletions = Deletions(sizes, np.arange(3).repeat(sizes), most=50)
+    groups = left_out(deletions, sizes)
+    assert groups[:3] == [[0], [1], [2]]
+    assert [len(group) for group in groups[3:]] == [3] * 33
+    assert len(set(np.ravel(groups[3:])) & set(range(4, 105))) == 99
+    assert deletions.share == 102 / 104
+
+
+def test_the_jackknife_of_a_series_leaves_out_whole_runs():
+    deletions = Deletions([5, 7], np.repeat([0, 1], [5, 7]), run=2)
+    assert left_out(deletions, [5, 7]) == [[0, 1], [2, 3], [5, 6], [7, 8], [9, 10]]
+
+
+def test_the_jackknife_of_many_small_strata_is_bounded():
+    deletions = Deletions([30_000], np.arange(30_000) // 3, most=500)
+    assert (deletions.total, deletions.share) == (1998, 1998 / 30_000)

@@ -1,0 +1,49 @@
+"""`monte_carlo_test`."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from compstat_dist.api.resampling import goal_of, launch_resampling
+from compstat_dist.api.statistics import bind_simulator, name_of, study_for
+from compstat_dist.engine.options import RunOptions, choice
+from compstat_dist.methods.resampling.significance import MonteCarloTest
+from compstat_dist.results.run import Run
+from compstat_dist.stats.pvalues import ALTERNATIVES
+
+
+def monte_carlo_test(
+    data: Any,
+    statistic: Callable[..., Any] | str,
+    simulator: Callable[[Any, np.random.Generator], Any],
+    *,
+    n_resamples: int | None = None,
+    alternative: str = "two-sided",
+    columns: Sequence[Hashable] | Hashable | None = None,
+    mcse: float | None = None,
+    nan_policy: str = "raise",
+    **options: Unpack[RunOptions],
+) -> Run:
+    """Test whether `data` could have come from `simulator` (Barnard, 1963).
+
+    `simulator(data, rng)` makes a data set like `data` under the null hypothesis. `data`,
+    `statistic`, `columns` and `nan_policy` are as in `bootstrap`. `alternative`, `mcse` and the
+    summary are as in a sampled `permutation_test`; `n_resamples` defaults to 9,999.
+
+    >>> def fair(data, rng):
+    ...     return rng.integers(2, size=len(data))
+    >>> run = monte_carlo_test([1] * 8 + [0] * 2, "mean", fair, alternative="greater", seed=1)
+    >>> row = run.summary().loc["pvalue"]
+    >>> bool(abs(row["estimate"] - 56 / 1024) < 4 * row["mcse"])
+    True
+    """
+    goal = goal_of(n_resamples, mcse)
+    choice("alternative", alternative, ALTERNATIVES)
+    study = study_for(name_of(statistic), data, columns=columns, nan_policy=nan_policy, labels={})
+    several = isinstance(data, tuple)
+    source = bind_simulator(simulator, several, study, statistic, None, MonteCarloTest.finite)
+    method = MonteCarloTest(source, alternative, goal, study.facts())
+    arguments: dict[str, Any] = {"statistic": statistic, "simulator": simulator}
+    arguments |= {"alternative": alternative, "columns": columns}
+    return launch_resampling(method, study, goal, arguments, options)

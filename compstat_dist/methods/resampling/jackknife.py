@@ -1,0 +1,61 @@
+"""The jackknife of the data, for BCa, and of each resample, for a studentised interval."""
+
+from functools import cached_property
+
+import numpy as np
+
+from compstat_dist.methods.resampling.deletions import Deletions
+from compstat_dist.methods.resampling.named import Named
+from compstat_dist.methods.resampling.schemes import Picks
+from compstat_dist.methods.resampling.statistic import Context, Statistic
+from compstat_dist.stats.jackknife import standard_errors
+
+MOST_GROUPS = 500  # for a function; grouping then moves the acceleration by about 0.001
+
+
+class Jackknife:
+    """Of `statistic`, with `strata` and `run` as for `Deletions`; by default a stratum a sample."""
+
+    def __init__(self, statistic: Statistic, strata: np.ndarray | None, run: int) -> None:
+        self._statistic, self._strata, self._run = statistic, strata, run
+        self._named = statistic if isinstance(statistic, Named) else None
+        self.batch = statistic.batch
+
+    @cached_property
+    def deletions(self) -> Deletions:
+        """Worked out where they are needed, so that they do not travel with the job."""
+        sizes, strata = self._statistic.data.sizes, self._strata
+        if strata is None:
+            strata = np.arange(len(sizes)).repeat(sizes)
+        return Deletions(sizes, strata, self._run, None if self._named else MOST_GROUPS)
+
+    @property
+    def blocks(self) -> int:
+        return min(1, self.deletions.total) if self._named else self.deletions.total
+
+    def values(self, context: Context) -> np.ndarray:
+        """Of the original data, for the task's blocks."""
+        deletions, original = self.deletions, self._statistic.data.original()
+        if self._named:
+            values = self._named.without(deletions, original).T
+            return np.where(np.isfinite(values), values, np.nan)
+        rows = (
+            self._statistic.compute(deletions.apply(n, original), n - deletions.total, context)
+            for n, _ in context.work
+        )
+        return np.concatenate(list(rows))
+
+    def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:
+        """The standard errors of each line. A resample's places have the original's strata."""
+        deletions, statistic = self.deletions, self._statistic
+        if self._named:
+            values = self._named.without(deletions, picks)[:, None]
+        else:
+            deleted = (deletions.apply(number, picks) for number in range(deletions.total))
+            values = np.stack([statistic.compute(one, first, context) for one in deleted], axis=-1)
+        errors = standard_errors(values, deletions.stratum, deletions.kept, deletions.share)
+        for line in np.flatnonzero(~np.isfinite(errors).all(axis=1)).tolist():
+            shown = statistic.data.shown(picks.line(line))
+            context.fail("jackknife standard error", "is undefined", first + line, shown)
+            errors[line] = np.nan
+        return errors

@@ -1,0 +1,5 @@
+"""The summary and warnings of `monte_carlo_test`."""
+
+from compstat_dist.results.significance import summary, warnings
+
+__all__ = ["summary", "warnings"]
