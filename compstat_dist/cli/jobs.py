@@ -11,11 +11,15 @@ from typing import Any, NamedTuple
 
 from compstat_dist.api.catalog import METHODS, find_method
 from compstat_dist.cli.references import resolve
+from compstat_dist.cli.table_arguments import with_tables
 from compstat_dist.engine.options import OPTION_NAMES
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.store.address import checked_url
+from compstat_dist.tables.limits import local_path, require_file
+from compstat_dist.tables.options import READING_NAMES
 
-_TABLES = ("data", "observed")
+MOST_JOB_BYTES = 4 * 2**20
+_AMOUNTS = ("n_resamples", "mcse")  # asking for more extends a run
 
 
 class Call(NamedTuple):
@@ -25,10 +29,7 @@ class Call(NamedTuple):
 
 def from_file(path: Path, flags: dict[str, Any], local: bool = True) -> Call:
     """The job in `path`, under the given `flags`. A `local` store defaults to beside it."""
-    try:
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from None
+    keys = _read(path)
     if local:
         store = keys.setdefault("store", f"{path.stem}.zarr")
         if isinstance(store, str) and store and "://" not in store:
@@ -39,15 +40,33 @@ def from_file(path: Path, flags: dict[str, Any], local: bool = True) -> Call:
     return _call(keys.pop("method"), keys, path.parent)
 
 
-def from_table(method: str, table: Path, flags: dict[str, Any]) -> Call:
-    """The default store is named after the table and the question, but not the count."""
+def from_table(method: str, path: str, flags: dict[str, Any]) -> Call:
+    """The default store is named after the table and the question, but not its precision."""
+    table = local_path(path)
     keys = {"data": str(table)} | _given(flags)
-    question = {k: v for k, v in keys.items() if k not in (*OPTION_NAMES, "n_resamples")}
+    question = {k: v for k, v in keys.items() if k not in (*OPTION_NAMES, *_AMOUNTS)}
     question |= {"data": str(table.resolve()), "seed": keys.get("seed")}
     digest = hashlib.sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()
     label = re.sub(r"\W+", "_", str(keys.get("statistic", "")).rpartition(":")[2])
     name = "-".join(filter(None, [table.stem, method, label, digest[:8]]))
     return _call(method, {"store": f"{name}.zarr"} | keys, Path())
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        require_file(path, MOST_JOB_BYTES)
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except InputError as error:
+        reason = str(error)
+    except OSError as error:
+        reason = f"{error.strerror}."
+    except UnicodeError:
+        reason = "it is not UTF-8 text. Save it as UTF-8."
+    except RecursionError:
+        reason = "its brackets are nested too deeply."
+    except ValueError as error:
+        reason = f'it is not TOML, which has lines such as method = "mcmc". {error}.'
+    raise InputError(f"Cannot read the job {path}: {reason}")
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -66,7 +85,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     function = find_method(method)
     own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
-    known = [*(parameter.name for parameter in own), *OPTION_NAMES]
+    known = [*(parameter.name for parameter in own), *OPTION_NAMES, *READING_NAMES]
     for key in keys:
         if key not in known:
             raise InputError(f"{method} has no argument {key!r}. {suggestion(key, known)}")
@@ -75,17 +94,8 @@ def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
             raise InputError(f"{method} needs the argument {parameter.name!r}; add it to the job.")
     if isinstance(keys.get("store"), str) and "://" in keys["store"]:
         keys["store"] = checked_url(keys["store"])  # before it is shown
-    arguments = {key: resolve(key, value, folder) for key, value in keys.items()}
-    for key in _TABLES:
-        if isinstance(arguments.get(key), str):
-            arguments[key] = _table(key, folder / Path(arguments[key]).expanduser())
-    return Call(function, arguments)
-
-
-def _table(key: str, path: Path) -> Any:
-    from compstat_dist.cli.tables import read_table
-
-    table = read_table(path)
-    if key == "data":
-        return table
-    return table.to_numpy()[:, 0] if table.shape[1] == 1 else table.to_numpy()
+    arguments = {
+        key: value if key in READING_NAMES else resolve(key, value, folder)
+        for key, value in keys.items()
+    }
+    return Call(function, with_tables(arguments, folder))

@@ -23,6 +23,10 @@ def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _
     return decorate
 
 
+def _names(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
+
+
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _through = click.option("--scheduler", help="Read the store through the scheduler at this address.")
 _summary_options = _options(
@@ -34,6 +38,13 @@ _summary_options = _options(
     ),
     click.option("--interval", help="Kind of a bootstrap's interval, such as percentile."),
     _json,
+)
+_reading_options = _options(
+    click.option("--encoding", help="Of a table that is not UTF-8, such as cp1252 or utf-16."),
+    click.option("--sep", help="A table's separator, such as ';' or tab (default: found)."),
+    click.option("--decimal", help="A table's decimal mark, '.' or ',' (default: found)."),
+    click.option("--skiprows", type=int, help="Lines above a table's header (default: found)."),
+    click.option("--sheet-name", help="The sheet to read, of a workbook that has several."),
 )
 _job_options = _options(
     click.option("--store", help="Where the run is kept. The same command again resumes it."),
@@ -47,6 +58,7 @@ _job_options = _options(
     click.option("--max-time", type=float, help="Seconds after which to commit and stop."),
     click.option("--timeout", type=float, help="Seconds allowed for one call of your function."),
     click.option("--on-error", type=click.Choice(["raise", "record"]), help="Default: raise."),
+    _reading_options,
 )
 _run_options = _options(
     _job_options,
@@ -55,7 +67,20 @@ _run_options = _options(
     _summary_options,
 )
 _statistic_help = "A named statistic, or your own as FILE.py:NAME."
-_resamples = click.option("--n-resamples", type=int, help="How many resamples in all.")
+_resampling_options = _options(
+    click.option("--columns", callback=_names, help="The columns to use, with commas between."),
+    click.option("--value", help="The column of measurements."),
+    click.option("--by", help="The column that names each row's group."),
+    click.option("--clusters", help="The column that names rows which stay together."),
+    click.option("--strata", help="The column that names groups within which to resample."),
+    click.option("--n-resamples", type=int, help="How many resamples in all."),
+    click.option("--mcse", type=float, help="Stop once the Monte Carlo error is at most this."),
+    click.option(
+        "--nan-policy",
+        type=click.Choice(["raise", "omit"]),
+        help="omit drops and counts rows with missing values. Default: raise.",
+    ),
+)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -81,29 +106,38 @@ def run(job: Path, **flags: Any) -> None:
 
 
 @main.command()
-@click.argument("table", type=_FILE)
+@click.argument("table", type=click.Path())
 @click.option("--statistic", required=True, help=_statistic_help)
-@click.option("--columns", help="The columns to use, with commas between.")
-@_resamples
+@_resampling_options
+@click.option("--block-length", type=float, help="Resample a series in blocks of this many rows.")
+@click.option(
+    "--block-kind",
+    type=click.Choice(["moving", "circular", "stationary"]),
+    help="How the blocks are drawn.",
+)
 @_run_options
-def bootstrap(table: Path, columns: str | None, **flags: Any) -> None:
+def bootstrap(table: str, **flags: Any) -> None:
     """Bootstrap a statistic of a table's rows."""
     from compstat_dist.cli.jobs import from_table
 
-    flags["columns"] = columns and [name.strip() for name in columns.split(",")]
+    if (length := flags["block_length"]) is not None and length.is_integer():
+        flags["block_length"] = int(length)  # only a stationary bootstrap's may be a fraction
     _run(lambda given: from_table("bootstrap", table, given), flags)
 
 
 @main.command()
-@click.argument("table", type=_FILE)
-@click.option("--value", help="The column of measurements.")
-@click.option("--by", required=True, help="The column that names each row's group.")
+@click.argument("table", type=click.Path())
 @click.option("--statistic", help=f"{_statistic_help} Default: mean_difference.")
 @click.option("--alternative", help="two-sided (default), absolute, greater or less.")
-@_resamples
+@click.option(
+    "--kind",
+    type=click.Choice(["independent", "paired", "association"]),
+    help="What is permuted. Default: independent.",
+)
+@_resampling_options
 @_run_options
-def permutation(table: Path, **flags: Any) -> None:
-    """Test whether a table's groups differ, by permutation."""
+def permutation(table: str, **flags: Any) -> None:
+    """Test by permutation whether groups differ, or columns are related."""
     from compstat_dist.cli.jobs import from_table
 
     _run(lambda given: from_table("permutation_test", table, given), flags)

@@ -141,7 +141,7 @@ def test_permutation(invoke):
         ("a,b\n1,2,3\n", "bootstrap jobs/x --statistic mean", "Cannot read"),
         ("a\n1\nlost\n3\n", "bootstrap jobs/x --statistic mean", "'lost'"),
         ("a,b\n1,2\n,3\n4,5\n", "bootstrap jobs/x --statistic corr", "row"),
-        ("", "bootstrap law_schools.csv --statistic mean --columns lsat", "Did you mean 'LSAT'?"),
+        ("", "bootstrap law_schools.csv --statistic mean --columns lsta", "Did you mean 'LSAT'?"),
         ("", "bootstrap law_schools.csv --statistic cor", "Did you mean 'corr'?"),
         ("", "permutation diets.csv --value gain --by diets", "Did you mean 'diet'?"),
     ],

@@ -1,0 +1,90 @@
+"""The arguments of a job that name tables, or their columns."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compstat_dist.errors import InputError, suggestion
+from compstat_dist.tables.limits import local_path
+from compstat_dist.tables.options import READING_NAMES, Reading
+from compstat_dist.tables.reading import read_numbered
+
+_TABLES = ("data", "observed", "X")
+_COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata")
+_COLUMNS_OF_X = ("y", "groups")
+
+
+def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`keys`, with tables in place of their paths, and without the options for reading them."""
+    given = {key: keys[key] for key in READING_NAMES if key in keys}
+    arguments = {key: value for key, value in keys.items() if key not in given}
+    paths = {key for key in (*_TABLES, *_COLUMNS_OF_X) if isinstance(keys.get(key), str)}
+    if given and not paths:
+        raise InputError(f"{next(iter(given))} is for reading a table, but the job names none.")
+    reading = Reading(**given)
+
+    def read(key: str) -> pd.DataFrame:
+        return read_numbered(folder / local_path(keys[key]), reading)
+
+    if "data" in paths:
+        arguments["data"] = read("data")
+        _match_columns(arguments, "data", _COLUMNS_OF_DATA)
+    if "observed" in paths:
+        arguments["observed"] = _as_array(read("observed"))
+    if "X" in paths:  # its rows go with those of y by place, whatever lines they were on
+        arguments["X"] = read("X").reset_index(drop=True)
+        _match_columns(arguments, "X", _COLUMNS_OF_X)
+    columns = list(getattr(arguments.get("X"), "columns", ()))
+    for key in _COLUMNS_OF_X:
+        if key not in paths or arguments[key] in columns:
+            continue
+        if columns and not (folder / local_path(keys[key])).exists():
+            raise InputError(
+                f"{key}: {keys[key]!r} is neither a column of X nor a file. "
+                f"{suggestion(keys[key], columns)}"
+            )
+        if (table := read(key)).shape[1] != 1:
+            raise InputError(f"{key}: {keys[key]} has {table.shape[1]} columns; it must have one.")
+        arguments[key] = table.iloc[:, 0].reset_index(drop=True)
+    return arguments
+
+
+def _match_columns(arguments: dict[str, Any], table: str, keys: tuple[str, ...]) -> None:
+    """Respell the table's names as the job has them, so that its header's case changes no run."""
+    columns = list(arguments[table].columns)
+    spellings: dict[str, str] = {}
+
+    def match(key: str, name: Any) -> Any:
+        if not isinstance(name, str | int):  # `--set by=2019` gives a number
+            return name
+        name = str(name).strip()
+        found = [name] if name in columns else [c for c in columns if _folded(c) == _folded(name)]
+        if len(found) > 1:
+            raise InputError(
+                f"{key}: {name!r} could be {' or '.join(map(repr, found))}. Spell it as one is."
+            )
+        return spellings.setdefault(found[0], name) if found else name
+
+    for key in keys:
+        if isinstance(arguments.get(key), list) and key == "columns":
+            arguments[key] = [match(key, name) for name in arguments[key]]
+        elif key in arguments:
+            arguments[key] = match(key, arguments[key])
+    arguments[table] = arguments[table].rename(columns=spellings)
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _as_array(table: pd.DataFrame) -> np.ndarray:
+    for name, column in table.select_dtypes(["object", "string"]).items():
+        table[name] = pd.to_numeric(column.astype(object), errors="coerce")
+        if len(words := column[table[name].isna() & column.notna()]):
+            raise InputError(
+                f"observed: {table.index.name or 'index'} {words.index[0]} of column {name!r} is "
+                f"{str(words.iloc[0])[:40]!r}. The table must hold only numbers."
+            )
+    return table.to_numpy()[:, 0] if table.shape[1] == 1 else table.to_numpy()

@@ -1,0 +1,74 @@
+"""Parquet files, whose columns keep the types that they were saved with."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from compstat_dist.errors import InputError
+from compstat_dist.tables.cells import stripped
+from compstat_dist.tables.header import require_distinct
+from compstat_dist.tables.limits import require_shape, require_unpacked
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        import pyarrow
+    except ImportError:
+        raise InputError(
+            "Parquet files need pyarrow: pip install 'compstat-dist[parquet]'."
+        ) from None
+    try:
+        _require_fit(path)
+        with path.open("rb") as file:
+            table = pd.read_parquet(file, engine="pyarrow")
+    except InputError:
+        raise
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise InputError(f"it is not a sound Parquet file ({error}). Save it again.") from None
+    if table.empty:
+        raise InputError("it is empty.")
+    named = [name for name in table.index.names if name is not None and name not in table]
+    table = (table.reset_index(named) if named else table).reset_index(drop=True)
+    table.columns = [str(name).strip() for name in table.columns]
+    require_distinct(table.columns)
+    for name, column in table.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            if _is_text(column.cat.categories):
+                order = stripped(column.cat.categories.to_series()).dropna().unique()
+                labels = stripped(column.astype(column.cat.categories.dtype))
+                table[name] = pd.Categorical(labels, order, column.cat.ordered)
+        elif _is_text(column):
+            table[name] = stripped(column)
+    return table
+
+
+def _is_text(values: pd.Series | pd.Index) -> bool:
+    return bool(pd.api.types.infer_dtype(values) == "string")
+
+
+def _require_fit(path: Path) -> None:
+    """Work out the size in memory before anything is expanded to it."""
+    from pyarrow import compute, parquet
+
+    metadata = parquet.read_metadata(path)
+    require_shape(metadata.num_rows, metadata.num_columns)
+    require_unpacked(
+        sum(metadata.row_group(j).total_byte_size for j in range(metadata.num_row_groups))
+    )
+    schema = metadata.schema.to_arrow_schema()
+    require_distinct(schema.names)
+    for field in schema:
+        if field.type.num_fields:
+            raise InputError(f"column {field.name!r} holds lists or records. Save it without them.")
+    columns = list(metadata.schema)
+    size = metadata.num_rows * sum(max(column.length, 0) for column in columns)
+    require_unpacked(size)
+    # Repeated text is stored once, so its size shows only when the repeats are counted.
+    texts = [column.name for column in columns if column.physical_type == "BYTE_ARRAY"]
+    with parquet.ParquetFile(path, read_dictionary=texts) as file:
+        for batch in file.iter_batches(2**20, columns=texts) if texts else ():
+            for array in batch.columns:
+                if hasattr(array, "dictionary"):
+                    lengths = compute.binary_length(array.dictionary).take(array.indices)
+                    size += compute.sum(lengths).as_py() or 0
+            require_unpacked(size)
