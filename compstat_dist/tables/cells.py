@@ -20,7 +20,7 @@ _SAMPLE = 1000
 
 
 def _number(mark: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER[mark]}{_SPACERS}]\d{{3}})+"
+    grouped = rf"[1-9]\d{{0,2}}([{_OTHER[mark]}{_SPACERS}])\d{{3}}(?:\1\d{{3}})*"
     digits = rf"(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+"
     return re.compile(rf"[-+−]?(?:(?:{digits})(?:e[-+]?\d+)?|inf|infinity)", re.ASCII | re.I)
 

@@ -12,7 +12,7 @@ _TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|sum|summ
 _AVERAGE = re.compile(r"(mean|average|avg|mittelwert|moyenne|media)\W*", re.I)
 _LAST_ROWS = 6  # a total may have a count, a standard deviation and a note below it
 _LEAST_TERMS = 4  # fewer add up by chance too often
-_MEND = "Delete it, and whatever else below the table is not an observation."
+_MEND = "Delete whatever is below the table; or if this is an observation, move it up."
 
 
 def refuse_footer(table: pd.DataFrame) -> None:
@@ -36,7 +36,7 @@ def refuse_footer(table: pd.DataFrame) -> None:
     elif sums := _sums_in_last_row(numbers):
         found = f"line {line} holds the sum of the rows above it in column {sums[0]!r}"
         if len(sums) > 1 or apart or len(last) < table.shape[1]:
-            raise InputError(f"{found}. {_MEND} If it is one, move it up.")
+            raise InputError(f"{found}. {_MEND}")
         warn(f"In the table, {found}. It is read as an observation: if it is a total, delete it.")
 
 
@@ -46,17 +46,20 @@ def _among_numbers(column: pd.Series) -> bool:
 
 
 def _is_average(numbers: pd.DataFrame, row: int) -> bool:
-    return bool(np.isclose(numbers.iloc[row], numbers.iloc[:row].mean(), rtol=0.005, atol=0).any())
+    with np.errstate(all="ignore"):
+        means = numbers.iloc[:row].mean().to_numpy(dtype=float)
+    return bool(np.isclose(numbers.iloc[row].to_numpy(float), means, rtol=0.005, atol=0).any())
 
 
 def _sums_in_last_row(numbers: pd.DataFrame) -> list[str]:
-    values = numbers.to_numpy(dtype=float)
-    above, last = values[:-1], values[-1]
+    above, last = numbers.iloc[:-1], numbers.iloc[-1].to_numpy(dtype=float)
     with np.errstate(all="ignore"):
-        adds_up = np.isclose(last, np.nansum(above, axis=0), rtol=1e-9, atol=0) & np.isfinite(last)
+        adds_up = np.isclose(last, above.sum().to_numpy(float), rtol=1e-9, atol=0) & np.isfinite(
+            last
+        )
+    sizes = {j: above.iloc[:, j].abs() for j in np.flatnonzero(adds_up & (last != 0))}
     return [
         numbers.columns[j]
-        for j in np.flatnonzero(adds_up & (last != 0))
-        if np.count_nonzero(np.nan_to_num(above[:, j])) >= _LEAST_TERMS
-        and abs(last[j]) > np.nanmax(np.abs(above[:, j]))
+        for j, size in sizes.items()
+        if (size > 0).sum() >= _LEAST_TERMS and abs(last[j]) > size.max()
     ]

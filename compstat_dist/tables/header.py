@@ -60,7 +60,12 @@ def find_header(head: list[Row], skiprows: int | None) -> Row:
         return head[0]
     later = head[len(head) // 2 :]
     numeric, wide = numeric_columns(later), _wide_rows(head, later) or head
-    if not numeric:
+    if not numeric:  # with only words to go by, a title must be set apart or padded
+        if not wide[0].after_blank and len(head[0].cells) < len(wide[0].cells):
+            raise InputError(
+                f"{wide[0]} has more fields than {head[0]}. If that is a title, give "
+                f"{spelled('skiprows', wide[0].line - 1)}; if the table has one column, --sep tab."
+            )
         return wide[0]
 
     kinds = [_kinds(row, numeric) for row in wide]

@@ -42,11 +42,12 @@ class Lines:
         end, length = self.ends[line - self.first], self.lengths[line - self.first]
         return Row(line, [self.data[end - length : end].decode().strip()])
 
-    def only(self, keep: np.ndarray) -> bytes:
-        """The text of the lines that are marked in `keep`."""
+    def only(self, keep: np.ndarray, top: bytes) -> bytes:
+        """`top`, and then the lines that are marked in `keep`."""
         edges = np.flatnonzero(np.diff(keep, prepend=False, append=False))
         offsets, view = np.append(0, self.ends)[edges].tolist(), memoryview(self.data)
-        return b"".join(view[a:b] for a, b in zip(offsets[::2], offsets[1::2], strict=True))
+        runs = (view[a:b] for a, b in zip(offsets[::2], offsets[1::2], strict=True))
+        return b"".join([top, *runs])
 
     def find_separator(self, decimal: str | None) -> str:
         """The one that gives the longest run of rows of equal width."""
@@ -64,10 +65,8 @@ class Lines:
         """Each record's line, its number of fields, and whether it is blank."""
         mark = sep.encode()
         skeleton = self.data.translate(None, bytes(set(range(256)) - set(mark + b'"\n')))
-        skeleton = skeleton.replace(b'""', b"")
-        blank = (
-            np.diff(_line_ends(self.data.translate(None, mark + _SPACE + b'"')), prepend=-1) == 1
-        )
+        skeleton = skeleton.replace(b'""', b"") if b'"' in skeleton else skeleton
+        blank = self._blank(mark + _SPACE + b'"')
         widths = np.diff(_line_ends(skeleton), prepend=-1)
         if b'"' not in skeleton and sep != " ":  # every separator separates
             return np.arange(len(widths)) + self.first, widths, blank
@@ -79,12 +78,21 @@ class Lines:
         if (spans > 1).any():
             fields = np.diff(_line_ends(skeleton.replace(b'"', b"")), prepend=-1)
             for j in np.flatnonzero(spans > 1):
-                if (fields[starts[j] : starts[j] + spans[j]] >= counts[j]).all():
+                last = self.row(lines[j] + spans[j] - 1).cells[0]
+                stray = '"' not in last or f'{sep}"' in sep + last  # unclosed, or a ditto mark
+                if stray and (fields[starts[j] : starts[j] + spans[j]] >= counts[j]).all():
                     raise InputError(
                         f"{self.row(lines[j])} opens a quote that takes in the rows below it. "
                         "Close or remove the quote."
                     )
         return lines, counts, blank[starts] & (spans == 1)
+
+    def _blank(self, filling: bytes) -> np.ndarray:
+        """For each line, whether it has only such bytes. Most show otherwise by their first."""
+        firsts = np.frombuffer(self.data, np.uint8)[self.ends - self.lengths]
+        if not np.isin(firsts, list(filling + b"\n"), kind="table").any():
+            return np.zeros(len(firsts), bool)
+        return np.diff(_line_ends(self.data.translate(None, filling)), prepend=-1) == 1
 
     def _records(self, sep: str) -> Iterator[tuple[int, list[str]]]:
         text = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8")

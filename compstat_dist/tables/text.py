@@ -17,6 +17,8 @@ from compstat_dist.tables.options import Reading, spelled
 from compstat_dist.tables.records import Lines
 
 _SEP_LINE = re.compile(rb'"?sep=([,;\t|: ])"?[,;\t ]*\n', re.I)  # Excel's own
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}  # the default since then
 
 
 def read_text(path: Path, reading: Reading) -> pd.DataFrame:
@@ -56,7 +58,7 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
 
 
 def _body(lines: Lines, sep: str, header: Row) -> tuple[bytes, pd.Index, int]:
-    """The text of the data rows, their line numbers, and the most fields that one has."""
+    """The data rows under a header of places, their line numbers, and their greatest width."""
     numbers, widths, blank = lines.layout(sep)
     rows = (numbers > header.line) & ~blank
     if not rows.any():
@@ -68,12 +70,13 @@ def _body(lines: Lines, sep: str, header: Row) -> tuple[bytes, pd.Index, int]:
             f"{named[-1] + 1} fields. Give it the rest, empty if they are missing, or delete it "
             f"if it is not data. If the separator is not {sep!r}, name it with --sep."
         )
-    if named == [0]:  # a blank line is how one column shows a missing value
+    if len(named) == 1:  # a blank line is how one column shows a missing value
         rows = (numbers > header.line) & (numbers <= numbers[rows][-1])
     width = int(widths[rows].max())
     require_shape(int(rows.sum()), width)
     spans = np.diff(numbers, append=lines.first + len(lines.ends))
-    return lines.only(np.repeat(rows, spans)), pd.Index(numbers[rows], name="line"), width
+    places = sep.join(map(str, range(width))).encode() + b"\n"
+    return lines.only(np.repeat(rows, spans), places), pd.Index(numbers[rows], name="line"), width
 
 
 def _parse(
@@ -85,7 +88,7 @@ def _parse(
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 return pd.read_csv(
-                    io.BytesIO(top + data),
+                    io.BytesIO(data),
                     sep=sep,
                     index_col=False,
                     skipinitialspace=True,
@@ -99,13 +102,12 @@ def _parse(
                 "not closed."
             ) from None
 
-    top = sep.join(map(str, range(width))).encode() + b"\n"
     numeric = set() if decimal == sep else numeric
     body = read(
         dtype={str(j): str for j in range(width) if j not in numeric},
-        na_values={str(j): MISSING if j in numeric else [""] for j in range(width)},
+        na_values=MISSING,
         decimal=decimal if decimal and numeric else ".",
-        float_precision="round_trip",
+        **_EXACT,
     ).rename(columns=int)
     again = _doubtful(body, numeric, decimal is not None, data, sep)
     if again:
@@ -117,13 +119,17 @@ def _doubtful(
     body: pd.DataFrame, numeric: set[int], mark_known: bool, data: bytes, sep: str
 ) -> list[int]:
     again, whole = [], []
-    for place in numeric.intersection(body.columns):
-        values = body[place].to_numpy()
+    for place, column in body.items():
+        if place not in numeric:
+            if column.hasnans:  # which may have been the label "NA"
+                again.append(place)
+            continue
+        values = column.to_numpy()
         if values.dtype.kind == "i":
             whole.append(place)
         elif values.dtype.kind != "f" or not mark_known:
             again.append(place)
-        elif not (np.trunc(values) < values).any() and not (np.trunc(values) > values).any():
+        elif np.array_equal(np.trunc(values), values, equal_nan=True):
             (again if (np.abs(values) >= 2**53).any() else whole).append(place)
     if whole and _has_padded_number(data, sep):
         again += whole

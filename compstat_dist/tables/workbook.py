@@ -30,9 +30,9 @@ def read_workbook(path: Path, reading: Reading) -> pd.DataFrame:
     if sum(map(bool, header.cells)) == 1:  # an empty cell of the only column is a missing value
         lines = list(range(header.line + 1, lines[-1] + 1))
 
-    body = pd.DataFrame([rows.get(line, ()) for line in lines], dtype=object)
-    body = body.reindex(columns=range(max(body.shape[1], len(header.cells))))
-    table = name_columns(body.set_axis(pd.Index(lines, name="line")), header)
+    width = max(map(len, rows.values()))
+    padded = [(rows.get(line, ()) + (None,) * width)[:width] for line in lines]
+    table = name_columns(pd.DataFrame(padded, pd.Index(lines, name="line"), dtype=object), header)
     texts = (cell for line in lines[:HEAD_ROWS] for cell in rows.get(line, ()))
     shown = marks_shown(cell.strip() for cell in texts if isinstance(cell, str))
     marks = Marks(reading.decimal, shown.pop() if len(shown) == 1 else None)

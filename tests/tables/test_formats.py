@@ -38,7 +38,8 @@ def test_a_workbook_keeps_dates_padded_labels_and_gaps(workbook):
     day = datetime.datetime(2024, 5, 1)
     table = cs.read_table(workbook(a=[["day", "id", "x"], [day, "01", 1], [day, 1, 2]]))
     assert table.to_dict("list") == {"day": [day, day], "id": ["01", "1"], "x": [1, 2]}
-    np.testing.assert_equal(cs.read_table(workbook(a=[["x"], [1], [], [3]]))["x"], [1, np.nan, 3])
+    gapped = cs.read_table(workbook(a=[["x"], [1], [], [3]]))
+    np.testing.assert_array_equal(gapped["x"], [1, np.nan, 3])
 
 
 def test_one_of_several_sheets_must_be_chosen(read, workbook):
