@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from compstat_dist.errors import InputError, suggestion
+from compstat_dist.tables.cells import is_number
 from compstat_dist.tables.limits import local_path
 from compstat_dist.tables.options import READING_NAMES, Reading
 from compstat_dist.tables.reading import read_numbered
@@ -26,7 +27,10 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     reading = Reading(**given)
 
     def read(key: str) -> pd.DataFrame:
-        return read_numbered(folder / local_path(keys[key]), reading)
+        path = folder / local_path(keys[key])
+        if is_number(keys[key]) and not path.exists():
+            raise InputError(f"{key}: text names a table. Write {keys[key]} without quotes.")
+        return read_numbered(path, reading)
 
     if "data" in paths:
         arguments["data"] = read("data")

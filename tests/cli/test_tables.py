@@ -30,12 +30,25 @@ def passed(monkeypatch):
     """Runs a command as far as the call of its method, and returns that call's arguments."""
     calls = []
 
-    # fmt: off
     def method(
-        data=0, statistic=0, columns=0, value=0, by=0, clusters=0, strata=0, block_length=0,
-        block_kind=0, kind=0, mcse=0, nan_policy=0, n_resamples=0, X=0, y=0, groups=0, **options,
+        data=0,
+        statistic=0,
+        columns=0,
+        value=0,
+        by=0,
+        clusters=0,
+        strata=0,
+        block_length=0,
+        block_kind=0,
+        kind=0,
+        mcse=0,
+        nan_policy=0,
+        n_resamples=0,
+        X=0,
+        y=0,
+        groups=0,
+        **options,
     ):
-        # fmt: on
         calls.append(locals() | options)
         raise InputError("Called.")
 
@@ -82,6 +95,7 @@ def test_a_job_file_from_windows_with_reading_options():
         ("", "run diets.toml --set data=[1,2] --sep ';'", "sep is for reading a table"),
         ("", "permutation diets.csv --value gain", "by"),
         ("x\n1\nlost\n2\n", "run abc.toml", "observed: line 3 of column 'x' is 'lost'"),
+        ("", """run abc.toml --set 'observed="2.0"'""", "Write 2.0 without quotes"),
         ("# é", "run f", "not UTF-8"),
         pytest.param("a = " + "[" * 5000, "run f", "Cannot read the job", id="nested"),
         pytest.param("#" * (jobs.MOST_JOB_BYTES + 1), "run f", "limit is 4 MiB", id="large"),
