@@ -68,6 +68,35 @@ def run(folder: Path) -> Iterator[Comparison]:
         target=1,
         rows=100,
     )
+    yield _bca(ours)
+    yield from _costly_function(x, folder)
+
+
+def _bca(ours: Callable[..., Any]) -> Comparison:
+    x = np.random.default_rng(0).normal(size=100_000)
+    peer = partial(stats.bootstrap, (x,), np.mean, rng=1)
+    trial = partial(peer, n_resamples=512, method="percentile")
+    batch = min((1, *BATCHES), key=lambda size: timed(partial(trial, batch=size))[0])
+    seconds, _ = timed(partial(ours(cs.bootstrap, x, "mean"), n_resamples=2000))
+    peer_seconds, _ = timed(partial(peer, n_resamples=2000, method="BCa", batch=batch))
+    work = 'BCa of "mean", 100,000 rows and 2,000 resamples'
+    return Comparison(work, seconds, f"SciPy at batch={batch}", peer_seconds, "s", 15)
+
+
+def _costly_function(x: np.ndarray, folder: Path) -> Iterator[Comparison]:
+    """Nearly all the time is the function's own, so only a second core can gain much."""
+    peer = partial(stats.bootstrap, (x,), _gini, method="percentile", rng=1)
+    batch = min(BATCHES, key=lambda size: timed(partial(peer, n_resamples=512, batch=size))[0])
+    each = _seconds_each(partial(peer, batch=batch))
+    for scheduler, where, seconds, target in (
+        ("sync", "one core", 10, 1),
+        ("local", "2 workers, cluster start included", 120, 1.7),
+    ):
+        options = {"seed": 1, "scheduler": scheduler, "workers": 2, "store": folder / scheduler}
+        count = int(seconds / each)
+        ours, _ = timed(partial(cs.bootstrap, x, _gini, n_resamples=count, **options))
+        work, name = f"Bootstrap of a function that sorts, on {where}", f"SciPy at batch={batch}"
+        yield Comparison(work, 1e6 * ours / count, name, 1e6 * each, "µs a resample", target)
 
 
 def _compare(
@@ -90,6 +119,11 @@ def _seconds_each(call: Callable[..., Any]) -> float:
 
 def _plain_mean(x: np.ndarray) -> float:
     return x.mean()
+
+
+def _gini(x: np.ndarray) -> float:
+    ordered = np.sort(np.exp(x), kind="stable")
+    return 1 + 1 / len(x) - 2 * ordered.cumsum().mean() / ordered.sum()
 
 
 def _mean_difference(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
