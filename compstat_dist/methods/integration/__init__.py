@@ -1,0 +1,1 @@
+"""Monte Carlo integration and rejection sampling."""

@@ -1,0 +1,103 @@
+"""What is kept of an integrand's terms, and the estimate and error that follow from it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from compstat_dist.methods.integration.points import SCRAMBLINGS
+from compstat_dist.stats.moments import Moments, adjust, moments_of, pooled
+from compstat_dist.stats.tails import FEW_DRAWS, variance_draws
+
+_EPSILON = float(np.finfo(float).eps)
+_ROUNDING = 64 * _EPSILON  # of its terms' size, within which a mean does not vary
+_EXPLAINED = 1e-12  # a share of the variance that rounding alone could leave
+Tally = dict[str, Any]
+
+
+def tally_of(terms: np.ndarray, controls: int) -> Tally:
+    """Of `(rows, draws in a unit, units)` terms, whose rows are those of `Integrand.terms`."""
+    moments = moments_of(independent(terms), controls + 1)
+    paired, netted = terms.shape[1] == 2, terms.shape[1] == SCRAMBLINGS
+    return {
+        "moments": tuple(moments),
+        "low": terms.min(axis=(1, 2)) if paired else moments.low,  # of single draws
+        "high": terms.max(axis=(1, 2)) if paired else moments.high,
+        "nets": terms.mean(axis=2) if netted else None,
+    }
+
+
+def independent(terms: np.ndarray) -> np.ndarray:
+    """The values whose tails are judged: the mean of each antithetic pair, else every term."""
+    return terms.mean(axis=1) if terms.shape[1] == 2 else terms.reshape(len(terms), -1)
+
+
+def joined(first: Tally | None, second: Tally) -> Tally:
+    if first is None:
+        return second
+    a, b = Moments(*first["moments"]), Moments(*second["moments"])
+    nets = first["nets"]
+    return {
+        "moments": tuple(pooled(a, b)),
+        "low": np.minimum(first["low"], second["low"]),
+        "high": np.maximum(first["high"], second["high"]),
+        "nets": None if nets is None else nets + (second["nets"] - nets) * _share(a, b),
+    }
+
+
+def _share(a: Moments, b: Moments) -> float:
+    return b.size / (a.size + b.size)
+
+
+class Estimate(NamedTuple):
+    """By output, unless it says otherwise."""
+
+    value: np.ndarray
+    error: np.ndarray
+    freedom: int
+    exact: np.ndarray  # nothing but rounding is left of the spread
+    span: np.ndarray  # of single terms
+    support: np.ndarray  # the draws that the variance rests on, for the weights too
+    discord: np.ndarray  # by control: the errors between its mean and the known one
+
+    def doubt(self, draws: int) -> float:
+        """The largest error, as a stopping rule should see it.
+
+        An error that few draws made is not believed. Where all spread has cancelled, it is what
+        one draw that did not cancel would change.
+        """
+        sound = np.where(self.exact, self.span > 0, self.support[: len(self.value)] >= FEW_DRAWS)
+        errors = np.where(self.exact, self.span / draws, self.error)
+        return float(errors.max()) if sound.all() and np.isfinite(errors).all() else math.inf
+
+
+def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray) -> Estimate:
+    """The mean term over the probability of success, which is 1 unless failures were recorded."""
+    terms = Moments(*tally["moments"])
+    units = terms if tally["nets"] is None else moments_of(tally["nets"], len(known) + 1)
+    size = np.maximum(-tally["low"], tally["high"])
+    varies = units.high - units.low > _ROUNDING * size
+    controls = np.arange(len(size) - 1 - len(known), len(size) - 1)
+    used = varies[controls]  # the sampling may have made a control exact, and so of no use
+    fit = adjust(units, controls[used], known[used])
+    success = 1 - fit.mean[-1] if fit.mean[-1] < 1 else math.nan
+    value, unexplained = fit.mean[:outputs] / success, fit.unexplained.clip(0)
+    # The delta method: the ratio varies as output + value × failure does.
+    own, lost = units.norm[:outputs], value * units.norm[-1]
+    scale = np.maximum(np.hypot(own, lost), np.finfo(float).tiny)
+    own, lost = own / scale, lost / scale
+    share = own**2 * unexplained[:outputs] + lost**2 * unexplained[-1]
+    share += 2 * own * lost * fit.residual[:outputs, -1]
+    error = scale * np.sqrt(share.clip(0)) * fit.factor / success
+    judged = slice(len(extremes))
+    with np.errstate(all="ignore"):
+        discord = np.abs(units.mean[controls] - known) * units.size / units.norm[controls]
+    return Estimate(
+        value,
+        np.maximum(error, _EPSILON * np.abs(value)),
+        fit.freedom,
+        ~varies[:outputs] | (share < _EXPLAINED),
+        (tally["high"] - tally["low"])[:outputs],
+        variance_draws(extremes, terms.mean[judged], terms.norm[judged]),
+        np.where(used, discord, 0.0),
+    )

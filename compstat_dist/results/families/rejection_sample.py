@@ -1,0 +1,52 @@
+"""The summary and warnings of `rejection_sample`."""
+
+import math
+
+from compstat_dist.results.table import Row, describe_draws, describe_estimate, posterior_elements
+from compstat_dist.store.reader import Snapshot
+
+_FEW_DRAWS = 100
+
+
+def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for label, draws in posterior_elements(snapshot):
+        rows[label] = row = describe_draws(draws, level)
+        if row:
+            row["mcse"] = row["sd"] / math.sqrt(draws.size)
+    rows = (rows or {"x": {}}) | {"acceptance_rate": {}, "log_evidence": {}}
+    if accepted := snapshot.result["accepted"]:
+        rate = accepted / snapshot.result["proposals"]
+        error = math.sqrt((1 - rate) / accepted)  # the binomial error of log(rate)
+        row = describe_estimate(rate, rate * error, level)
+        rows["acceptance_rate"] = row | {
+            "lower": max(row["lower"], 0),
+            "upper": min(row["upper"], 1),
+        }
+        log_evidence = snapshot.settings["log_bound"] + math.log(rate)
+        rows["log_evidence"] = describe_estimate(log_evidence, error, level)
+    return rows
+
+
+def warnings(snapshot: Snapshot) -> list[str]:
+    result, settings = snapshot.result, snapshot.settings
+    found = []
+    if result["capped"]:
+        largest = -math.inf if result["largest"] is None else result["largest"]
+        found.append(
+            f"The run stopped at its cap of {result['proposals']:,} proposals with "
+            f"{result['accepted']:,} of {settings['draws']:,} draws. The largest log ratio seen "
+            f"was {largest:.6g}, against log_bound={settings['log_bound']:.6g}. Use a tighter "
+            "bound or a closer proposal, or raise proposals."
+        )
+    if result["edge"]:
+        found.append(
+            f"The density is far from zero at x = {result['edge']}, which the proposal cannot "
+            "reach, so the draws are from a truncated density. Use a wider proposal, or, if that "
+            "is meant, return -inf outside its support."
+        )
+    if 0 < result["accepted"] < _FEW_DRAWS:
+        found.append(
+            f"Only {result['accepted']} draws were kept, so the intervals are rough. Ask for more."
+        )
+    return found
