@@ -44,6 +44,13 @@ def test_diets(example):
     assert (row["estimate"], row["mcse"]) == (pytest.approx(874 / 12870), 0)
 
 
+def test_integral(example):
+    row = example("integral")["integral"]
+    assert_near(row, 0.9652009)
+    assert row["mcse"] <= 0.001
+    assert row["mcse"] * row["draws"] ** 0.5 == pytest.approx(1.0452, rel=0.005)
+
+
 def test_coin(example):
     assert_near(example("coin")["p"], 0.75)
 

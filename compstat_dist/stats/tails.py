@@ -59,7 +59,7 @@ def pareto_k(extremes: np.ndarray, size: int) -> float:
     """
     length = min(len(extremes) // 2 - 1, size // 5, math.isqrt(9 * size))
     tails = extremes[-length - 1 :], -extremes[: length + 1][::-1]
-    return float(np.fmax(*map(_fit, tails)))
+    return float(np.fmax(_fit(tails[0]), _fit(tails[1])))
 
 
 def _fit(tail: np.ndarray) -> float:

@@ -78,6 +78,54 @@ def median_gap(a, b):
     return np.median(a) - np.median(b)
 
 
+def powers(x):
+    return np.stack([x, x**2], axis=-1)
+
+
+def weighted_integral():
+    return {
+        "function": powers,
+        "distribution": stats.expon(),
+        "sampling": "antithetic",
+        "proposal": stats.expon(0, 2),
+        "controls": (np.sqrt, np.pi**0.5 / 2),
+    }
+
+
+def sobol_integral():
+    marginals = [stats.uniform(), stats.expon()]
+    return {"function": np.sin, "distribution": marginals, "sampling": "sobol"}
+
+
+def normal_from_laplace():
+    return {"log_density": lambda x: -0.5 * x**2, "proposal": stats.laplace(), "log_bound": 1.2}
+
+
+class NoisyMean:
+    def __init__(self):
+        self.random_state = None
+
+    def fit(self, X, y):
+        self.mean = np.random.default_rng(self.random_state).choice(y, len(y)).mean()
+
+    def predict(self, X, return_std=False):
+        mean = np.full(len(X), self.mean)
+        return (mean, np.ones(len(X))) if return_std else mean
+
+
+class Thirds:
+    def __init__(self):
+        self.random_state = None
+
+    def split(self, X, y):
+        for test in np.split(np.random.default_rng(self.random_state).permutation(len(y)), 3):
+            yield np.setdiff1d(np.arange(len(y)), test), test
+
+
+def validation(**arguments):
+    return lambda: {"estimator": NoisyMean(), "X": np.zeros((60, 1)), "y": VALUES[:60]} | arguments
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -101,6 +149,16 @@ CASES = {
     "permutation-exact": Case(
         "permutation_test", "n_resamples", 4000, resampling((VALUES[:7], VALUES[7:14]), median_gap)
     ),
+    "integrate-weighted": Case("integrate", "draws", 1_000_000, weighted_integral, ("tails",)),
+    "integrate-sobol": Case("integrate", "draws", 2**21, sobol_integral, ("tails",)),
+    "rejection": Case("rejection_sample", "draws", 400_000, normal_from_laplace),
+    "validation-grouped": Case(
+        "cross_validate",
+        "repeats",
+        60,
+        validation(cv=4, groups=np.arange(60) // 5, scoring=["rmse", "crps"]),
+    ),
+    "validation-splitter": Case("cross_validate", "repeats", 60, validation(cv=Thirds())),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True)),
     "tempering-scalar": Case(

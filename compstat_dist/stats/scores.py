@@ -1,0 +1,68 @@
+"""Scores of held-out predictions, and their standard errors."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import erf, roots_legendre
+
+# Each score, and the name of the term whose mean over held-out rows it is (for rmse, the root of).
+TERMS = {
+    "rmse": "squared_error",
+    "mae": "absolute_error",
+    "accuracy": "correct",
+    "log_score": "log_score",
+    "crps": "crps",
+}
+Curve = Callable[[np.ndarray], np.ndarray]  # of arrays whose last axis is the rows
+_NODES = 96
+_VALUES = 2**18  # evaluated at once
+
+
+def normal_crps(y: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """The closed form of Gneiting, Raftery, Westveld and Goldman (2005)."""
+    with np.errstate(all="ignore"):
+        z = (y - mean) / sd
+        bump = math.sqrt(2 / math.pi) * np.exp(-z * z / 2) - 1 / math.sqrt(math.pi)
+        return np.where(sd == 0, np.abs(y - mean), (y - mean) * erf(z / math.sqrt(2)) + sd * bump)
+
+
+def continuous_crps(y: np.ndarray, level: np.ndarray, quantile: Curve) -> np.ndarray:
+    """Twice the integral of the pinball loss (Laio and Tamea, 2007), where `level` is F(y).
+
+    It is split at its kink, and the nodes are drawn towards the ends, where quantiles are steep.
+    """
+    nodes, weights = roots_legendre(_NODES)
+    shares = (1 + np.sin(nodes * math.pi / 2)) / 2
+    weights = weights * np.cos(nodes * math.pi / 2) * math.pi / 4
+    total, step, edge = np.zeros(len(y)), max(1, _VALUES // len(y)), 2.0**-53
+    for start in range(0, _NODES, step):
+        share, weight = shares[start : start + step, None], weights[start : start + step]
+        for width, side in ((level, 1), (1 - level, -1)):
+            tail = share * width
+            at = np.clip(tail if side == 1 else 1 - tail, edge, 1 - edge)
+            total += 2 * width * (weight @ (tail * side * (y - quantile(at))))
+    return total
+
+
+def lattice_crps(y: np.ndarray, low: np.ndarray, high: np.ndarray, cdf: Curve) -> np.ndarray:
+    """∫ (F(t) - [y ≤ t])² dt, for an F that rises from 0 to 1 in unit steps from low to high."""
+    total = np.maximum(low - y, 0.0) + np.maximum(y - high, 0.0)
+    width, step = int((high - low).max()), max(1, _VALUES // len(y))
+    for start in range(0, width, step):
+        k = low + np.arange(start, min(start + step, width))[:, None]
+        below, level = np.clip(y - k, 0, 1), cdf(k)
+        total += ((level**2 * below + (1 - level) ** 2 * (1 - below)) * (k < high)).sum(axis=0)
+    return total
+
+
+def pooled_mean(sums: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The mean of terms that are totalled by independent unit, and its standard error.
+
+    That is the error of a ratio (Cochran, 1977, section 6.3); for equal counts, the usual one.
+    """
+    total, units = counts.sum(), np.count_nonzero(counts)
+    mean = float(sums.sum() / total)
+    if units < 2 or not math.isfinite(mean):
+        return mean, math.nan
+    return mean, float(np.hypot.reduce(sums - mean * counts) / total) * (units / (units - 1)) ** 0.5
