@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import compstat_dist as cs
-from compstat_dist.engine import driver
+from compstat_dist.engine import driver, sizing
 
 TIGHT = math.log(2 * math.pi) - 0.5  # for the normal kernel under a Cauchy, reached at ±1
 
@@ -70,13 +70,14 @@ def test_a_failed_bound_names_the_point_and_the_bound_needed():
     assert float(needed) == pytest.approx(TIGHT, abs=1e-4)
 
 
-def test_a_bound_that_fails_late_withdraws_the_draws(store, three_workers):
+def test_a_bound_that_fails_late_withdraws_the_draws(store, monkeypatch):
     job = {"proposal": stats.norm(0, 0.95), "log_bound": 1.7, "batch": 64}  # fails beyond ±3.9
     assert sample(**job, draws=100, store=store).status == "complete"
     messages = set()
-    for options in ({"store": store}, {"store": store}, {"scheduler": three_workers}):
+    for where, seconds in ((store, 1), (store, 1), (None, 1e-9)):
+        monkeypatch.setattr(sizing, "_TASK_SECONDS", seconds)
         with pytest.raises(cs.InputError, match="heavier tails") as caught:
-            sample(**job, draws=10**6, **options)
+            sample(**job, draws=10**6, store=where)
         messages.add(str(caught.value))
     assert len(messages) == 1
     failed = cs.open_run(store)

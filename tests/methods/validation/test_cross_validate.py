@@ -269,6 +269,7 @@ def test_leave_one_out_keeps_no_list_of_splits(cv):
     assert len(pickle.dumps(job.method)) < 50 * rows
 
 
+@pytest.mark.slow
 def test_scikit_learn_is_not_needed():
     code = (
         "import sys; sys.modules['sklearn'] = None\n"
