@@ -69,14 +69,9 @@ def adjust(moments: Moments, controls: np.ndarray, known: np.ndarray) -> Adjuste
     The controls are given by position, and are among the variables that all are correlated with.
     The error is that of an intercept (Lavenberg and Welch, 1981).
     """
-    columns = controls - len(moments.mean)
-    among = moments.correlation[:, columns]
-    strengths, axes = np.linalg.eigh(among[controls])
-    kept = strengths > _COLLINEAR
-    whiten = axes[:, kept] / np.sqrt(strengths[kept])
-    loadings = among @ whiten
+    whiten, loadings = _whitened(moments, controls)
     offset = ((moments.mean[controls] - known) / moments.norm[controls]) @ whiten
-    freedom = moments.size - 1 - int(kept.sum())
+    freedom = moments.size - 1 - whiten.shape[1]
     last = len(moments.mean) - moments.correlation.shape[1]
     return Adjusted(
         moments.mean - moments.norm * (loadings @ offset),
@@ -85,6 +80,24 @@ def adjust(moments: Moments, controls: np.ndarray, known: np.ndarray) -> Adjuste
         math.sqrt((1 / moments.size + offset @ offset) / freedom) if freedom > 0 else math.nan,
         freedom,
     )
+
+
+def residual_norms(values: np.ndarray, moments: Moments, controls: np.ndarray) -> np.ndarray:
+    """The 2-norms and the 4-norms of what regression on the `controls` leaves of each variable."""
+    whiten, loadings = _whitened(moments, controls)
+    scaled = _ratio(values - moments.mean[:, None], moments.norm[:, None])
+    squares = (scaled - (loadings @ whiten.T) @ scaled[controls]) ** 2
+    sums = squares.sum(axis=1) ** 0.5, np.einsum("ij,ij->i", squares, squares) ** 0.25
+    return moments.norm * np.array(sums)
+
+
+def _whitened(moments: Moments, controls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The map from standardised controls to uncorrelated ones, and all correlations with those."""
+    among = moments.correlation[:, controls - len(moments.mean)]
+    strengths, axes = np.linalg.eigh(among[controls])
+    kept = strengths > _COLLINEAR
+    whiten = axes[:, kept] / np.sqrt(strengths[kept])
+    return whiten, among @ whiten
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compstat_dist.methods.integration.points import SCRAMBLINGS
-from compstat_dist.stats.moments import Moments, adjust, moments_of, pooled
+from compstat_dist.stats.moments import Moments, adjust, moments_of, pooled, residual_norms
 from compstat_dist.stats.tails import FEW_DRAWS, variance_draws
 
-_EPSILON = float(np.finfo(float).eps)
+_EPSILON, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
+_POWERS = np.array([[2], [4]])  # of the residuals' norms
 _ROUNDING = 64 * _EPSILON  # of its terms' size, within which a mean does not vary
 _EXPLAINED = 1e-12  # a share of the variance that rounding alone could leave
 Tally = dict[str, Any]
@@ -17,14 +18,22 @@ Tally = dict[str, Any]
 
 def tally_of(terms: np.ndarray, controls: int) -> Tally:
     """Of `(rows, draws in a unit, units)` terms, whose rows are those of `Integrand.terms`."""
-    moments = moments_of(independent(terms), controls + 1)
+    values = independent(terms)
+    moments = moments_of(values, controls + 1)
     paired, netted = terms.shape[1] == 2, terms.shape[1] == SCRAMBLINGS
     return {
         "moments": tuple(moments),
         "low": terms.min(axis=(1, 2)) if paired else moments.low,  # of single draws
         "high": terms.max(axis=(1, 2)) if paired else moments.high,
         "nets": terms.mean(axis=2) if netted else None,
+        # Of the block's own regression. They show whether a few draws hold all that it leaves.
+        "residuals": residual_norms(values, moments, _rows(terms, controls)) if controls else None,
     }
+
+
+def _rows(by_row: np.ndarray, controls: int) -> np.ndarray:
+    """Where the controls are among the rows of the terms."""
+    return np.arange(len(by_row) - 1 - controls, len(by_row) - 1)
 
 
 def independent(terms: np.ndarray) -> np.ndarray:
@@ -36,17 +45,20 @@ def joined(first: Tally | None, second: Tally) -> Tally:
     if first is None:
         return second
     a, b = Moments(*first["moments"]), Moments(*second["moments"])
-    nets = first["nets"]
+    nets, residuals = first["nets"], first["residuals"]
+    if nets is not None:
+        nets = nets + (second["nets"] - nets) * (b.size / (a.size + b.size))
+    if residuals is not None:
+        both = np.array([residuals, second["residuals"]])
+        scale = both.max(axis=0).clip(_TINY)
+        residuals = scale * ((both / scale) ** _POWERS).sum(axis=0) ** (1 / _POWERS)
     return {
         "moments": tuple(pooled(a, b)),
         "low": np.minimum(first["low"], second["low"]),
         "high": np.maximum(first["high"], second["high"]),
-        "nets": None if nets is None else nets + (second["nets"] - nets) * _share(a, b),
+        "nets": nets,
+        "residuals": residuals,
     }
-
-
-def _share(a: Moments, b: Moments) -> float:
-    return b.size / (a.size + b.size)
 
 
 class Estimate(NamedTuple):
@@ -77,19 +89,22 @@ def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray
     units = terms if tally["nets"] is None else moments_of(tally["nets"], len(known) + 1)
     size = np.maximum(-tally["low"], tally["high"])
     varies = units.high - units.low > _ROUNDING * size
-    controls = np.arange(len(size) - 1 - len(known), len(size) - 1)
+    controls = _rows(size, len(known))
     used = varies[controls]  # the sampling may have made a control exact, and so of no use
     fit = adjust(units, controls[used], known[used])
     success = 1 - fit.mean[-1] if fit.mean[-1] < 1 else math.nan
     value, unexplained = fit.mean[:outputs] / success, fit.unexplained.clip(0)
     # The delta method: the ratio varies as output + value × failure does.
     own, lost = units.norm[:outputs], value * units.norm[-1]
-    scale = np.maximum(np.hypot(own, lost), np.finfo(float).tiny)
+    scale = np.maximum(np.hypot(own, lost), _TINY)
     own, lost = own / scale, lost / scale
     share = own**2 * unexplained[:outputs] + lost**2 * unexplained[-1]
     share += 2 * own * lost * fit.residual[:outputs, -1]
     error = scale * np.sqrt(share.clip(0)) * fit.factor / success
-    judged = slice(len(extremes))
+    support = variance_draws(extremes, terms.mean[: len(extremes)], terms.norm[: len(extremes)])
+    if tally["residuals"] is not None:
+        two, four = tally["residuals"][:, :outputs]
+        support[:outputs] = np.minimum(support[:outputs], (two / four.clip(_TINY)) ** 4)
     with np.errstate(all="ignore"):
         discord = np.abs(units.mean[controls] - known) * units.size / units.norm[controls]
     return Estimate(
@@ -98,6 +113,6 @@ def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray
         fit.freedom,
         ~varies[:outputs] | (share < _EXPLAINED),
         (tally["high"] - tally["low"])[:outputs],
-        variance_draws(extremes, terms.mean[judged], terms.norm[judged]),
+        support,
         np.where(used, discord, 0.0),
     )

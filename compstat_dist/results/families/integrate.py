@@ -97,9 +97,9 @@ def _doubts(snapshot: Snapshot) -> Iterator[str]:
         )
     if exact.any():
         yield (
-            f"The sampling or the controls cancelled all the spread of {named(exact)}, so the mcse "
-            "is only rounding. That is right if they integrate the function exactly, but not if "
-            "it has a feature that no draw met. If in doubt, compare with plain sampling."
+            f"The sampling, proposal or controls cancelled all the spread of {named(exact)}, so "
+            "the mcse is only rounding. That is right if they integrate the function exactly, but "
+            "not if it has a feature that no draw met. If in doubt, compare with plain sampling."
         )
     if heavy.any():
         worst = shapes[:outputs][heavy].max()
@@ -112,8 +112,9 @@ def _doubts(snapshot: Snapshot) -> Iterator[str]:
     if (few := (support[:outputs] < FEW_DRAWS) & ~(constant | exact | heavy)).any():
         yield (
             f"The mcse of {named(few)} rests on only about {support[:outputs][few].min():.0f} of "
-            f"the {draws:,} draws, as when the function is zero nearly everywhere, so it may be "
-            "far too small. Use more draws, or a proposal that reaches where the function varies."
+            f"the {draws:,} draws, as when the function is zero (or follows its controls) nearly "
+            "everywhere, so it may be far too small. Use more draws, or a proposal that reaches "
+            "where the function varies."
         )
     if "ess" in result and shapes[-1] > _INFINITE_VARIANCE:
         yield (

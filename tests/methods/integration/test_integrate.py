@@ -178,6 +178,7 @@ def test_controls_that_add_nothing_do_no_harm():
         (lambda x: x < 3.4, NORMAL, {"sampling": "antithetic"}, "rests on only"),
         (lambda x: x < 0.500001, UNIFORM, {"sampling": "antithetic"}, "cancelled all"),
         (lambda x: np.maximum(x, -5), NORMAL, {"controls": (identity, 0)}, "cancelled all"),
+        (lambda x: np.maximum(x, -3.4), NORMAL, {"controls": (identity, 0)}, "rests on only"),
         (lambda x: x > 4, NORMAL, {"proposal": stats.expon(4.1)}, "proposal misses"),
         (np.square, NORMAL, {"proposal": stats.uniform(-3, 6)}, "proposal misses"),
         (identity, stats.poisson(3), {"proposal": stats.randint(0, 8)}, "proposal misses"),
@@ -320,6 +321,12 @@ MODES = {
     "two dimensions": (bump, [UNIFORM] * 2, 1.3179021514544, {}),  # Σ 1 / (k k!)
     "controls": (bump, [UNIFORM] * 2, 1.3179021514544, {"controls": (np.square, [1 / 3] * 2)}),
     "proposal": (np.square, NORMAL, 1, {"proposal": stats.laplace()}),
+    "failures": (
+        fragile,
+        UNIFORM,
+        0.8**2 / 3,
+        {"on_error": "record", "proposal": stats.beta(1, 0.7)},
+    ),
     "stopped": (wiggle, UNIFORM, 0.9652009, {"mcse": 0.015, "draws": None}),
 }
 
@@ -334,7 +341,6 @@ def test_errors_match_the_spread_and_intervals_cover(mode, sampling):
     estimate, _, lower, upper, mcse = np.array([run.summary().iloc[0, :5] for run in runs]).T
     excess = (estimate - truth) ** 2 - mcse**2
     covered = np.mean((lower <= truth) & (truth <= upper))
-    print(f"{np.sqrt(np.mean((estimate - truth) ** 2) / np.mean(mcse**2)):.3f} {covered:.3f}")
     assert abs(excess.mean()) < 4 * stats.sem(excess)
     assert abs(covered - 0.95) < 4 * math.sqrt(0.95 * 0.05 / seeds)
-    assert sum(bool(run.warnings) for run in runs) <= 0.01 * seeds
+    assert sum(len(run.warnings) > (mode == "failures") for run in runs) <= 0.01 * seeds
