@@ -13,7 +13,7 @@ from compstat_dist.engine.threads import single_threaded
 from compstat_dist.errors import InputError, UserCodeError, user_traceback
 from compstat_dist.methods.abc.rejection import Nearest, WithinTolerance
 from compstat_dist.methods.abc.simulation import Comparison
-from compstat_dist.methods.abc.target import Target, as_parts, numbers
+from compstat_dist.methods.abc.target import Target, as_parts
 from compstat_dist.methods.protocol import Method
 from compstat_dist.models.model import (
     Model,
@@ -23,6 +23,7 @@ from compstat_dist.models.model import (
     require_model,
     require_name,
 )
+from compstat_dist.models.numbers import numbers
 from compstat_dist.results.run import Run
 
 _LARGEST_BATCH = 2**14

@@ -10,12 +10,12 @@ from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import RunOptions, choice, error_target, whole_number
 from compstat_dist.engine.threads import single_threaded
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.target import numbers
 from compstat_dist.methods.integration.calls import BatchFunction
 from compstat_dist.methods.integration.expectation import Expectation
 from compstat_dist.methods.integration.integrand import Integrand
 from compstat_dist.methods.integration.points import MOST_DRAWS, SAMPLINGS, SCRAMBLINGS
 from compstat_dist.models.distributions import Distribution, as_distribution, require_density
+from compstat_dist.models.numbers import numbers
 from compstat_dist.results.run import Run
 
 _DRAWS, _CAP = 100_000, 2**30  # the defaults without and with `mcse`

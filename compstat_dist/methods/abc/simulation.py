@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.target import Target, euclidean, numbers
+from compstat_dist.methods.abc.target import Target, euclidean
 from compstat_dist.methods.protocol import Work
 from compstat_dist.models.model import Model, Theta
+from compstat_dist.models.numbers import numbers
 
 Draws = dict[str, np.ndarray]
 Propose = Callable[[int, np.random.Generator], Draws]

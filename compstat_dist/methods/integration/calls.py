@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError, user_traceback
-from compstat_dist.methods.abc.target import numbers
 from compstat_dist.methods.protocol import Work
+from compstat_dist.models.numbers import numbers
 
 _BATCH_VALUES = 2**18  # in the points or the results of one call
 # What NumPy says when an array meets code that was written for a number.

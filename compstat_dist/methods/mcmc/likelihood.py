@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.target import numbers
 from compstat_dist.methods.protocol import Work
 from compstat_dist.models.model import Model, Theta
+from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
 
 _ROLE = "log_likelihood"

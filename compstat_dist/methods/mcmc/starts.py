@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.methods.abc.target import numbers
 from compstat_dist.methods.failures import HOPELESS
 from compstat_dist.methods.mcmc.likelihood import Likelihood
 from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
+from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 from compstat_dist.models.space import Space
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import stats
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.target import numbers
 from compstat_dist.methods.protocol import Work
 from compstat_dist.models.distributions import method_of
+from compstat_dist.models.numbers import numbers
 from compstat_dist.stats.scores import TERMS, continuous_crps, lattice_crps, normal_crps
 
 Columns = dict[str, np.ndarray]
