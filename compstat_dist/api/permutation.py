@@ -77,7 +77,7 @@ def permutation_test(
     if n_resamples is None and goal.mcse is not None:  # about what a p-value of 0.05 would take
         exact_within = int(max(usual, min(goal.cap, 0.1 / goal.mcse / goal.mcse)))
     facts = study.facts(column_names(*labels.values()))
-    facts["paired_by_order"] = kind == "paired" and [*study.labels] == ["by", "pairs"]
+    facts["paired_by_order"] = kind == "paired" and _paired_by_order(study)
     method = PermutationTest(*exchange, exact_within, alternative, goal, facts)
     return launch_resampling(method, study, goal, arguments, options)
 
@@ -119,6 +119,16 @@ def _design(
         raise InputError(f"statistic={name!r} does not compare samples. {mend}, or a function.")
     study = study_for(name, data, value, **design)
     return study, exchanges.between_samples(study, statistic)
+
+
+def _paired_by_order(study: Study) -> bool:
+    """Whether only the order of a long table's rows says which of them may change places."""
+    labels = study.labels
+    if "by" not in labels or "clusters" in labels:
+        return False
+    return bool(
+        labels["pairs"].nunique() > (labels["strata"].nunique() if "strata" in labels else 1)
+    )
 
 
 def _needed(value: Hashable, name: str | None) -> Hashable:

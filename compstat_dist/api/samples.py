@@ -64,6 +64,15 @@ def require_column(frame: pd.DataFrame, argument: str, label: Any) -> Hashable:
     return label
 
 
+def require_same_order(name: str, given: Any, other_name: str, other: Any) -> None:
+    """Rows are matched by position, which pandas objects must not contradict by their indexes."""
+    indexed = hasattr(given, "iloc") and hasattr(other, "iloc")
+    if indexed and not given.index.equals(other.index) and given.index.isin(other.index).all():
+        raise InputError(
+            f"{name} has the index of {other_name} in another order. Reindex it, or give an array."
+        )
+
+
 def resolution_of(samples: Sequence[Sample]) -> float:
     """The rounding noise of these data, for judging ties."""
 

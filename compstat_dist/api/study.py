@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from compstat_dist.api.samples import (
     parts_of,
     refuse_rows,
     require_column,
+    require_same_order,
     resolution_of,
     select,
 )
@@ -200,12 +202,8 @@ def _label_arrays(argument: str, given: Any, samples: list[Sample]) -> list[pd.S
             f"{argument} has {' and '.join(map(str, lengths)) or 'no'} labels, but data has "
             f"{' and '.join(map(str, wanted))} rows. Give a label for each row."
         )
-    for piece, sample, own in zip(pieces, samples, given if each else [given], strict=False):
-        both = isinstance(own, pd.Series) and hasattr(sample, "iloc")
-        if both and not piece.index.equals(sample.index) and piece.index.isin(sample.index).all():
-            raise InputError(
-                f"{argument} has the index of data in another order. Reindex it, or give an array."
-            )
+    for sample, own in zip(samples, given if each else [given], strict=False):
+        require_same_order(argument, own, "data", sample)
     return pieces
 
 
@@ -218,6 +216,8 @@ def _pairs(table: pd.DataFrame, parts: dict[str, Sample]) -> np.ndarray:
                 f"data: the samples have {' and '.join(map(str, lengths))} rows, but this kind of "
                 "test matches them row by row."
             )
+        for first, second in pairwise(parts.items()):
+            require_same_order(*second, *first)
         return np.tile(np.arange(lengths[0]), len(lengths))
     keys = [label for label in ("clusters", "strata") if label in table]
     turns = table.assign(turn=table.groupby([*keys, "by"], observed=True, sort=False).cumcount())

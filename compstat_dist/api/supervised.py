@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from compstat_dist.api.samples import require_same_order
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.validation.data import Data, take
 
@@ -78,7 +79,9 @@ def _column(argument: str, given: Any, X: Any) -> pd.Series:
         given = X[given]
     if isinstance(given, pd.DataFrame) and given.shape[1] == 1:
         given = given.iloc[:, 0]
-    if not isinstance(given, pd.Series):
+    if isinstance(given, pd.Series):
+        require_same_order(argument, given, "X", X)
+    else:
         values = given if isinstance(given, np.ndarray) else np.asarray(given, dtype=object)
         if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
             raise InputError(

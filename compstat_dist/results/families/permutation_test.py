@@ -12,5 +12,9 @@ def warnings(snapshot: Snapshot) -> list[str]:
         found.append(
             "The rows were paired by their order within each group. If a column says which belong "
             "together, name it as `strata`."
+            if snapshot.settings["strata"] is None
+            else "A stratum holds several pairs, so its rows were paired by their order, and each "
+            "pair counts as independent. Name the pairs as `strata`; or, if a subject has several, "
+            "name the subjects as `clusters`."
         )
     return found

@@ -174,3 +174,18 @@ def test_a_monte_carlo_test_agrees_with_the_t_test(alternative):
     row = run.summary().loc["pvalue"]
     exact = stats.ttest_1samp(A, 0, alternative=alternative).pvalue
     assert abs(row["estimate"] - exact) < 4 * row["mcse"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"kind": "paired"}, {"kind": "association", "statistic": "corr"}]
+)
+def test_matched_samples_whose_indexes_disagree_are_refused(options):
+    with pytest.raises(cs.InputError, match=r"data\[1\] has the index of data\[0\] in another"):
+        permute((pd.Series(A), pd.Series(B).sort_values()), **options)
+    halves = TRIAL["extra"][:10], TRIAL["extra"][10:]
+    assert pvalue(halves, n_resamples=99, **options) == pvalue((A, B), n_resamples=99, **options)
+
+
+def test_strata_that_do_not_name_the_pairs_are_flagged():
+    run = permute(TRIAL, **LONG, kind="paired", strata=TRIAL["ID"] // 5)
+    assert ["A stratum holds several pairs" in sentence for sentence in run.warnings] == [True]

@@ -221,6 +221,13 @@ def test_one_seed_gives_one_answer(estimator, cv):
     assert first.warnings == []
 
 
+@pytest.mark.parametrize("argument", ["y", "groups"])
+def test_a_series_in_another_order_than_x_is_refused(argument):
+    given = {argument: pd.Series(Y if argument == "y" else PATIENTS)[::-1]}
+    with pytest.raises(cs.InputError, match=f"{argument} has the index of X in another order"):
+        validate(X=pd.DataFrame(X), **given)
+
+
 def test_missing_outcomes():
     y = np.where(np.isin(np.arange(36), [4, 9]), np.nan, Y)
     with pytest.raises(cs.InputError, match=r"2 of its rows, first at index 4.*nan_policy"):
