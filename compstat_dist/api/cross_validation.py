@@ -12,6 +12,7 @@ from compstat_dist.api.supervised import as_data, identity
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import RunOptions, choice, is_number, whole_number
 from compstat_dist.errors import InputError
+from compstat_dist.methods.validation.copies import is_unseeded
 from compstat_dist.methods.validation.data import Data
 from compstat_dist.methods.validation.folds import CrossValidation
 from compstat_dist.methods.validation.predictions import Scoring, is_text
@@ -44,8 +45,9 @@ def cross_validate(
     the rows whose `y` is missing.
 
     The summary has a row for each score, pooled over all held-out rows. `sd` is its standard error
-    over rows or groups, and `mcse` the error due to the splits, which takes two repeats to know. A
-    fold that fails under `on_error="record"` is left out of the scores and of `predictions`.
+    over rows or groups, and `mcse` the error due to random splits and to an estimator without a
+    seed, which takes two repeats to know. A fold that fails under `on_error="record"` is left out
+    of the scores and of `predictions`.
 
     >>> class Mean:
     ...     def fit(self, X, y):
@@ -65,7 +67,8 @@ def cross_validate(
     scores = _scoring(scoring, estimator, data.y, classifier)
     splits, kind = _splits(cv, data, classifier)
 
-    method = CrossValidation(estimator, data, splits, scores, repeats, {"omitted": omitted})
+    facts = {"omitted": omitted, "unseeded": is_unseeded(estimator)}
+    method = CrossValidation(estimator, data, splits, scores, repeats, facts)
     settings = {"cv": kind, "scoring": list(scores.names)}
     splitter = splits.splitter if isinstance(splits, Delegated) else None
     code = {"estimator": estimator, "cv": splitter}

@@ -28,3 +28,11 @@ def seeded_copy(original: Any, rng: np.random.Generator) -> Any:
                 if attributes.get(name, 0) is None:
                     attributes[name] = int(rng.integers(2**31 - 1))
     return duplicate
+
+
+def is_unseeded(original: Any) -> bool:
+    """Whether a copy takes a seed from the run. Whether it then uses it cannot be known."""
+    rng = np.random.default_rng(0)
+    before = rng.bit_generator.state
+    seeded_copy(original, rng)
+    return rng.bit_generator.state != before

@@ -38,10 +38,12 @@ def _totals(snapshot: Snapshot, score: str) -> tuple[np.ndarray, np.ndarray]:
     """The sums and the counts of the score's terms by unit, and by replicate of the splits."""
     result = snapshot.result
     kept, units = snapshot.read("observed_data/row"), snapshot.read("observed_data/unit")
-    size = result["folds_a_replicate"]
+    size, stride = result["folds_a_replicate"], result["folds_a_repeat"]
+    if stride > size and not result["random"]:  # each repeat has the same few replicates
+        stride = 0
     totals = np.zeros((2, units.max() + 1)), np.zeros((2, -(-result["folds"] // size)))
     for rows, repeats, folds, terms in _scan(snapshot, "row", "repeat", "fold", TERMS[score]):
-        replicates = (repeats * result["folds_a_repeat"] + folds) // size
+        replicates = (repeats * stride + folds) // size
         owners = units[np.searchsorted(kept, rows)]
         for total, index in zip(totals, (owners, replicates), strict=True):
             total[0] += np.bincount(index, terms, total.shape[1])
@@ -56,7 +58,7 @@ def _scan(snapshot: Snapshot, *names: str) -> Iterator[tuple[np.ndarray, ...]]:
 
 def _split_error(snapshot: Snapshot, sums: np.ndarray, counts: np.ndarray) -> float:
     if np.count_nonzero(counts) < 2:
-        return math.nan if snapshot.result["random"] else 0.0
+        return math.nan if snapshot.result["random"] or snapshot.result["unseeded"] else 0.0
     mean, error = pooled_mean(sums, counts)
     return 0.0 if error <= 1e-13 * abs(mean) else error  # equal repeats, summed in other pieces
 
@@ -71,6 +73,12 @@ def warnings(snapshot: Snapshot) -> list[str]:
         )
     if not snapshot.length("predictions/row"):
         return found
+    repeated = snapshot.result["folds"] > snapshot.result["folds_a_repeat"]
+    if repeated and not snapshot.result["random"] and snapshot.settings["cv"] != "loo":
+        found.append(
+            "cv gave the same splits in every repeat, so the repeats say nothing of other splits. "
+            "For fresh ones, give a count, or a splitter that shuffles and has no random_state."
+        )
     if "observed_data/group" in snapshot:
         groups = int(snapshot.read("observed_data/unit").max()) + 1
         if groups < _FEW_GROUPS:

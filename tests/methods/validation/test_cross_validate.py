@@ -78,7 +78,6 @@ def test_predictions_are_scikit_learns(estimator, features, cv, groups):
     theirs = ms.cross_val_predict(estimator, features, Y, cv=cv, groups=groups)
     np.testing.assert_allclose(held_out(run).sort_values("row")["prediction"], theirs)
     assert estimates(run) == {"rmse": pytest.approx(metrics.root_mean_squared_error(Y, theirs))}
-    assert run.summary()["mcse"].item() == 0
 
 
 @pytest.mark.parametrize(
@@ -91,7 +90,7 @@ def test_predictions_are_scikit_learns(estimator, features, cv, groups):
 )
 def test_splits_that_are_no_partition(cv, replicates):
     theirs = -ms.cross_val_score(Ridge(), X, Y, cv=cv, scoring="neg_mean_absolute_error")
-    row = validate(Ridge(), cv=cv, scoring="mae").summary().loc["mae"]
+    row = validate(Ridge(random_state=0), cv=cv, scoring="mae").summary().loc["mae"]
     assert row["estimate"] == pytest.approx(theirs.mean())
     means = theirs.reshape(replicates, -1).mean(axis=1)
     assert row["mcse"] == pytest.approx(stats.sem(means) if replicates > 1 else 0)
@@ -195,6 +194,22 @@ def test_repeats_give_the_error_of_the_splits():
     means = held_out(run).groupby("repeat")["absolute_error"].mean()
     assert run.summary()["mcse"].item() == pytest.approx(stats.sem(means))
     assert validate(cv="loo", repeats=3).summary()["mcse"].item() == 0
+
+
+def test_fixed_splits_are_exact_only_if_the_estimator_takes_no_seed_from_the_run():
+    def mcse(estimator, repeats=1):
+        return validate(estimator, cv=ms.KFold(3), repeats=repeats).summary()["mcse"].item()
+
+    assert mcse(LinearRegression()) == mcse(ExtraTreeRegressor(random_state=0)) == 0
+    assert math.isnan(mcse(make_pipeline(StandardScaler(), ExtraTreeRegressor())))
+    assert mcse(ExtraTreeRegressor(), repeats=2) > mcse(Ridge(), repeats=2) == 0
+
+
+def test_repeats_of_the_same_splits_do_not_shrink_their_error():
+    once, often = (validate(cv=ms.ShuffleSplit(4, random_state=0), repeats=n) for n in (1, 9))
+    np.testing.assert_allclose(often.summary(), once.summary())
+    assert once.warnings == []
+    assert "same splits in every repeat" in often.warnings[0]
 
 
 class GlobalShuffle:
