@@ -19,6 +19,7 @@ from compstat_dist.methods.integration.tally import (
     estimate,
     independent,
     joined,
+    largest_jumps,
     tally_of,
 )
 from compstat_dist.methods.protocol import (
@@ -108,10 +109,12 @@ class Expectation(Method):
             return None, {"shape": shape, "missed": missed}
         schedule, judged, cap = self._schedule(shared), self._judged(shared), self.goal.cap
         controls, marks = len(self.integrand.known), set(self.points.marks)
+        on_a_line = self.points.width == SCRAMBLINGS and self.points.source.size == 1
         runs: list[Rows] = []
         for block, rng in work:
             units = schedule.units(block)
-            terms = self._terms(units, shared, rng, work)
+            x = self.points.draw(units, rng, work)
+            terms = self._terms(x, units, shared, work)
             if inside := cap in units[1:]:
                 extremes = self._extremes(shared)
                 extremes.add(independent(head := terms[:, :, : cap - units.start])[:judged])
@@ -122,15 +125,15 @@ class Expectation(Method):
                 runs.append(fresh | {"cut": False})
             runs[-1]["end"] = units.stop
             runs[-1]["tallies"].append(tally_of(terms, controls))
+            if on_a_line and units.stop in marks:
+                runs[-1]["tallies"][-1]["jumps"] = largest_jumps(terms, x)
             runs[-1]["extremes"].add(independent(terms)[:judged])
         return None, {"runs": [run | {"extremes": run["extremes"].values()} for run in runs]}
 
-    def _terms(
-        self, units: range, shape: Shape, rng: np.random.Generator, work: Work
-    ) -> np.ndarray:
+    def _terms(self, x: np.ndarray, units: range, shape: Shape, work: Work) -> np.ndarray:
         width = self.points.width
         attempts = np.arange(units.start * width, units.stop * width).reshape(-1, width).T.ravel()
-        terms = self.integrand.terms(self.points.draw(units, rng, work), attempts, shape, work)
+        terms = self.integrand.terms(x, attempts, shape, work)
         return terms.reshape(len(terms), width, len(units))
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:

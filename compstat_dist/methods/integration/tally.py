@@ -28,7 +28,18 @@ def tally_of(terms: np.ndarray, controls: int) -> Tally:
         "nets": terms.mean(axis=2) if netted else None,
         # Of the block's own regression. They show whether a few draws hold all that it leaves.
         "residuals": residual_norms(values, moments, _rows(terms, controls)) if controls else None,
+        "jumps": None,  # see `largest_jumps`; only the latest block that has them counts
     }
+
+
+def largest_jumps(terms: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The largest change of each row of the terms between neighbouring points `x` on a line.
+
+    A net has one point in each cell. If a jump lies near the edge of its cell, all nets may well
+    fall on one side of it and agree, so their spread says nothing of the error that it leaves.
+    """
+    ordered = terms.reshape(len(terms), -1)[:, np.argsort(x.ravel(), kind="stable")]
+    return np.abs(np.diff(ordered)).max(axis=1)
 
 
 def _rows(by_row: np.ndarray, controls: int) -> np.ndarray:
@@ -58,6 +69,7 @@ def joined(first: Tally | None, second: Tally) -> Tally:
         "high": np.maximum(first["high"], second["high"]),
         "nets": nets,
         "residuals": residuals,
+        "jumps": first["jumps"] if second["jumps"] is None else second["jumps"],
     }
 
 
@@ -101,6 +113,9 @@ def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray
     share = own**2 * unexplained[:outputs] + lost**2 * unexplained[-1]
     share += 2 * own * lost * fit.residual[:outputs, -1]
     error = scale * np.sqrt(share.clip(0)) * fit.factor / success
+    exact = ~varies[:outputs] | (share < _EXPLAINED)
+    if tally["jumps"] is not None:  # at least what one draw beyond the jump would change
+        error = np.maximum(error, ~exact * tally["jumps"][:outputs] / terms.size)
     support = variance_draws(extremes, terms.mean[: len(extremes)], terms.norm[: len(extremes)])
     if tally["residuals"] is not None:
         two, four = tally["residuals"][:, :outputs]
@@ -111,7 +126,7 @@ def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray
         value,
         np.maximum(error, _EPSILON * np.abs(value)),
         fit.freedom,
-        ~varies[:outputs] | (share < _EXPLAINED),
+        exact,
         (tally["high"] - tally["low"])[:outputs],
         support,
         np.where(used, discord, 0.0),

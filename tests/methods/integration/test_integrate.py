@@ -99,6 +99,19 @@ def test_extension_keeps_the_rate_of_sobol(store):
     assert error(run) < first / 64  # independent draws would gain a factor of 8
 
 
+@pytest.mark.parametrize("arguments", [{"draws": 2**13}, {"mcse": 1e-4}])
+def test_a_jump_on_which_all_nets_agree_still_counts_in_the_error(arguments):
+    edge = 0.25 + 3e-5  # of 256 cells, this cuts 0.8% off one, which 32 nets will mostly miss
+
+    def stepped(x):
+        return (x < edge) + 3 * x**2
+
+    for seed in range(4):
+        run = integrate(stepped, UNIFORM, sampling="sobol", seed=seed, **arguments)
+        assert_near(run, edge + 1)
+        assert run.summary()["mcse"].item() >= 0.99 / run.summary()["draws"].item()
+
+
 def test_nets_are_scipys_from_any_start():
     shift, directions = scrambled(5, np.random.default_rng(3))
     theirs = qmc.Sobol(5, bits=52, rng=np.random.default_rng(3)).random(1024)
