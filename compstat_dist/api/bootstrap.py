@@ -194,8 +194,18 @@ class _Design:
         return StudentizedResamples(statistic, self.scheme, jackknife)
 
     def facts(self) -> dict[str, Any]:
-        counts = np.array(self._sizes) if self.strata is None else np.bincount(self.strata)
-        counts = counts // round(self._length or 1)
-        unit = "cluster" if self._clusters else "block" if self._length else "row"
-        lone = int(np.count_nonzero(counts == 1))
-        return {"unit": unit, "units": int(counts.sum()), "strata": len(counts), "lone": lone}
+        """`units` and `strata` are of the sample that has the fewest units to a stratum."""
+        counts = [np.array([size // round(self._length or 1)]) for size in self._sizes]
+        if (strata := self.strata) is not None:
+            counts = [np.unique(strata[s], return_counts=True)[1] for s in spans_of(self._sizes)]
+        fewest = min(counts, key=lambda own: own.mean())
+        # Kish's effective number, (Σn)² / Σn².
+        worth = [(c.sizes.sum() / np.linalg.norm(c.sizes)) ** 2 for c in self._clusters]
+        return {
+            "unit": "cluster" if self._clusters else "block" if self._length else "row",
+            "samples": len(counts),
+            "units": int(fewest.sum()),
+            "strata": len(fewest),
+            "lone": sum(int(np.count_nonzero(own == 1)) for own in counts),
+            "effective_clusters": float(min(worth)) if worth else None,
+        }

@@ -12,12 +12,14 @@ from compstat_dist.results.resampling import data_warnings, replicates_of, subje
 from compstat_dist.results.table import Row
 from compstat_dist.stats import intervals
 from compstat_dist.stats.jackknife import acceleration
+from compstat_dist.stats.tails import FEW_DRAWS
 from compstat_dist.store.reader import Snapshot
 
 INTERVALS = ("bca", "percentile", "basic", "normal", "studentized")
 _OWN_COLUMNS = dict.fromkeys(("bias", "mcse_lower", "mcse_upper"), math.nan)
 _FEW_BEYOND = 10  # replicates beyond an end of the 95% interval
 _FEW_UNITS = 10  # in a stratum, on average
+_MANY = 500  # replicates, among which an sd that rests on a few shows a heavy tail
 
 
 class _Corrections:
@@ -100,9 +102,16 @@ def warnings(snapshot: Snapshot) -> list[str]:
         lone = "One replicate gives no standard error and no interval. Raise n_resamples."
         return [*found, lone] if bca.count else found
     found += _interval_doubts(snapshot, replicates, bca)
-    if snapshot.settings["mcse"] is not None:
-        found += precision_warnings(snapshot, replicates.spread().mcse.max(), "n_resamples")
-    return found
+    spread = replicates.spread()
+    # The sd rests on (Σd²)² / Σd⁴ replicates, which is about (sd / 2 mcse)².
+    wild = (spread.sd < 2 * math.sqrt(FEW_DRAWS) * spread.mcse) & ~bca.constant
+    if bca.count >= _MANY and wild.any():
+        found.append(
+            f"A few extreme replicates of {subject(replicates, wild)} make up its standard error, "
+            "as when a denominator comes near zero, so `sd`, `bias` and the normal interval "
+            "cannot be trusted. Use an interval from quantiles, or transform the statistic."
+        )
+    return [*found, *precision_warnings(snapshot, spread.mcse.max(), "n_resamples")]
 
 
 def _design_doubts(snapshot: Snapshot) -> Iterator[str]:
@@ -116,10 +125,17 @@ def _design_doubts(snapshot: Snapshot) -> Iterator[str]:
             "resample, so the standard error and the interval leave out its uncertainty."
         )
     elif (stratified or unit != "row") and units <= _FEW_UNITS * strata:
+        where, what = f" in {strata:,} strata" if stratified else "", "a standard error"
+        if snapshot.result["samples"] > 1:
+            where, what = f"{where} in one sample", "that sample's standard error"
         yield (
-            f"With only {units:,} {unit}s{f' in {strata:,} strata' if stratified else ''}, the "
-            f"bootstrap understates a standard error by about {1 - (1 - strata / units) ** 0.5:.0%}"
-            " or more, and its intervals are too narrow."
+            f"With only {units:,} {unit}s{where}, the bootstrap understates {what} by about "
+            f"{1 - (1 - strata / units) ** 0.5:.0%} or more, and its intervals are too narrow."
+        )
+    elif unit == "cluster" and (worth := snapshot.result["effective_clusters"]) <= _FEW_UNITS:
+        yield (
+            f"The clusters differ so much in size that they count as about {worth:.0f} equal ones. "
+            "Unless the statistic weights them equally, its intervals may be far too narrow."
         )
 
 

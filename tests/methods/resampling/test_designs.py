@@ -201,3 +201,25 @@ def test_other_clusters_are_another_job(store):
     bootstrap(HOURS, "mean", clusters=np.arange(12) // 2, n_resamples=9, store=store)
     with pytest.raises(cs.InputError, match="clusters differs"):
         bootstrap(HOURS, "mean", clusters=np.arange(12) % 6, store=store)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "words"),
+    [
+        (([5] * 3, [5] * 40), ["only 3 clusters in one sample"]),
+        (([5] * 15, [200] + [5] * 20), ["count as about 2 equal ones"]),
+        (([5] * 15, [4, 6] * 10), []),
+    ],
+)
+def test_each_sample_needs_enough_clusters_of_like_size(sizes, words):
+    data = tuple(np.random.default_rng(0).normal(size=sum(own)) for own in sizes)
+    clusters = np.repeat(np.arange(sum(map(len, sizes))), np.concatenate(sizes))
+    run = bootstrap(data, "mean_difference", clusters=clusters)
+    assert all(part in sentence for part, sentence in zip(words, run.warnings, strict=True))
+
+
+@pytest.mark.parametrize(("denominator", "flagged"), [(0.2, True), (2, False)])
+def test_a_standard_error_that_a_few_replicates_make_is_flagged(denominator, flagged):
+    noise = np.random.default_rng(0).normal(size=(30, 2))
+    run = bootstrap(noise - noise.mean(axis=0) + [1, denominator], "ratio_of_means")
+    assert any("A few extreme replicates" in sentence for sentence in run.warnings) == flagged
