@@ -73,6 +73,38 @@ def test_no_replicate_repeats(statistic):
     assert len(np.unique(values)) == 3000
 
 
+def child_draw(data, rng):
+    return [rng.spawn(1)[0].random()]
+
+
+@pytest.mark.parametrize("method", [cs.bootstrap, cs.monte_carlo_test])
+def test_a_simulators_child_streams_repeat_neither_in_a_run_nor_in_its_extension(method, store):
+    job = partial(method, [0.5], lambda x: x[0], simulator=child_draw, seed=1, scheduler="sync")
+    first, longer = (
+        job(n_resamples=count, store=store).tree["replicates/statistic"].values
+        for count in (100, 250)
+    )
+    assert np.array_equal(longer[:100], first)
+    assert len(np.unique(longer)) == len(longer) == 250
+
+
+def test_a_null_simulator_that_gives_nan_neither_passes_nor_stalls():
+    def job(limit, **options):
+        def draw(data, rng):
+            return [np.nan if (p := rng.random()) > limit else p]
+
+        return cs.monte_carlo_test([0.4], lambda x: x[0], draw, seed=1, scheduler="sync", **options)
+
+    with pytest.raises(cs.UserCodeError, match=r"simulator, on resample .* returned NaN"):
+        job(0.8)
+    with pytest.raises(cs.UserCodeError, match="first 100 resamples all failed"):
+        job(0, n_resamples=10**9, on_error="record")
+    run = job(0.8, n_resamples=1000, alternative="less", on_error="record")
+    row = run.summary().loc["pvalue"]
+    assert abs(run.tree["failures"].sizes["failure"] - 200) < 4 * np.sqrt(1000 * 0.2 * 0.8)
+    assert abs(row["estimate"] - 0.4 / 0.8) < 4 * row["mcse"]
+
+
 def test_a_smaller_count_keeps_an_enumeration(tmp_path):
     exact = permute(SMALL, n_resamples=1000, store=tmp_path).summary()
     with pytest.warns(cs.DiagnosticWarning, match="uncut"):

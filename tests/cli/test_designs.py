@@ -1,0 +1,78 @@
+"""The flags for study designs, from a table to the printed result."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from compstat_dist.cli.main import main
+
+MEAN = "bootstrap wards.csv --statistic mean --columns y"
+TRIAL = "permutation trial.csv --value y --by arm --alternative greater"
+
+
+@pytest.fixture(autouse=True)
+def tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wards = pd.DataFrame({"y": [0, 1, 2, 7] * 10, "ward": list("abcd") * 10})
+    wards.to_csv("wards.csv", index=False)
+    wards.assign(y=wards["y"].mask(wards.index >= 37)).to_csv("gaps.csv", index=False)
+    # Each patient does better in arm a.
+    trial = {"y": [20, 31, 42, 53, 50, 40, 30, 19], "arm": list("aaaabbbb")}
+    trial |= {"patient": list("pqrssrqp"), "ward": list("wxxwyzyz")}
+    pd.DataFrame(trial).to_csv("trial.csv", index=False)
+
+
+def invoke(line):
+    return CliRunner().invoke(main, f"{line} --scheduler sync --seed 1 --json")
+
+
+def printed(line):
+    result = invoke(line)
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("flags", "sd"), [("", 0.4257), ("--clusters Ward", 1.3463), ("--strata ward", 0)]
+)
+def test_the_units_of_a_bootstrap(flags, sd):
+    row = printed(f"{MEAN} {flags}")["summary"]["statistic"]
+    assert row["estimate"] == 2.5
+    assert abs(row["sd"] - sd) <= 4 * row["mcse"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "pvalue"),
+    [
+        ("--kind paired --strata patient", 1 / 16),
+        ("--strata patient", 1 / 16),
+        ("--clusters ward", 3 / 6),  # totals 73 and 73 against 80 and 59
+    ],
+)
+def test_the_arrangements_of_a_test(flags, pvalue):
+    row = printed(f"{TRIAL} {flags}")["summary"]["pvalue"]
+    assert (row["estimate"], row["mcse"]) == (pvalue, 0)
+
+
+def test_an_association():
+    pd.DataFrame({"x": [1, 2, 3, 4], "y": [1, 4, 9, 16]}).to_csv("squares.csv", index=False)
+    found = printed("permutation squares.csv --kind association --statistic corr --columns x,y")
+    assert found["summary"]["pvalue"]["estimate"] == 2 / 24
+
+
+def test_missing_values_are_refused_or_counted():
+    line = MEAN.replace("wards", "gaps")
+    refused = invoke(line)
+    assert refused.exit_code == 2
+    assert "(line 39)" in refused.stderr
+    found = printed(f"{line} --nan-policy omit")
+    assert found["summary"]["statistic"]["estimate"] == pytest.approx(90 / 37)
+    assert found["warnings"][0].startswith("3 rows were left out")
+
+
+def test_a_run_stops_at_its_mcse():
+    error = printed(f"{MEAN} --mcse 0.002")["summary"]["statistic"]["mcse"]
+    assert 0.002 / np.sqrt(2) < error <= 0.002
