@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import erf, roots_legendre
+from scipy.special import erf, expit, logit, roots_legendre
 
 # Each score, and the name of the term whose mean over held-out rows it is (for rmse, the root of).
 TERMS = {
@@ -66,3 +66,19 @@ def pooled_mean(sums: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     if units < 2 or not math.isfinite(mean):
         return mean, math.nan
     return mean, float(np.hypot.reduce(sums - mean * counts) / total) * (units / (units - 1)) ** 0.5
+
+
+def interval(score: str, mean: float, margin: float) -> np.ndarray:
+    """The `mean` term ± `margin`, carried to a scale without bounds: the log, or the logit.
+
+    Losses are skewed, so a sample that lacks their tail has both a low mean and a small margin.
+
+    >>> interval("mae", 1.0, math.log(2))
+    array([0.5, 2. ])
+    """
+    steps = np.array([-margin, margin])
+    if score == "log_score" or not margin > 0:
+        return mean + steps
+    if score == "accuracy":
+        return expit(logit(mean) + steps / (mean * (1 - mean)))
+    return mean * np.exp(steps / mean)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from compstat_dist.results.table import Row
-from compstat_dist.stats.scores import TERMS, pooled_mean
+from compstat_dist.stats.scores import TERMS, interval, pooled_mean
 from compstat_dist.store.reader import Snapshot
 
 _FEW_GROUPS = 10
@@ -24,9 +24,7 @@ def _row(snapshot: Snapshot, score: str, level: float) -> Row:
     by_unit, by_replicate = _totals(snapshot, score)
     mean, sd = pooled_mean(*by_unit)
     margin = float(stdtrit(np.count_nonzero(by_unit[1]) - 1, (1 + level) / 2)) * sd
-    least = -math.inf if score == "log_score" else 0
-    most = 1 if score == "accuracy" else math.inf
-    lower, upper = np.clip([mean - margin, mean + margin], least, most)
+    lower, upper = interval(score, mean, margin)
     mcse = _split_error(snapshot, *by_replicate)
     if score == "rmse":  # errors by the delta method
         mean, lower, upper = np.sqrt([mean, lower, upper])

@@ -19,6 +19,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 import compstat_dist as cs
 from compstat_dist.api.launch import prepare
+from compstat_dist.stats.scores import interval
 from tests.processes import ROOT, python
 from tests.stores import arrays, assert_same_bits
 
@@ -57,8 +58,8 @@ def test_leave_one_out_is_the_press_formula():
     errors = (Y - hat @ Y) / (1 - np.diag(hat))
     table = validate(LinearRegression(), cv="loo", scoring=["rmse", "mae"]).summary()
     rmse, mae = np.sqrt(np.mean(errors**2)), np.mean(abs(errors))
-    interval = stats.t.interval(0.95, 35, mae, stats.sem(abs(errors)))
-    np.testing.assert_allclose(table.loc["mae"], [mae, stats.sem(abs(errors)), *interval, 0])
+    ends = np.exp(stats.t.interval(0.95, 35, np.log(mae), stats.sem(abs(errors)) / mae))
+    np.testing.assert_allclose(table.loc["mae"], [mae, stats.sem(abs(errors)), *ends, 0])
     np.testing.assert_allclose(table.iloc[0, :2], [rmse, stats.sem(errors**2) / (2 * rmse)])
 
 
@@ -186,6 +187,30 @@ def test_the_standard_error_is_over_groups():
     run = validate(cv="loo", groups=np.arange(36) // 3, scoring="mae")
     means = held_out(run).groupby("fold")["absolute_error"].mean()
     assert run.summary()["sd"].item() == pytest.approx(stats.sem(means))
+
+
+def intervals_of(score, terms):
+    """The ends for each row of `terms`, and those of the symmetric interval."""
+    means = terms.mean(axis=1)
+    margins = stats.t.ppf(0.975, terms.shape[1] - 1) * stats.sem(terms, axis=1)
+    ours = [interval(score, *pair) for pair in zip(means, margins, strict=True)]
+    return np.transpose(ours), (means - margins, means + margins)
+
+
+def test_squared_errors_are_covered_more_often_than_by_a_symmetric_interval():
+    terms = np.random.default_rng(0).normal(size=(1000, 15)) ** 2
+    ours, symmetric = ((low <= 1) & (high >= 1) for low, high in intervals_of("rmse", terms))
+    gain = 1.0 * ours - symmetric
+    assert gain.mean() > 4 * stats.sem(gain)
+
+
+def test_a_high_accuracy_is_still_covered():
+    right, truths = np.arange(61), np.linspace(0.5, 0.95, 46)[:, None]
+    ours, symmetric = (
+        (stats.binom.pmf(right, 60, truths) * ((low <= truths) & (truths <= high))).sum(axis=1)
+        for low, high in intervals_of("accuracy", np.arange(60) < right[:, None])
+    )
+    assert ours.min() > 0.9 > symmetric.min()
 
 
 def test_repeats_give_the_error_of_the_splits():
