@@ -13,7 +13,8 @@ class Job:
     """A method, and digests of the arguments from which it was built, under the user's names.
 
     `settings` are JSON values that must not change. `counts` are totals, and targets of stopping
-    rules, that may. `data` are compared by value, and `code` holds the user's functions.
+    rules, that may. `data` are compared by value. `code` holds the user's functions, and
+    any among the data count as code too.
     """
 
     def __init__(
@@ -26,6 +27,8 @@ class Job:
     ) -> None:
         self.method, self.settings, self.counts = method, settings, counts
         self.parcel = pack(method, modules=True)
+        code = {**code, **{name: one for name, one in data.items() if callable(one)}}
+        data = {name: "code" if callable(one) else one for name, one in data.items()}
         self.functions = list(code)
         functions = Fingerprint({name: one for name, one in code.items() if one is not None})
         self.unseeded, self.reseeds = functions.unseeded, functions.reseeds

@@ -11,18 +11,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import betaln, gammaln
+from scipy.special import betaln, expit, gammaln
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.charts import Chart, Evaluated, chart_of
+from compstat_dist.models.joint import JointParameter
 from compstat_dist.models.priors import Flat, Parameter
-from compstat_dist.models.transforms import Rounding, Transform, onto, plain
+from compstat_dist.models.transforms import FLOATS, Line, Rounding, Transform, onto, plain
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
+_STEP = 1e-5  # of a central difference
+_LARGEST_INTEGER = 2.0**53
 _REMEMBERED = 4096  # masses of a discrete scalar
 
 
 class _Formula(NamedTuple):
     varying: Callable[..., Any]  # of `(m, u, *shapes)`
+    slope: Callable[..., Any]  # its derivative, of `(u, *shapes)`
     constant: Callable[..., Any]  # of `shapes`
 
 
@@ -31,56 +36,120 @@ def _beta(m: Any, u: Any, a: Any = 1.0, b: Any = 1.0) -> Any:
     return 0.5 * (a * (u - size) - b * (u + size)) - (a + b) * m.log1p(m.exp(-size))
 
 
+def _beta_slope(u: Any, a: Any = 1.0, b: Any = 1.0) -> Any:
+    return a - (a + b) * expit(u)
+
+
 # With x standardised, u is x on the line, log x on the half-line, and logit x on the interval.
 FORMULAS = {
-    "norm": _Formula(lambda m, u: -0.5 * u * u, lambda: -_LOG_ROOT_TAU),
-    "cauchy": _Formula(lambda m, u: -m.log1p(u * u), lambda: -math.log(math.pi)),
-    "laplace": _Formula(lambda m, u: -abs(u), lambda: -math.log(2)),
+    "norm": _Formula(lambda m, u: -0.5 * u * u, lambda u: -u, lambda: -_LOG_ROOT_TAU),
+    "cauchy": _Formula(
+        lambda m, u: -m.log1p(u * u), lambda u: -2 * u / (1 + u * u), lambda: -math.log(math.pi)
+    ),
+    "laplace": _Formula(lambda m, u: -abs(u), lambda u: -np.sign(u), lambda: -math.log(2)),
     "t": _Formula(
         lambda m, u, df: -0.5 * (df + 1) * m.log1p(u * u / df),
+        lambda u, df: -(df + 1) * u / (df + u * u),
         lambda df: -betaln(0.5, df / 2) - 0.5 * np.log(df),
     ),
-    "expon": _Formula(lambda m, u: u - m.exp(u), lambda: 0.0),
-    "gamma": _Formula(lambda m, u, a: a * u - m.exp(u), lambda a: -gammaln(a)),
-    "invgamma": _Formula(lambda m, u, a: -a * u - m.exp(-u), lambda a: -gammaln(a)),
+    "expon": _Formula(lambda m, u: u - m.exp(u), lambda u: 1 - np.exp(u), lambda: 0.0),
+    "gamma": _Formula(
+        lambda m, u, a: a * u - m.exp(u), lambda u, a: a - np.exp(u), lambda a: -gammaln(a)
+    ),
+    "invgamma": _Formula(
+        lambda m, u, a: -a * u - m.exp(-u), lambda u, a: np.exp(-u) - a, lambda a: -gammaln(a)
+    ),
     "lognorm": _Formula(
-        lambda m, u, s: -0.5 * u * u / (s * s), lambda s: -np.log(s) - _LOG_ROOT_TAU
+        lambda m, u, s: -0.5 * u * u / (s * s),
+        lambda u, s: -u / (s * s),
+        lambda s: -np.log(s) - _LOG_ROOT_TAU,
     ),
-    "halfnorm": _Formula(lambda m, u: u - 0.5 * m.exp(2 * u), lambda: math.log(2) - _LOG_ROOT_TAU),
+    "halfnorm": _Formula(
+        lambda m, u: u - 0.5 * m.exp(2 * u),
+        lambda u: 1 - np.exp(2 * u),
+        lambda: math.log(2) - _LOG_ROOT_TAU,
+    ),
     "halfcauchy": _Formula(
-        lambda m, u: -abs(u) - m.log1p(m.exp(-2 * abs(u))), lambda: math.log(2 / math.pi)
+        lambda m, u: -abs(u) - m.log1p(m.exp(-2 * abs(u))),
+        lambda u: -np.tanh(u),
+        lambda: math.log(2 / math.pi),
     ),
-    "uniform": _Formula(_beta, lambda: 0.0),
-    "beta": _Formula(_beta, lambda a, b: -betaln(a, b)),
+    "uniform": _Formula(_beta, _beta_slope, lambda: 0.0),
+    "beta": _Formula(_beta, _beta_slope, lambda a, b: -betaln(a, b)),
 }
 
 
-class Density:
-    """Called with `(m, u)`, it gives by element the value, log p(u) and the log Jacobian.
+class Density(Chart):
+    """A coordinate an element. Called with `(m, u)`, it gives `many`'s results by element.
 
     This one serves any continuous prior, through SciPy. `on_floats` says that it needs no NumPy.
     """
 
-    on_floats = False
-
     def __init__(self, parameter: Parameter, transform: Transform) -> None:
-        self.distribution, self.transform = parameter.distribution, transform
+        self.parameter, self.transform = parameter, transform
+        self.shape, self.size = parameter.shape, parameter.size
 
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, log_jacobian = self.transform.forward(m, u)
-        return x, self.distribution.logpdf(x) + log_jacobian, log_jacobian
+        return x, self.parameter.distribution.logpdf(x) + log_jacobian, log_jacobian
+
+    def one(self, u: np.ndarray) -> tuple[Any, float, float]:
+        if not self.shape:
+            return self(FLOATS, u.item())
+        x, log_density, log_jacobian = self(np, u.reshape(self.shape))
+        return x, _total(log_density, self.size), _total(log_jacobian, self.size)
+
+    def many(self, u: np.ndarray) -> Evaluated:
+        shape = (len(u), *self.shape)
+        x, log_density, log_jacobian = self(np, u.reshape(shape))
+        if self.shape:
+            log_density, log_jacobian = _totals(log_density, shape), _totals(log_jacobian, shape)
+        return x.reshape(u.shape), log_density, log_jacobian
+
+    def locate(self, x: np.ndarray) -> np.ndarray:
+        values, parameter = x.reshape(len(x), *self.shape), self.parameter
+        inside = (parameter.lower <= values) & (values <= parameter.upper)
+        return np.where(inside, self.transform.inverse(values), np.nan).reshape(x.shape)
+
+    def pull(self, u: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        shaped = u.reshape(len(u), *self.shape)
+        total = self._slope(shaped) + self.transform.slope(shaped) * slope.reshape(shaped.shape)
+        return total.reshape(u.shape)
+
+    def _slope(self, u: np.ndarray) -> Any:
+        step = _STEP * (1 + abs(u))
+        return (self(np, u + step)[1] - self(np, u - step)[1]) / (2 * step)
+
+
+def _total(terms: Any, size: int) -> float:
+    """The sum of `terms` once broadcast to `size` elements. For a few, Python beats NumPy."""
+    if isinstance(terms, float):
+        return terms * size
+    total = sum(terms.ravel().tolist()) if size < 64 else float(terms.sum())
+    return total * (size // terms.size)
+
+
+def _totals(terms: Any, shape: tuple[int, ...]) -> Any:
+    """The sum by row of `terms`, which broadcast to `shape`; one number if rows are alike."""
+    if np.shape(terms) != shape:
+        return _total(terms, math.prod(shape[1:]))
+    return terms.reshape(shape[0], -1).sum(axis=1)
 
 
 class _Closed(Density):
     on_floats = True
 
-    def __init__(self, transform: Transform, family: str, shapes: tuple[Any, ...]) -> None:
-        self.transform, self.family, self.shapes = transform, family, tuple(map(plain, shapes))
-        self.constant = plain(FORMULAS[family].constant(*shapes))
+    def __init__(self, parameter: Parameter, transform: Transform, family: str) -> None:
+        super().__init__(parameter, transform)
+        self.family, self.shapes = family, tuple(map(plain, parameter.shapes))
+        self.constant = plain(FORMULAS[family].constant(*parameter.shapes))
 
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, log_jacobian = self.transform.forward(m, u)
         return x, FORMULAS[self.family].varying(m, u, *self.shapes) + self.constant, log_jacobian
+
+    def _slope(self, u: np.ndarray) -> Any:
+        return FORMULAS[self.family].slope(u, *self.shapes)
 
 
 class _Improper(Density):
@@ -90,12 +159,16 @@ class _Improper(Density):
         x, log_jacobian = self.transform.forward(m, u)
         return x, log_jacobian + 0.0 * u, log_jacobian
 
+    def _slope(self, u: np.ndarray) -> Any:
+        return 0.0 if isinstance(self.transform, Line) else super()._slope(u)
+
 
 class _Discrete(Density):
     on_floats = True
 
     def __init__(self, parameter: Parameter) -> None:
         super().__init__(parameter, Rounding())
+        self.distribution = parameter.distribution
         table = getattr(getattr(self.distribution, "dist", None), "xk", 0)
         if np.any(parameter.loc % 1) or np.any(np.asarray(table) % 1):
             raise InputError(
@@ -107,7 +180,7 @@ class _Discrete(Density):
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, _ = self.transform.forward(m, u)
         if m is np:
-            return x, self.distribution.logpmf(x), 0.0
+            return x, np.where(abs(x) < _LARGEST_INTEGER, self.distribution.logpmf(x), -np.inf), 0.0
         if x not in self.known:
             if len(self.known) >= _REMEMBERED:
                 self.known.clear()
@@ -116,7 +189,9 @@ class _Discrete(Density):
         return x, self.known[x], 0.0
 
 
-def density_of(parameter: Parameter) -> Density:
+def density_of(parameter: Parameter | JointParameter) -> Chart:
+    if isinstance(parameter, JointParameter):
+        return chart_of(parameter)
     if parameter.discrete:
         return _Discrete(parameter)
     given, family = parameter.distribution, parameter.family
@@ -131,5 +206,5 @@ def density_of(parameter: Parameter) -> Density:
         family = "uniform"
     transform = onto(parameter.lower, parameter.upper, loc, scale)
     if family in FORMULAS and all(np.isfinite(shape).all() for shape in parameter.shapes):
-        return _Closed(transform, family, parameter.shapes)
+        return _Closed(parameter, transform, family)
     return (Density if parameter.proper else _Improper)(parameter, transform)

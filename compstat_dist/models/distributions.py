@@ -109,7 +109,10 @@ class Joint(Distribution):
 
     def __init__(self, frozen: Any) -> None:
         self.frozen = self.identity = frozen
-        self.shape = np.shape(frozen.rvs(size=2, random_state=np.random.default_rng(0)))[1:]
+        trial = frozen.rvs(size=2, random_state=np.random.default_rng(0))
+        if isinstance(trial, tuple) or np.iscomplexobj(trial):
+            raise TypeError("a draw is not one array of real numbers")
+        self.shape = np.shape(trial)[1:]
         self.discrete = np.full(self.size, hasattr(frozen, "logpmf"))
         self.lower, self.upper = np.full(self.size, -np.inf), np.full(self.size, np.inf)
 

@@ -1,27 +1,40 @@
 """A Bayesian model: a prior, and a likelihood or a simulator."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.calls import Draws, Theta, call, each_theta
+from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
+from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 
-Theta = dict[str, Any]
-_STORE_NAMES = ("chain", "draw", "candidate", "failure", "attempt", "message")
+Prior = Fixed | DependentParameter
+Draw = Callable[[Fixed, int, np.random.Generator], np.ndarray]
+STORE_NAMES = ("chain", "draw", "candidate", "failure", "attempt", "message")
+_ROLES = ("log_likelihood", "simulator", "gradient", "constraint", "derived")
+_TRIALS = 8  # of a dependent prior's function, when the model is made
+_RAREST = 10**5  # prior draws for each that the constraint allows
+_BATCH_VALUES = 2**20
 
 
 class Model:
     """A prior with a `log_likelihood(theta)`, a `simulator(theta, rng)` or both.
 
-    `prior` maps names to SciPy distributions, frozen or new-style, or to `Flat`; array arguments
-    make an array parameter. `theta` maps those names to floats or arrays, always inside the
-    prior's support. With `vectorized=True` each has a leading batch axis, and so has each result.
+    `prior` maps names to SciPy distributions (frozen or new-style; continuous, discrete or
+    multivariate; array arguments make an array parameter), to `Flat`, or to a function of the
+    earlier parameters that returns one of those. `theta` maps the names to numbers or arrays,
+    always inside the prior's support. With `vectorized=True` each has a leading batch axis, and so
+    has each result; only a prior's function is never batched.
 
     `log_likelihood` returns a number, or one term an observation on the last axis; `-inf` is
-    valid. `simulator` draws only from the NumPy generator `rng`, and returns a number, an array,
-    or a dict of fixed-shape arrays.
+    valid. `gradient(theta)` is its gradient, keyed like `theta`. `simulator` draws only from the
+    NumPy generator `rng`, and returns a number, an array, or a dict of fixed-shape arrays.
+
+    `constraint(theta)` is true where allowed: it truncates and renormalises the joint prior.
+    `derived(theta)` returns a dict of quantities to store beside the parameters.
 
     >>> from scipy import stats
     >>> Model({"p": stats.uniform()}, simulator=lambda theta, rng: rng.binomial(10, theta["p"]))
@@ -34,6 +47,9 @@ class Model:
         *,
         log_likelihood: Callable[[Theta], Any] | None = None,
         simulator: Callable[[Theta, np.random.Generator], Any] | None = None,
+        gradient: Callable[[Theta], Mapping[str, Any]] | None = None,
+        constraint: Callable[[Theta], Any] | None = None,
+        derived: Callable[[Theta], Mapping[str, Any]] | None = None,
         vectorized: bool = False,
     ) -> None:
         if not isinstance(prior, Mapping) or not prior:
@@ -41,36 +57,166 @@ class Model:
                 'prior must be a dict of distributions, such as {"mu": stats.norm(0, 1)}, '
                 f"not {prior!r}."
             )
-        for role, function in (("log_likelihood", log_likelihood), ("simulator", simulator)):
-            if function is not None and not callable(function):
+        self.log_likelihood, self.simulator, self.gradient = log_likelihood, simulator, gradient
+        self.constraint, self.derived = constraint, derived
+        for role in _ROLES:
+            if (function := getattr(self, role)) is not None and not callable(function):
                 raise InputError(f"{role} must be a function, not {function!r}.")
         if not isinstance(vectorized, bool | np.bool_):
             raise InputError(f"vectorized must be true or false, not {vectorized!r}.")
-        self.prior = dict(prior)
-        self.log_likelihood, self.simulator = log_likelihood, simulator
-        self.vectorized = bool(vectorized)
-        self._parameters = [
-            Parameter(require_name("prior", n), given) for n, given in prior.items()
-        ]
+        self.prior, self.vectorized = dict(prior), bool(vectorized)
+        self._parameters = _checked_priors(prior)
         axes = (f"{p.name}_dim_{axis}" for p in self._parameters for axis in range(len(p.shape)))
-        refuse_names(self, [*_STORE_NAMES, *axes])
+        refuse_names(self, [*STORE_NAMES, *axes])
 
     def __repr__(self) -> str:
-        parts = [role for role in ("log_likelihood", "simulator") if getattr(self, role)]
+        parts = [role for role in _ROLES if getattr(self, role)]
         return f"Model({', '.join(self.prior)}; {', '.join(parts) or 'prior only'})"
 
 
-def parameters(model: Model) -> list[Parameter]:
+def _checked_priors(prior: Mapping[str, Any]) -> list[Prior]:
+    checked: list[Prior] = []
+    for name, given in prior.items():
+        require_name("prior", name)
+        if is_dependent(given):
+            trials = draw_in_order(checked, _TRIALS, np.random.default_rng(0), plausible)
+            checked.append(DependentParameter(name, given, list(each_theta(trials, _TRIALS))))
+        else:
+            checked.append(fixed_parameter(name, given))
+    return checked
+
+
+def parameters(model: Model) -> list[Prior]:
     return model._parameters
 
 
-def sample_prior(model: Model, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    return {p.name: p.sample(count, rng) for p in model._parameters}
+def plausible(prior: Fixed, count: int, rng: np.random.Generator, reach: float = 1) -> np.ndarray:
+    """Draws from `prior`, or values near the origin if it is improper."""
+    if isinstance(prior, Parameter) and not prior.proper:
+        return prior.near_origin(count, rng, reach)
+    return prior.sample(count, rng)
+
+
+def draw_in_order(
+    priors: Sequence[Prior],
+    count: int,
+    rng: np.random.Generator,
+    draw: Draw,
+    given: Mapping[str, np.ndarray] | None = None,
+) -> Draws:
+    """Each parameter that is not `given`, by `draw` from its prior at the earlier ones."""
+    draws: Draws = {}
+    for prior in priors:
+        if given and prior.name in given:
+            draws[prior.name] = given[prior.name]
+        elif isinstance(prior, DependentParameter):
+            rows = [draw(prior.given(theta), 1, rng) for theta in each_theta(draws, count)]
+            draws[prior.name] = np.concatenate(rows)
+        else:
+            draws[prior.name] = draw(prior, count, rng)
+    return draws
+
+
+def sample_prior(model: Model, count: int, rng: np.random.Generator) -> Draws:
+    """`count` draws from a proper prior, by rejection if it has a constraint."""
+    priors = model._parameters
+    if model.constraint is None:
+        return draw_in_order(priors, count, rng, plausible)
+    kept, found, tried = [], 0, 0
+    most = max(count, _BATCH_VALUES // sum(prior.size for prior in priors))
+    while found < count:
+        if tried > _RAREST * (found + 1):
+            raise InputError(
+                f"model: the constraint allowed {found} of {tried:,} draws from the prior. Check "
+                "it, or write the prior so that most draws are allowed: for an order, make a "
+                "parameter of each gap."
+            )
+        size = min(most, -(-(count - found) * (tried + 1) // (found + 1)))
+        draws = draw_in_order(priors, size, rng, plausible)
+        good = allowed(model, draws, size)
+        kept.append({name: values[good] for name, values in draws.items()})
+        found, tried = found + int(good.sum()), tried + size
+    return {name: np.concatenate([one[name] for one in kept])[:count] for name in model.prior}
+
+
+def allowed(model: Model, draws: Draws, count: int) -> np.ndarray:
+    """Which rows meet the constraint."""
+    assert model.constraint is not None
+    if not model.vectorized:
+        return np.array([is_allowed(model, theta) for theta in each_theta(draws, count)], bool)
+    return _truths(call("constraint", model.constraint, draws), (count,))
+
+
+def is_allowed(model: Model, theta: Theta) -> bool:
+    """Whether one `theta` of a scalar model meets the constraint."""
+    assert model.constraint is not None
+    result = call("constraint", model.constraint, theta)
+    return result if type(result) is bool else bool(_truths(result, ()))
+
+
+def _truths(result: Any, shape: tuple[int, ...]) -> np.ndarray:
+    truths = np.asarray(result)
+    if truths.dtype != bool or truths.shape != shape:
+        wanted = f"{shape[0]} values True or False for a batch" if shape else "one True or False"
+        raise InputError(
+            f"constraint must return {wanted}, not {repr(result)[:80]}. Join several conditions "
+            "with & or with .all(axis=-1)."
+        )
+    return truths
+
+
+def derive(model: Model, draws: Draws, watch: Callable[[Any], Any] = lambda f: f) -> Draws:
+    """The derived quantities of a batch, as floats. It calls the user's code."""
+    count = len(next(iter(draws.values())))
+    if model.derived is None or not count:
+        return {}
+    function = watch(model.derived)
+    if model.vectorized:
+        columns = _quantities(call("derived function", function, draws))
+    else:
+        thetas = each_theta(draws, count)
+        rows = [_quantities(call("derived function", function, theta)) for theta in thetas]
+        for row in rows:
+            require_layout(layout_of(row, 0), layout_of(rows[0], 0))
+        columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    for name, values in columns.items():
+        if require_name("derived", name) in (*model.prior, *STORE_NAMES, "log_evidence"):
+            raise InputError(f"derived: the name {name!r} is taken; rename that quantity.")
+        if values.shape[:1] != (count,) or not values.size:
+            raise InputError(
+                f"derived: {name!r} has shape {values.shape} for a batch of {count}. It must not "
+                "be empty, and with vectorized=True the batch axis comes first."
+            )
+    return columns
+
+
+def _quantities(result: Any) -> Draws:
+    if not isinstance(result, Mapping):
+        raise InputError(f"derived must return a dict of quantities, not {repr(result)[:80]}.")
+    quantities = {}
+    for name, value in result.items():
+        if (array := numbers(value)) is None:
+            raise InputError(f"derived: {name!r} must be numbers, not {repr(value)[:80]}.")
+        quantities[name] = array.copy()
+    return quantities
+
+
+def layout_of(quantities: Draws, leading: int) -> dict[str, tuple[int, ...]]:
+    return {name: values.shape[leading:] for name, values in quantities.items()}
+
+
+def require_layout(found: Mapping[str, Any], before: Mapping[str, Any]) -> None:
+    if found != before:
+        raise InputError(
+            f"derived must always return the same names and shapes, but gave {found} after "
+            f"{before}."
+        )
 
 
 def prior_identity(model: Model) -> dict[str, Any]:
-    """The prior, in the form of a job's `data`."""
+    """The prior and what is derived from it, in the form of a job's `data`."""
     each = {f"the prior of {p.name}": p.identity for p in model._parameters}
+    each |= {role: f for role in ("constraint", "derived") if (f := getattr(model, role))}
     return {"the list of parameters": list(model.prior), **each}
 
 

@@ -121,8 +121,8 @@ class Parameter:
             self.discrete = any(k.__name__ == "DiscreteDistribution" for k in type(given).__mro__)
             return given.support()
         raise InputError(
-            f"prior: {self.name!r} must be a univariate SciPy distribution such as "
-            f"stats.norm(0, 1), or cs.Flat(), not {given!r}."
+            f"prior: {self.name!r} must be a SciPy distribution such as stats.norm(0, 1), "
+            f"cs.Flat(), or a function that returns one, not {given!r}."
         )
 
     @property
@@ -142,6 +142,15 @@ class Parameter:
         with np.errstate(divide="ignore", over="ignore"):
             values = self._draw(count, rng)
         return values if self.discrete else values.clip(*self._inside, out=values)
+
+    def near_origin(self, count: int, rng: np.random.Generator, reach: float = 1.0) -> np.ndarray:
+        """For an improper prior: values up to exp(2 reach) from the bound, or from zero."""
+        size, lower, upper = (count, *self.shape), self.lower, self.upper
+        below, above = np.isfinite(lower), np.isfinite(upper)
+        both, distance = below & above, np.exp(reach * rng.uniform(-2, 2, size))
+        between = rng.uniform(np.where(both, lower, 0), np.where(both, upper, 1), size)
+        free = distance * rng.choice([-1, 1], size)
+        return np.select([both, below, above], [between, lower + distance, upper - distance], free)
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         size, given = (count, *self.shape), self.distribution

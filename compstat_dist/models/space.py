@@ -1,112 +1,215 @@
 """A model's parameters as one unconstrained vector.
 
-A *position* is that vector. Its *values* are the same parameters on their natural scale, laid out
-the same way, and `theta` is those values by name.
+A *position* is that vector, of `size` coordinates. Its *values* are the `width` elements of the
+parameters on their natural scale, and `theta` is those values by name. The two lengths differ for
+a simplex or a symmetric matrix.
+
+A dependent parameter's coordinates are standardised by its prior at the earlier parameters. So a
+hierarchical model is non-centred, and a support may move with those parameters.
 """
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from compstat_dist.models.calls import Draws, Theta, each_theta
+from compstat_dist.models.charts import Chart, Evaluated
 from compstat_dist.models.densities import density_of
-from compstat_dist.models.model import Model, Theta, parameters
-from compstat_dist.models.transforms import FLOATS
+from compstat_dist.models.dependent import DependentParameter
+from compstat_dist.models.model import Model, Prior, allowed, is_allowed, parameters
 
-_LARGEST_INTEGER = 2.0**53
+_OUTSIDE: tuple[Theta, list[float], float, float] = {}, [], -math.inf, 0.0
+_REMEMBERED = 512  # charts of dependent priors
+_STEP = 1e-6  # of a forward difference
+
+
+class Part(NamedTuple):
+    parameter: Prior
+    coordinates: slice  # of a position
+    elements: slice  # of values
+    chart: Chart | None  # None if it depends on the earlier parameters
 
 
 class Space:
     """`log_prior` is always the density of the position, so it includes the log Jacobian.
 
-    It is -inf wherever user code must not be called; the other results then mean nothing.
+    It is -inf wherever user code must not be called; the other results then mean nothing. It is
+    not renormalised for a constraint.
     """
 
     def __init__(self, model: Model) -> None:
-        self.parameters = parameters(model)
-        ends = np.cumsum([p.size for p in self.parameters]).tolist()
-        self.size: int = ends[-1]
-        self._parts = [
-            (p, slice(end - p.size, end), density_of(p))
-            for p, end in zip(self.parameters, ends, strict=True)
-        ]
-        self._needs_numpy = any(p.shape or not density.on_floats for p, _, density in self._parts)
+        self.model, self.parameters = model, parameters(model)
+        self.parts: list[Part] = []
+        self.size = self.width = 0
+        self._parents: set[str] = set()
+        for parameter in self.parameters:
+            own: Chart | None = None
+            if isinstance(parameter, DependentParameter):
+                chart = density_of(parameter.example)
+                self._parents.update(parameter.parents)
+            else:
+                chart = own = density_of(parameter)
+            coordinates = slice(self.size, self.size + chart.size)
+            elements = slice(self.width, self.width + parameter.size)
+            self.parts.append(Part(parameter, coordinates, elements, own))
+            self.size, self.width = coordinates.stop, elements.stop
+        self._needs_numpy = any(p.shape or not (c and c.on_floats) for p, _, _, c in self.parts)
+        self._charts: dict[bytes, Chart | None] = {}
 
     def evaluate_one(self, position: np.ndarray) -> tuple[Theta, list[float], float, float]:
-        """`theta`, the values, `log_prior` and the log Jacobian at one position."""
+        """`theta`, the values, `log_prior` and the log Jacobian, for a model not vectorised."""
         try:
             if not self._needs_numpy:
-                return self._evaluate_one(position)
-            with np.errstate(all="ignore"):
-                return self._evaluate_one(position)
+                found = self._evaluate_one(position)
+            else:
+                with np.errstate(all="ignore"):
+                    found = self._evaluate_one(position)
         except OverflowError:
-            return {}, [], -math.inf, 0.0
+            return _OUTSIDE
+        if self.model.constraint and found[0] and not is_allowed(self.model, found[0]):
+            return _OUTSIDE
+        return found
 
     def _evaluate_one(self, position: np.ndarray) -> tuple[Theta, list[float], float, float]:
         theta: Theta = {}
         values: list[float] = []
         log_prior = log_jacobian = 0.0
-        for parameter, part, density in self._parts:
+        for parameter, coordinates, _, chart in self.parts:
+            if chart is None and math.isfinite(log_prior + sum(values)):
+                chart = self._chart(parameter, np.array(values, float))
+            if chart is None:
+                return _OUTSIDE
+            x, prior, jacobian = chart.one(position[coordinates])
             if parameter.shape:
-                x, prior, jacobian = density(np, position[part].reshape(parameter.shape))
                 values += x.ravel().tolist()
                 x = x.astype(np.int64) if parameter.discrete else x
-                prior, jacobian = _total(prior, x.size), _total(jacobian, x.size)
             else:
-                x, prior, jacobian = density(FLOATS, position.item(part.start))
                 values.append(x)
             theta[parameter.name] = x
             log_prior += prior
             log_jacobian += jacobian
         if not math.isfinite(log_prior + sum(values)):
-            return {}, [], -math.inf, 0.0
+            return _OUTSIDE
         return theta, values, float(log_prior), float(log_jacobian)
 
-    def evaluate(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def evaluate(self, positions: np.ndarray) -> Evaluated:
         """The values, `log_prior` and the log Jacobian at each row of `positions`."""
-        count = len(positions)
-        values, log_prior, log_jacobian = np.empty(positions.shape), *np.zeros((2, count))
-        with np.errstate(all="ignore"):
-            for parameter, part, density in self._parts:
-                shape = (count, *parameter.shape)
-                x, prior, jacobian = density(np, positions[:, part].reshape(shape))
-                values[:, part] = x.reshape(count, -1)
-                log_prior += _totals(prior, shape, count) if parameter.shape else prior
-                log_jacobian += _totals(jacobian, shape, count) if parameter.shape else jacobian
-                if parameter.discrete:
-                    log_prior[np.abs(values[:, part]).max(axis=1) > _LARGEST_INTEGER] = -np.inf
-            log_prior[~np.isfinite(log_prior + values.sum(axis=1))] = -np.inf
+        values, log_prior, log_jacobian = self._unconstrained(positions)
+        if self.model.constraint and len(rows := np.flatnonzero(log_prior > -np.inf)):
+            log_prior[rows[~allowed(self.model, self.name(values[rows]), len(rows))]] = -np.inf
         return values, log_prior, log_jacobian
 
-    def name(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """Fresh arrays by name, from values with any leading axes."""
+    def _unconstrained(self, positions: np.ndarray) -> Evaluated:
+        count = len(positions)
+        values, (log_prior, log_jacobian) = np.empty((count, self.width)), np.zeros((2, count))
+        with np.errstate(all="ignore"):
+            for part in self.parts:
+                if part.chart is None:
+                    values[:, part.elements] = np.nan
+                for rows, chart in self._charts_by_row(part, values, log_prior):
+                    x, prior, jacobian = chart.many(positions[rows, part.coordinates])
+                    values[rows, part.elements] = x
+                    log_prior[rows] += prior
+                    log_jacobian[rows] += jacobian
+            log_prior[~np.isfinite(log_prior + np.einsum("ij->i", values))] = -np.inf
+        return values, log_prior, log_jacobian
+
+    def _charts_by_row(
+        self, part: Part, values: np.ndarray, log_prior: np.ndarray
+    ) -> Iterator[tuple[slice, Chart]]:
+        """A dependent part has none in the rows whose earlier values are outside their support."""
+        if part.chart is not None:
+            yield slice(None), part.chart
+            return
+        earlier = values[:, : part.elements.start]
+        for row in np.flatnonzero(np.isfinite(log_prior + earlier.sum(axis=1))).tolist():
+            if chart := self._chart(part.parameter, earlier[row]):
+                yield slice(row, row + 1), chart
+
+    def _chart(self, parameter: Prior, earlier: np.ndarray) -> Chart | None:
+        assert isinstance(parameter, DependentParameter)
+        if (key := earlier.tobytes()) not in self._charts:
+            if len(self._charts) >= _REMEMBERED:
+                self._charts.clear()
+            (theta,) = each_theta(self.name(earlier[None]), 1)
+            prior = parameter.wherever(theta)
+            self._charts[key] = None if prior is None else density_of(prior)
+        return self._charts[key]
+
+    def name(self, values: np.ndarray) -> Draws:
+        """Fresh arrays by name, from values with any leading axes, or from their first columns."""
         return {
-            p.name: values[..., part]
+            p.name: values[..., elements]
             .reshape((*values.shape[:-1], *p.shape))
             .astype(np.int64 if p.discrete else float, order="C")
-            for p, part, _ in self._parts
+            for p, _, elements, _ in self.parts
+            if elements.stop <= values.shape[-1]
         }
+
+    def flatten(self, theta: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The values of a batch."""
+        columns = [np.reshape(theta[p.name], (-1, p.size)) for p in self.parameters]
+        return np.concatenate(columns, axis=1, dtype=float)
 
     def locate(self, theta: Mapping[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
         """Positions for a batch of named values; an integer gets a random place in its cell."""
+        values = self.flatten(theta)
+        return self.relocate(np.empty((len(values), self.size)), values, theta, rng)
+
+    def relocate(
+        self, positions: np.ndarray, values: np.ndarray, changed: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        """New `positions`, for `values` in which the parameters named in `changed` have changed.
+
+        A row has a NaN if it is outside the bounds of its prior.
+        """
+        positions, moved, outside = positions.copy(), False, np.zeros(len(values))
+        with np.errstate(all="ignore"):
+            for part in self.parts:
+                if part.parameter.name not in changed and not (moved and part.chart is None):
+                    continue
+                u, moved = positions[:, part.coordinates], True
+                u[...] = np.nan
+                for rows, chart in self._charts_by_row(part, values, outside):
+                    u[rows] = chart.locate(values[rows, part.elements])
+                if part.parameter.discrete:
+                    u += rng.uniform(-0.5, 0.5, u.shape)
+                outside += 0 * u.sum(axis=1)
+        return positions
+
+    def gradient(self, positions: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """Of `log_prior` plus a function whose gradient by the `values` is `slopes`, by row.
+
+        It is zero for a discrete parameter, and a difference quotient where others depend on one.
+        """
+        gradient = np.zeros(positions.shape)
+        with np.errstate(all="ignore"):
+            for part in self.parts:
+                if part.parameter.discrete:
+                    continue
+                if part.parameter.name in self._parents:
+                    gradient[:, part.coordinates] = self._differences(part, positions, slopes)
+                    continue
+                for rows, chart in self._charts_by_row(part, values, slopes[:, 0]):
+                    u, slope = positions[rows, part.coordinates], slopes[rows, part.elements]
+                    gradient[rows, part.coordinates] = chart.pull(u, slope)
+        return gradient
+
+    def _differences(self, part: Part, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        values, log_prior, _ = self._unconstrained(positions)
         columns = []
-        for parameter, _, density in self._parts:
-            with np.errstate(all="ignore"):
-                u = density.transform.inverse(theta[parameter.name]).reshape(-1, parameter.size)
-            columns.append(u + rng.uniform(-0.5, 0.5, u.shape) if parameter.discrete else u)
-        return np.concatenate(columns, axis=1)
+        for coordinate in range(self.size)[part.coordinates]:
+            moved = positions.copy()
+            moved[:, coordinate] += _STEP
+            there, log_prior_there, _ = self._unconstrained(moved)
+            columns.append(log_prior_there - log_prior + np.vecdot(there - values, slopes))
+        return np.column_stack(columns) / _STEP
 
 
-def _total(terms: Any, size: int) -> float:
-    """The sum of `terms` once broadcast to `size` elements. For a few, Python beats NumPy."""
-    if isinstance(terms, float):
-        return terms * size
-    return sum(terms.ravel().tolist()) * (size // terms.size)
-
-
-def _totals(terms: Any, shape: tuple[int, ...], rows: int) -> np.ndarray:
-    """The sum over each of `rows` equal parts of `terms`, which broadcast to `shape`."""
-    if np.shape(terms) != shape:
-        terms = terms + np.zeros(shape)
-    return terms.reshape(rows, -1).sum(axis=1)
+def log_prior(model: Model, theta: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A batch's prior density on the natural scale, not renormalised for a constraint."""
+    space = Space(model)
+    _, density, log_jacobian = space.evaluate(space.locate(theta, np.random.default_rng(0)))
+    return np.subtract(density, log_jacobian, out=density, where=density > -np.inf)

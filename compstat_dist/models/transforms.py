@@ -24,6 +24,9 @@ class Transform(Protocol):
 
     def inverse(self, x: np.ndarray) -> np.ndarray: ...
 
+    def slope(self, u: np.ndarray) -> Any:
+        """d value / du."""
+
 
 class Line:
     """`loc + scale * u`."""
@@ -36,6 +39,9 @@ class Line:
 
     def inverse(self, x: np.ndarray) -> np.ndarray:
         return (x - self.loc) / self.scale
+
+    def slope(self, u: np.ndarray) -> Any:
+        return self.scale
 
 
 class HalfLine:
@@ -52,6 +58,9 @@ class HalfLine:
 
     def inverse(self, x: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(self.sign * (x - self.bound), self.gap)) - self.log_scale
+
+    def slope(self, u: np.ndarray) -> Any:
+        return self.sign * np.exp(u + self.log_scale)
 
 
 class Interval:
@@ -78,15 +87,21 @@ class Interval:
         x = np.clip(x, self.least, self.most)
         return np.log(x - self.lower) - np.log(self.upper - x)
 
+    def slope(self, u: np.ndarray) -> Any:
+        return self.width / (2 + 2 * np.cosh(u))
+
 
 class Rounding:
     """The nearest integer. Each gets a cell of width 1, so continuous kernels serve it too."""
 
     def forward(self, m: Any, u: Any) -> tuple[Any, Any]:
-        return m.floor(u + 0.5), 0.0
+        return (m.floor(u + 0.5) if m is np or not math.isnan(u) else u), 0.0
 
     def inverse(self, x: np.ndarray) -> np.ndarray:
-        return x.astype(float)
+        return np.where(x == np.floor(x), x, np.nan)
+
+    def slope(self, u: np.ndarray) -> Any:
+        return 0.0
 
 
 class Elementwise:
@@ -108,6 +123,12 @@ class Elementwise:
         for mask, part in self.parts:
             u[..., mask] = part.inverse(x[..., mask])
         return u
+
+    def slope(self, u: np.ndarray) -> Any:
+        slope = np.empty(u.shape)
+        for mask, part in self.parts:
+            slope[..., mask] = part.slope(u[..., mask])
+        return slope
 
 
 def onto(lower: np.ndarray, upper: np.ndarray, loc: Any = 0.0, scale: Any = 1.0) -> Transform:

@@ -1,7 +1,6 @@
 """Unconstrained densities, against SciPy's own."""
 
-import pickle
-
+import cloudpickle
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -42,7 +41,7 @@ GENERIC = {
 
 
 def space_of(prior):
-    return pickle.loads(pickle.dumps(Space(cs.Model({"x": prior}))))
+    return cloudpickle.loads(cloudpickle.dumps(Space(cs.Model({"x": prior}))))
 
 
 def test_every_formula_is_checked_and_used():

@@ -76,7 +76,7 @@ class Sampler(Method):
 
     def describe(self, tables: Tables) -> None:
         nothing = np.empty((0, self.settings.chains))
-        values = np.empty((*nothing.shape, self.space.size))
+        values = np.empty((*nothing.shape, self.space.width))
         for prefix in ("", "warmup_") if self.settings.warmup >= self.settings.thin else ("",):
             for group in (f"{prefix}posterior", f"{prefix}sample_stats"):
                 tables.put(group, {"chain": np.arange(self.settings.chains)}, ["chain"])

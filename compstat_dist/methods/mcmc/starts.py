@@ -9,6 +9,8 @@ from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.failures import HOPELESS
 from compstat_dist.methods.mcmc.likelihood import Likelihood
 from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
+from compstat_dist.models.dependent import Fixed
+from compstat_dist.models.model import Prior, draw_in_order, plausible
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 from compstat_dist.models.space import Space
@@ -45,7 +47,7 @@ def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
     }
 
 
-def _checked_values(given: Any, parameter: Parameter, rows: int) -> np.ndarray:
+def _checked_values(given: Any, parameter: Prior, rows: int) -> np.ndarray:
     name, shape, values = parameter.name, (rows, *parameter.shape), numbers(given)
     if values is None or values.shape not in ((), parameter.shape, shape):
         got = repr(given)[:80] if values is None else f"shape {values.shape}"
@@ -68,37 +70,19 @@ def _checked_values(given: Any, parameter: Parameter, rows: int) -> np.ndarray:
 
 
 def dispersed(
-    space: Space, count: int, rng: np.random.Generator, reach: float = 1.0
-) -> dict[str, np.ndarray]:
+    space: Space, count: int, rng: np.random.Generator, reach: float = 1.0, given: Any = None
+) -> Initial:
     """A Latin hypercube over the prior, so that even a few chains start on every side of it."""
-    theta = {}
-    for parameter in space.parameters:
-        pool = _STRATUM * count
-        if parameter.proper:
-            with np.errstate(over="ignore", divide="ignore"):
-                draws = parameter.sample(pool, rng)
-        else:
-            draws = _near_origin(parameter, pool, rng, reach)
-        strata = np.sort(draws, axis=0).reshape(count, _STRATUM, *parameter.shape)
-        picks = rng.integers(_STRATUM, size=(count, 1, *parameter.shape))
-        theta[parameter.name] = rng.permuted(np.take_along_axis(strata, picks, 1)[:, 0], axis=0)
-    return theta
 
+    def draw(prior: Fixed, count: int, rng: np.random.Generator) -> np.ndarray:
+        if count == 1 or not isinstance(prior, Parameter):
+            return plausible(prior, count, rng, reach)
+        draws = plausible(prior, _STRATUM * count, rng, reach)
+        strata = np.sort(draws, axis=0).reshape(count, _STRATUM, *prior.shape)
+        picks = rng.integers(_STRATUM, size=(count, 1, *prior.shape))
+        return rng.permuted(np.take_along_axis(strata, picks, 1)[:, 0], axis=0)
 
-def _near_origin(
-    parameter: Parameter, count: int, rng: np.random.Generator, reach: float
-) -> np.ndarray:
-    """For an improper prior: values up to exp(2 reach) from the bound, or from zero."""
-    size, lower, upper = (count, *parameter.shape), parameter.lower, parameter.upper
-    below, above = np.isfinite(lower), np.isfinite(upper)
-    distance = np.exp(reach * rng.uniform(-2, 2, size))
-    between = rng.uniform(
-        np.where(below & above, lower, 0), np.where(below & above, upper, 1), size
-    )
-    free = distance * rng.choice([-1, 1], size)
-    return np.select(
-        [below & above, below, above], [between, lower + distance, upper - distance], free
-    )
+    return draw_in_order(space.parameters, count, rng, draw, given)
 
 
 def prior_scales(space: Space, rng: np.random.Generator) -> np.ndarray:
@@ -119,8 +103,8 @@ def find_starts(
     found: dict[int, Point] = {}
     rejected, budget = 0, TRIES + 100 * count
     while (missing := [row for row in range(count) if row not in found]) and rejected < budget:
-        theta = dispersed(space, len(missing), rng, reach=1 + 10 * rejected / budget)
-        theta |= {name: values[missing] for name, values in initial.items()}
+        given = {name: values[missing] for name, values in initial.items()}
+        theta = dispersed(space, len(missing), rng, 1 + 10 * rejected / budget, given)
         positions = space.locate(theta, rng)
         # One row goes alone: a batch as long as the data would hide a mistaken axis.
         pieces = []

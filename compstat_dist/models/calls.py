@@ -1,0 +1,48 @@
+"""Calls of the functions that define a model: dependent priors, `constraint` and `derived`.
+
+No result stands without them, so one that raises stops the run, whatever `on_error` says.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import UserCodeError, user_traceback
+
+Theta = dict[str, Any]
+Draws = dict[str, np.ndarray]  # a batch by name
+
+
+def each_theta(draws: Mapping[str, np.ndarray], count: int) -> Iterator[Theta]:
+    """One dict a row, of Python numbers or of arrays that the user may change."""
+    columns = [v.tolist() if v.ndim == 1 else v.copy() for v in draws.values()]
+    rows = zip(*columns, strict=True) if columns else repeat((), count)
+    return map(dict, map(zip, repeat(tuple(draws)), rows))
+
+
+def show(theta: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {np.array2string(np.asarray(value), threshold=20, separator=', ')}"
+        for name, value in theta.items()
+    )
+
+
+def user_error(role: str, error: Exception, theta: Mapping[str, Any]) -> UserCodeError:
+    return UserCodeError(
+        f"The {role} raised {type(error).__name__}: {error}\nInputs: {show(theta)}\n"
+        f"{user_traceback(error)}"
+    )
+
+
+def call(role: str, function: Callable[[Theta], Any], theta: Mapping[str, Any]) -> Any:
+    """`function` of a copy of `theta`."""
+    try:
+        return function(copied(theta))
+    except Exception as error:
+        raise user_error(role, error, theta) from None
+
+
+def copied(theta: Mapping[str, Any]) -> Theta:
+    return {name: v.copy() if isinstance(v, np.ndarray) else v for name, v in theta.items()}

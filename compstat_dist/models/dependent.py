@@ -1,0 +1,104 @@
+"""A parameter whose prior is a function of the parameters before it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.models.calls import Theta, copied, show, user_error
+from compstat_dist.models.joint import JointParameter, is_joint
+from compstat_dist.models.priors import Parameter
+
+Fixed = Parameter | JointParameter
+
+
+def fixed_parameter(name: str, distribution: Any) -> Fixed:
+    return (JointParameter if is_joint(distribution) else Parameter)(name, distribution)
+
+
+def is_dependent(given: Any) -> bool:
+    return callable(given) and not isinstance(given, type) and not hasattr(given, "rvs")
+
+
+class _Watched(Theta):
+    """Notes which parameters are read."""
+
+    def __init__(self, theta: Theta, read: set[str]) -> None:
+        super().__init__(theta)
+        self.read = read
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        self.read.add(name)
+        return value
+
+
+class DependentParameter:
+    """Its shape and kind are learnt from `trials` of the earlier parameters, and must not change.
+
+    `parents` are those that the function read in the trials. `lower` and `upper` are infinite.
+    """
+
+    def __init__(self, name: str, function: Callable[[Theta], Any], trials: list[Theta]) -> None:
+        self.name, self.function, self.identity = name, function, function
+        read: set[str] = set()
+        self.example = self._build(_Watched(trials[0], read))
+        self.shape, self.size = self.example.shape, self.example.size
+        self.discrete, self.proper = self.example.discrete, self.example.proper
+        self.lower, self.upper = np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
+        for theta in trials[1:]:
+            self.proper &= self.given(_Watched(theta, read)).proper
+        self.parents = [name for name in trials[0] if name in read or not read]
+
+    def given(self, theta: Theta) -> Fixed:
+        """The prior at `theta`, which holds one value of each earlier parameter."""
+        return self._alike(self._build(theta), theta)
+
+    def wherever(self, theta: Theta) -> Fixed | None:
+        """The same, or None where `theta` is so extreme that it overflows or degenerates."""
+        try:
+            distribution = self.function(copied(theta))
+        except (OverflowError, np.linalg.LinAlgError):
+            return None
+        except Exception as error:
+            raise self._failed(error, theta) from None
+        try:
+            prior = fixed_parameter(self.name, distribution)
+        except InputError:
+            if hasattr(distribution, "support") or hasattr(distribution, "lower"):
+                return None
+            raise
+        return self._alike(prior, theta)
+
+    def _build(self, theta: Theta) -> Fixed:
+        try:
+            distribution = self.function(theta if isinstance(theta, _Watched) else copied(theta))
+        except Exception as error:
+            raise self._failed(error, theta) from None
+        try:
+            return fixed_parameter(self.name, distribution)
+        except InputError as error:
+            raise InputError(f"{error} Its function was given {show(theta)}.") from None
+
+    def _failed(self, error: Exception, theta: Theta) -> Exception:
+        if isinstance(error, KeyError) and error.args and str(error.args[0]) not in theta:
+            return InputError(
+                f"prior: the function of {self.name!r} asked for {error.args[0]!r}, but it gets "
+                f"only the parameters listed before it: {', '.join(theta) or 'none'}."
+            )
+        return user_error(f"prior of {self.name}", error, theta)
+
+    def _alike(self, prior: Fixed, theta: Theta) -> Fixed:
+        if _kind(prior) != _kind(self.example):
+            raise InputError(
+                f"prior: the function of {self.name!r} must always return the same kind of "
+                f"distribution, but gave {_kind(prior)} for {show(theta)}, and "
+                f"{_kind(self.example)} before."
+            )
+        return prior
+
+
+def _kind(prior: Fixed) -> str:
+    plain = "discrete" if prior.discrete else "continuous"
+    return f"a {prior.family if isinstance(prior, JointParameter) else plain} one {prior.shape}"
