@@ -198,7 +198,7 @@ def intervals_of(score, terms):
 
 
 def test_squared_errors_are_covered_more_often_than_by_a_symmetric_interval():
-    terms = np.random.default_rng(0).normal(size=(1000, 15)) ** 2
+    terms = np.random.default_rng(0).normal(size=(10_000, 15)) ** 2
     ours, symmetric = ((low <= 1) & (high >= 1) for low, high in intervals_of("rmse", terms))
     gain = 1.0 * ours - symmetric
     assert gain.mean() > 4 * stats.sem(gain)
