@@ -17,6 +17,7 @@ from compstat_dist.errors import (
 from compstat_dist.version import __version__
 
 if _TYPE_CHECKING:
+    from compstat_dist import kernels
     from compstat_dist.api.abc import abc_rejection
     from compstat_dist.api.bootstrap import bootstrap
     from compstat_dist.api.cross_validation import cross_validate
@@ -65,6 +66,7 @@ __all__ = [
     "bootstrap",
     "cross_validate",
     "integrate",
+    "kernels",
     "mcmc",
     "monte_carlo_test",
     "open_run",
@@ -77,6 +79,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    if name == "kernels":
+        return _import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,18 +1,21 @@
 """`mcmc` and `parallel_tempering`."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, Unpack
 
 from compstat_dist.api.launch import launch
 from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions, choice, whole_number
+from compstat_dist.engine.options import RunOptions, is_number, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.mcmc.chains import Chains
+from compstat_dist.methods.mcmc.goal import EffectiveGoal
 from compstat_dist.methods.mcmc.sampler import Sampler, Settings
+from compstat_dist.methods.mcmc.specifications import Gibbs, Kernel
 from compstat_dist.methods.mcmc.starts import checked_initial
+from compstat_dist.methods.mcmc.sweep import build_sweep, listed_kernels, with_gradient
 from compstat_dist.methods.mcmc.tempering import Tempering
-from compstat_dist.methods.mcmc.tuning import default_warmup
+from compstat_dist.methods.mcmc.walker import Course
 from compstat_dist.models.model import (
     Model,
     parameters,
@@ -23,34 +26,41 @@ from compstat_dist.models.model import (
 from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run
 
-_KERNELS = ("auto", "metropolis")
 _SCALAR_CHAINS, _VECTORIZED_CHAINS = 8, 32
+_DRAWS = 2000
+_LEAST_CAP, _DRAWS_AN_EFFECTIVE_ONE = 20_000, 1000  # for the cap that goes with `ess`
 
 
 def mcmc(
     model: Model,
     *,
-    draws: int = 2000,
+    draws: int | None = None,
     chains: int | None = None,
     warmup: int | None = None,
     thin: int = 1,
-    kernel: str = "auto",
+    kernel: str | Kernel | Sequence[Kernel] = "auto",
     initial: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    pointwise: bool = False,
+    ess: float | None = None,
     **options: Unpack[RunOptions],
 ) -> Run:
-    """Sample the posterior by adaptive Metropolis-Hastings (Haario and others, 2001).
+    """Sample the posterior with Markov chains that tune themselves.
 
-    Each of `chains` (default 8, or 32 for a vectorised model) tunes for `warmup` iterations
-    (default 400 for each parameter, and at least 1,000), and then keeps every `thin`-th until it
-    has `draws`. An iteration calls the likelihood at most once. `kernel="metropolis"` is a random
-    walk of all parameters together; `"auto"` mixes it with a Student-t independence proposal
-    (Tierney, 1994). Both are fitted in warm-up and fixed afterwards.
+    Each of `chains` (default 8, or 32 if they step together) tunes for `warmup` iterations (at
+    least 1,000 by default), and then keeps every `thin`-th until it has `draws` (default 2,000).
+    With `ess`, the run stops once every effective size reaches that and R-hat agrees, and `draws`
+    is a cap. Nothing adapts after warm-up.
+
+    `kernel` is `"metropolis"`, `"slice"`, `"hmc"`, `"nuts"`, or a list of `cs.kernels` that make
+    one sweep. Parameters left out get `"auto"`: NUTS if the model has a gradient (HMC if it is
+    vectorised), and else a random walk mixed with a Student-t independence proposal.
 
     Chains start spread over the prior. `initial` overrides that for the parameters that it names:
     a dict whose values may have a leading chain axis, or a list with a dict for each chain.
+    `pointwise` stores the log-likelihood's terms, for ArviZ's `loo`.
 
-    The summary has a row for each parameter, with `ess_bulk`, `ess_tail` and `r_hat` (Vehtari and
-    others, 2021). A failure recorded under `on_error="record"` counts as a rejection.
+    The summary has a row for each parameter and derived quantity, with `ess_bulk`, `ess_tail` and
+    `r_hat` (Vehtari and others, 2021). A failure recorded under `on_error="record"` is a rejection.
 
     >>> from scipy import stats
     >>> from math import log
@@ -61,30 +71,38 @@ def mcmc(
     >>> bool(abs(row["estimate"] - 0.75) < 4 * row["mcse"])
     True
     """
-    model = require_model(model, "mcmc", "log_likelihood")
+    course = _course(model, "mcmc", kernel, warmup, thin)
     if chains is None:
-        chains = _VECTORIZED_CHAINS if model.vectorized else _SCALAR_CHAINS
+        together = model.vectorized and all(part.chart for part in course.space.parts)
+        together &= all(step.kernel != "nuts" for step in course.steps)
+        chains = _VECTORIZED_CHAINS if together else _SCALAR_CHAINS
         chains = len(initial) if isinstance(initial, list | tuple) and initial else chains
-    settings = _settings(model, draws, chains, warmup, thin, kernel)
-    starts = checked_initial(initial, Space(model), settings.chains)
-    return _launch(Chains(model, settings, starts), {}, {"initial": starts}, options)
+    if not isinstance(pointwise, bool):
+        raise InputError(f"pointwise must be true or false, not {pointwise!r}.")
+    if pointwise:
+        require_model(model, "pointwise", "log_likelihood")
+    settings = _settings(draws, chains, ess, pointwise)
+    starts = checked_initial(initial, course.space, settings.chains)
+    own = {"thin": course.thin, "pointwise": pointwise}
+    return _launch(Chains(course, settings, starts), kernel, own, {"initial": starts}, options)
 
 
 def parallel_tempering(
     model: Model,
     *,
-    draws: int = 2000,
+    draws: int | None = None,
     chains: int = 4,
     temperatures: int = 16,
     warmup: int | None = None,
-    kernel: str = "auto",
+    kernel: str | Kernel | Sequence[Kernel] = "auto",
+    ess: float | None = None,
     **options: Unpack[RunOptions],
 ) -> Run:
     """Sample a posterior with several modes by non-reversible tempering (Syed and others, 2022).
 
     Each of `chains` is an independent ladder of `temperatures` rungs, from the prior, which must
     be proper, to the posterior. Warm-up spaces the rungs so that all pairs swap equally often.
-    `draws`, `warmup` and `kernel` are as in `mcmc`; an iteration calls the likelihood once a rung.
+    `draws`, `warmup`, `kernel` and `ess` are as in `mcmc`; an iteration is a sweep of each rung.
 
     The summary has a row for each parameter, and `log_evidence` by stepping stones (Xie and
     others, 2011), which needs the likelihood's constants. That row also gives the least
@@ -100,7 +118,12 @@ def parallel_tempering(
     >>> bool(abs(row["estimate"] + 3.2265) < 4 * row["mcse"])
     True
     """
-    model = require_model(model, "parallel_tempering", "log_likelihood")
+    if any(isinstance(one, Gibbs) for one in listed_kernels(kernel)):
+        raise InputError(
+            "kernel: a Gibbs draw is from the posterior's conditional, not from a tempered one. "
+            "Leave it out, or use mcmc."
+        )
+    course = _course(model, "parallel_tempering", kernel, warmup, 1)
     refuse_names(model, ["log_evidence"])
     for parameter in parameters(model):
         if not parameter.proper:
@@ -109,34 +132,48 @@ def parallel_tempering(
                 "improper, and so has no evidence either. Give it a proper prior, or use mcmc."
             )
     rungs = whole_number("temperatures", temperatures, least=2)
-    method = Tempering(model, _settings(model, draws, chains, warmup, 1, kernel), rungs)
-    return _launch(method, {"temperatures": rungs}, {}, options, unused="thin")
+    method = Tempering(course, _settings(draws, chains, ess, False), rungs)
+    return _launch(method, kernel, {"temperatures": rungs}, {}, options)
 
 
-def _settings(
-    model: Model, draws: int, chains: int, warmup: int | None, thin: int, kernel: str
-) -> Settings:
-    if warmup is None:
-        warmup = default_warmup(sum(parameter.size for parameter in parameters(model)))
-    return Settings(
-        whole_number("draws", draws),
-        whole_number("chains", chains),
-        whole_number("warmup", warmup, least=0),
-        whole_number("thin", thin),
-        choice("kernel", kernel, _KERNELS),
-    )
+def _course(model: Model, method: str, kernel: Any, warmup: int | None, thin: int) -> Course:
+    space = Space(require_model(model, method, "prior"))
+    steps = build_sweep(kernel, space)
+    if any(step.kernel != "gibbs" for step in steps):
+        require_model(model, method, "log_likelihood")
+    warmup = max(step.warmup for step in steps) if warmup is None else warmup
+    counts = whole_number("warmup", warmup, least=0), whole_number("thin", thin)
+    return Course(space, steps, with_gradient(steps, space), *counts)
+
+
+def _settings(draws: int | None, chains: int, ess: float | None, pointwise: bool) -> Settings:
+    chains = whole_number("chains", chains)
+    if ess is not None and not (is_number(ess) and 0 < ess < math.inf):
+        raise InputError(f"ess must be a positive number, such as 1000, not {ess!r}.")
+    if draws is None and ess is not None:
+        draws = max(_LEAST_CAP, math.ceil(_DRAWS_AN_EFFECTIVE_ONE * ess / chains))
+    cap = whole_number("draws", _DRAWS if draws is None else draws)
+    return Settings(chains, EffectiveGoal(cap, None if ess is None else float(ess)), pointwise)
 
 
 def _launch(
     method: Sampler,
-    settings: Mapping[str, Any],
+    kernel: Any,
+    own: Mapping[str, Any],
     data: Mapping[str, Any],
     options: Mapping[str, Any],
-    unused: str = "",
 ) -> Run:
-    model = method.model
-    fixed = {**asdict(method.settings), **settings, "vectorized": model.vectorized}
-    fixed.pop(unused, None)
-    counts = {"draws": fixed.pop("draws")}
-    code = {"log_likelihood": model.log_likelihood}
-    return launch(Job(method, fixed, counts, {**data, **prior_identity(model)}, code), options)
+    model, course, goal = method.model, method.course, method.settings.goal
+    listed = listed_kernels(kernel)
+    settings = {
+        "chains": method.settings.chains,
+        "warmup": course.warmup,
+        "kernel": kernel if isinstance(kernel, str) else list(map(repr, listed)),
+        "vectorized": model.vectorized,
+        **own,
+    }
+    data = {**data, **prior_identity(model), "sweep": [(s.kernel, s.names) for s in course.steps]}
+    data |= {f"{n} of kernel {i}": v for i, one in enumerate(listed) for n, v in vars(one).items()}
+    gradient = model.gradient if course.moved else None
+    code = {"log_likelihood": model.log_likelihood, "gradient": gradient}
+    return launch(Job(method, settings, {"draws": goal.cap, "ess": goal.ess}, data, code), options)

@@ -105,6 +105,10 @@ class TaskWork:
     def stream(self, *address: int) -> np.random.Generator:
         return self._streams.side(*address)
 
+    def streams(self, round_: int, lane: int, first: int) -> Iterator[np.random.Generator]:
+        blocks = Streams(self._task.seed, round_, lane).blocks(range(first, sys.maxsize))
+        return (rng for _, rng in blocks)
+
     def fail(
         self,
         role: str,

@@ -75,6 +75,12 @@ class Work(Protocol):
     def stream(self, *address: int) -> np.random.Generator:
         """A further stream of this lane, for draws that several small blocks share."""
 
+    def streams(self, round_: int, lane: int, first: int) -> Iterator[np.random.Generator]:
+        """The blocks' streams of any lane from `first` on, each valid until the next.
+
+        They serve work that must draw the same wherever it is done, in place of the blocks' own.
+        """
+
     def watch(self, function: _Function) -> _Function:
         """The user's `function`, made to raise an exception where a call hangs or crashes."""
 

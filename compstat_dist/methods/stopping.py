@@ -15,6 +15,10 @@ FIRST_CHECK = 1000  # fewer rows say too little about their own error
 _CHECKS_A_DOUBLING = 4
 
 
+def check_lengths(first: int) -> Iterator[int]:
+    return (round(first * 2 ** (step / _CHECKS_A_DOUBLING)) for step in count())
+
+
 @dataclass(frozen=True)
 class Goal:
     """`cap` rows, or fewer if their error is at most `mcse`.
@@ -31,8 +35,7 @@ class Goal:
         >>> list(Goal(10**6, 0.01).checks(1000, 2000))
         [1189, 1414, 1682, 2000]
         """
-        for step in () if self.mcse is None else count():
-            length = round(FIRST_CHECK * 2 ** (step / _CHECKS_A_DOUBLING))
+        for length in () if self.mcse is None else check_lengths(FIRST_CHECK):
             if length > stop:
                 return
             if length > start:

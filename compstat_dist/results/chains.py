@@ -1,20 +1,27 @@
 """The summary rows and the warnings that all Markov chain methods share."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from compstat_dist.results.table import Row, describe_draws, posterior_elements
-from compstat_dist.stats.convergence import LEAST_DRAWS, frozen_chains, mean_error, mixing
+from compstat_dist.results.kernels import kernel_warnings
+from compstat_dist.results.table import Row, describe_draws, label_of, listed, posterior_elements
+from compstat_dist.stats.convergence import (
+    LEAST_DRAWS,
+    LEAST_ESS,
+    R_HAT,
+    frozen_chains,
+    mean_error,
+    mixing,
+)
 from compstat_dist.store.reader import Snapshot
 
-R_HAT, LEAST_ESS = 1.01, 400  # as Vehtari and others (2021) advise
 _FAR_APART = 1.1
 _ELEMENT_VALUES, _VARIABLE_VALUES = 2**16, 2**21  # the most that warnings look at
-_ACCEPTANCE = 0.05, 0.8  # a random walk outside these has lost most of its efficiency
-_ENOUGH_WALKS = 100
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
-_NAMED = 4
+_SETTLED = 0.5  # sds between a chain's halves
+_SAME = 1.63  # Kolmogorov's distance at the 1% level, for one effective draw
 
 
 def parameter_rows(snapshot: Snapshot, level: float) -> dict[str, Row]:
@@ -39,74 +46,129 @@ def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
     return snapshot.read(path, thinning(snapshot, path))
 
 
-def _thinned_elements(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:
+def _thinned_elements(snapshot: Snapshot) -> Iterator[tuple[str, tuple[int, ...], np.ndarray]]:
     for name in snapshot.names("posterior"):
         values = read_thinned(snapshot, f"posterior/{name}")
         for index in np.ndindex(values.shape[2:]):
-            yield _label(name, index), values[:, :, *index]
-
-
-def _label(name: str, index: Sequence[int]) -> str:
-    return f"{name}[{', '.join(map(str, index))}]" if index else name
+            yield name, index, values[:, :, *index]
 
 
 def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
     """`modes` says what to do about separate modes, and `longer` how to run for longer."""
-    draws = snapshot.length("sample_stats/lp")
+    draws, parameters = snapshot.length("sample_stats/lp"), snapshot.result["parameters"]
     if not draws:
         return []
     if draws < LEAST_DRAWS:
         return [f"With {draws} draws a chain, convergence cannot be checked. Raise draws."]
     frozen: dict[str, np.ndarray] = {}
     rows: dict[str, Row] = {}
-    for label, values in _thinned_elements(snapshot):
-        if len(still := frozen_chains(values)):
+    undefined, priors = (
+        [],
+        {name: snapshot.read(f"prior/{name}")[0] for name in snapshot.names("prior")},
+    )
+    for name, index, values in _thinned_elements(snapshot):
+        label = label_of(name, index)
+        if not np.isfinite(values).all():
+            undefined.append(label)
+        elif not len(still := frozen_chains(values)):
+            rows[label] = mixing(values) | _stance(values)
+        elif name in parameters:
             frozen[label] = still
-        else:
-            rows[label] = mixing(values)
+        if name in priors and not _is_like(values, priors[name][:, *index], rows.get(label)):
+            del priors[name]
     mixed_badly = [
         *_frozen(frozen, snapshot.settings["chains"]),
-        *_disagreement(rows, modes, longer),
+        *(_drift(snapshot) or _disagreement(rows, modes, longer)),
         *_few_effective(rows, longer),
     ]
-    return [
-        *(mixed_badly or _lost_mode(snapshot, modes)),
-        *_acceptance(snapshot),
-        *_starts(snapshot),
-    ]
+    found = [*(mixed_badly or _lost_mode(snapshot, modes)), *kernel_warnings(snapshot)]
+    if undefined:
+        found.append(f"Some draws of {listed(undefined)} are NaN or infinite. Check `derived`.")
+    if priors:
+        found.append(
+            f"The posterior of {listed(list(priors))} cannot be told from its prior, so the data "
+            "say little or nothing about it. Check that log_likelihood uses it, and that the prior "
+            "is not too narrow."
+        )
+    return [*found, *_starts(snapshot), *_cap(snapshot)]
+
+
+def _stance(values: np.ndarray) -> Row:
+    """The range of the chains' means, and how many sds lie between a typical chain's halves."""
+    means, (early, late) = values.mean(axis=1), np.array_split(values, 2, axis=1)
+    with np.errstate(all="ignore"):
+        shifts = abs(early.mean(axis=1) - late.mean(axis=1)) / values.std(axis=1)
+    shift = np.quantile(np.nan_to_num(shifts), 0.75)
+    return {"lowest": means.min(), "highest": means.max(), "shift": shift}
+
+
+def _is_like(values: np.ndarray, prior: np.ndarray, row: Row | None) -> bool:
+    """Whether enough draws to show a difference from the `prior` draws show none."""
+    if row is None or not row["ess_bulk"] >= LEAST_ESS:
+        return False
+    places, draws = np.sort(prior), np.sort(values, axis=None)
+    below = [np.searchsorted(sample, places, "right") / len(sample) for sample in (draws, places)]
+    return abs(below[0] - below[1]).max() < _SAME * (1 / len(prior) + 1 / row["ess_bulk"]) ** 0.5
 
 
 def _frozen(frozen: dict[str, np.ndarray], chains: int) -> Iterator[str]:
     if frozen:
         count = len(np.unique(np.concatenate(list(frozen.values()))))
         yield (
-            f"{count} of {chains} chains are frozen: they never moved in {_list(list(frozen))}, so "
-            "there is no Monte Carlo error or R-hat to give. Unless the data allow only that "
+            f"{count} of {chains} chains are frozen: they never moved in {listed(list(frozen))}, "
+            "so there is no Monte Carlo error or R-hat to give. Unless the data allow only that "
             "value, raise warmup, and check the likelihood for spikes and for random noise."
         )
+
+
+def _drift(snapshot: Snapshot) -> list[str]:
+    """Chains whose density rises from the first draws to the last by far more than it varies."""
+    lp = read_thinned(snapshot, "sample_stats/lp")
+    early, late = lp[:, : -(-lp.shape[1] // 10)], lp[:, lp.shape[1] // 2 :]
+    paths = (f"posterior/{name}" for name in snapshot.result["parameters"])
+    size = sum(math.prod(snapshot.specs[path].shape[2:]) for path in paths)
+    with np.errstate(all="ignore"):
+        rises = late.mean(axis=1) - early.mean(axis=1)
+        # At rest on a normal posterior, the log density has a variance of half the dimension.
+        usual = max(math.sqrt(size / 2), np.median(late.std(axis=1)))
+        drifting = (rises > 5 * usual) & (early.max(axis=1) < late.mean(axis=1))
+        drifting |= rises > 20 * usual
+    if not drifting.any():
+        return []
+    return [
+        f"{drifting.sum()} of {len(lp)} chains were still drifting after warm-up, so do not use "
+        f"these estimates: their log density rose by up to {rises.max():.3g}. Raise warmup, or "
+        "start nearer the posterior."
+    ]
 
 
 def _disagreement(rows: dict[str, Row], modes: str, longer: str) -> Iterator[str]:
     high = sorted((n for n in rows if rows[n]["r_hat"] > R_HAT), key=lambda n: -rows[n]["r_hat"])
     if not high:
         return
-    worst = rows[high[0]]["r_hat"]
-    fact = f"R-hat is above {R_HAT} for {_list(high)} (up to {worst:.3f})"
-    if worst > _FAR_APART:
+    worst = rows[high[0]]
+    fact = f"R-hat is above {R_HAT} for {listed(high)} (up to {worst['r_hat']:.3f})"
+    if worst["r_hat"] <= _FAR_APART:
+        yield f"The chains do not quite agree yet: {fact}. {longer}."
+    elif worst["shift"] < _SETTLED and worst["r_hat"] > 1 + worst["shift"]:
         yield (
-            f"The chains disagree, so do not use these estimates: {fact}. If they are still "
-            f"drifting or move slowly, raise warmup and draws; if they sit in different modes, "
-            f"{modes}."
+            f"The chains disagree, so do not use these estimates: {fact}. They seem to have "
+            f"settled in different modes, with means of {high[0]} from {worst['lowest']:.4g} to "
+            f"{worst['highest']:.4g}. To weigh the modes, {modes}."
         )
     else:
-        yield f"The chains do not quite agree yet: {fact}. {longer}."
+        yield (
+            f"The chains disagree, so do not use these estimates: {fact}. They move slowly or "
+            "wander off. Raise warmup and draws, and check that the data or the prior constrain "
+            f"every parameter; if there may be several modes, {modes}."
+        )
 
 
 def _few_effective(rows: dict[str, Row], longer: str) -> Iterator[str]:
     sizes = {label: min(row["ess_bulk"], row["ess_tail"]) for label, row in rows.items()}
     if low := sorted((n for n in sizes if not sizes[n] >= LEAST_ESS), key=sizes.__getitem__):
         yield (
-            f"The effective sample size is below {LEAST_ESS} for {_list(low)} (down to "
+            f"The effective sample size is below {LEAST_ESS} for {listed(low)} (down to "
             f"{sizes[low[0]]:.0f}), so the intervals and mcse are rough. {longer}."
         )
 
@@ -116,7 +178,7 @@ def _lost_mode(snapshot: Snapshot, modes: str) -> Iterator[str]:
     if not snapshot.length("warmup_sample_stats/lp"):
         return
     typical = np.median(read_thinned(snapshot, "sample_stats/lp"))
-    for name in snapshot.names("posterior"):
+    for name in snapshot.result["parameters"]:
         draws = read_thinned(snapshot, f"posterior/{name}")
         low, high = draws.min(axis=(0, 1)), draws.max(axis=(0, 1))
         step = thinning(snapshot, f"warmup_posterior/{name}")
@@ -126,29 +188,11 @@ def _lost_mode(snapshot: Snapshot, modes: str) -> Iterator[str]:
         if len(far):
             visit, *index = far[-1].tolist()
             yield (
-                f"In warm-up a chain found a high density at {_label(name, index)} = "
+                f"In warm-up a chain found a high density at {label_of(name, index)} = "
                 f"{early[visit, *index]:.4g}, far from every draw, so the draws may miss a mode. "
                 f"To weigh it, {modes}."
             )
             return
-
-
-def _acceptance(snapshot: Snapshot) -> Iterator[str]:
-    if snapshot.result["walks"] < _ENOUGH_WALKS:
-        return
-    rates, (low, high) = np.array(snapshot.result["walk_acceptance"]), _ACCEPTANCE
-    if rates.min() < low:
-        yield (
-            f"The random walk's steps are too large in {(rates < low).sum()} of {len(rates)} "
-            f"chains, with acceptance down to {rates.min():.1%}. Raise warmup; if that does not "
-            "help, reparametrise so that the posterior is about as wide everywhere."
-        )
-    if rates.max() > high:
-        yield (
-            f"The random walk's steps are too small in {(rates > high).sum()} of {len(rates)} "
-            f"chains, with acceptance up to {rates.max():.1%}. Raise warmup, and check that the "
-            "data constrain every parameter whose prior is flat."
-        )
 
 
 def _starts(snapshot: Snapshot) -> Iterator[str]:
@@ -161,6 +205,14 @@ def _starts(snapshot: Snapshot) -> Iterator[str]:
         )
 
 
-def _list(labels: Sequence[str]) -> str:
-    more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
-    return ", ".join(labels[:_NAMED]) + more
+def _cap(snapshot: Snapshot) -> Iterator[str]:
+    settings = snapshot.settings
+    if (
+        settings["ess"]
+        and not snapshot.result["reached"]
+        and snapshot.attributes["status"] == "complete"
+    ):
+        yield (
+            f"The run stopped at its cap of draws={settings['draws']:,} before the chains agreed "
+            f"with every effective size at {settings['ess']:g}. Raise draws."
+        )

@@ -1,7 +1,7 @@
 """The rows of a summary."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, float]
 COLUMNS = ("estimate", "sd", "lower", "upper", "mcse")
+_NAMED = 4
 
 
 def as_frame(rows: dict[str, Row]) -> "pd.DataFrame":
@@ -29,8 +30,17 @@ def posterior_elements(snapshot: Snapshot, step: int = 1) -> Iterator[tuple[str,
     for name in snapshot.names("posterior"):
         values = snapshot.read(f"posterior/{name}", step)
         for index in np.ndindex(values.shape[2:]):
-            label = f"{name}[{', '.join(map(str, index))}]" if index else name
-            yield label, values[:, :, *index]
+            yield label_of(name, index), values[:, :, *index]
+
+
+def label_of(name: str, index: Sequence[int]) -> str:
+    return f"{name}[{', '.join(map(str, index))}]" if index else name
+
+
+def listed(labels: Sequence[str]) -> str:
+    """The first few, for a warning."""
+    more = f" and {len(labels) - _NAMED} more" if len(labels) > _NAMED else ""
+    return ", ".join(labels[:_NAMED]) + more
 
 
 def describe_draws(draws: np.ndarray, level: float) -> Row:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+R_HAT, LEAST_ESS = 1.01, 400  # as those authors advise
 LEAST_DRAWS = 8
 LONGEST = 2**19  # values given to ArviZ at once, whose ranks and FFTs take 25 times their memory
 _TAILS = (0.05, 0.95)
@@ -25,7 +26,8 @@ def _arviz() -> Any:
 def frozen_chains(draws: np.ndarray) -> np.ndarray:
     """The chains that never move. An integer may rest in some chains, unless it does in all."""
     still = draws.min(axis=1) == draws.max(axis=1)
-    return np.flatnonzero(still if draws.dtype.kind == "f" else still & still.all())
+    resting = still.any() and not still.all() and not (draws % 1).any()
+    return np.flatnonzero(still & (not resting))
 
 
 def _measurable(draws: np.ndarray) -> bool:

@@ -60,14 +60,52 @@ def regression(theta):
     return -0.5 * (residuals / sigma) ** 2 - np.log(sigma)
 
 
-def chains(vectorized, **arguments):
+def slopes(theta):
+    residuals = VALUES[:20] - np.sum(theta["beta"], axis=-1, keepdims=True)
+    sigma, shift = theta["sigma"], residuals.sum(axis=-1) / theta["sigma"] ** 2
+    return {
+        "beta": np.stack([shift, shift], axis=-1),
+        "sigma": (residuals**2).sum(axis=-1) / sigma**3 - 20 / sigma,
+    }
+
+
+def draw_sum(theta, rng):
+    """The first coefficient, given the rest."""
+    beta, precision = theta["beta"].copy(), 1 / 9 + 20 / theta["sigma"] ** 2
+    mean = (VALUES[:20] - beta[1]).sum() / theta["sigma"] ** 2 / precision
+    beta[0] = rng.normal(mean, precision**-0.5)
+    return {"beta": beta}
+
+
+def stretch(theta, rng):
+    log = rng.normal(0, 0.3)
+    return {"sigma": theta["sigma"] * np.exp(log)}, log
+
+
+SWEEP = [
+    cs.kernels.Gibbs("beta", draw_sum),
+    cs.kernels.Metropolis("beta", scale=0.5, block=False),
+    cs.kernels.Metropolis("sigma", propose=stretch),
+]
+
+
+def chains(vectorized, gradient=None, derived=None, **arguments):
     prior = {"beta": stats.norm([0, 0], 3), "sigma": stats.halfnorm(0, 2)}
-    model = cs.Model(prior, log_likelihood=regression, vectorized=vectorized)
+    parts = {"log_likelihood": regression, "gradient": gradient, "derived": derived}
+    model = cs.Model(prior, vectorized=vectorized, **parts)
     return lambda: {"model": model, "warmup": 200} | arguments
 
 
-def resampling(data, statistic):
-    return lambda: {"data": data, "statistic": statistic}
+def resampling(data, statistic, **arguments):
+    return lambda: {"data": data, "statistic": statistic} | arguments
+
+
+def exponentials(data, rng):
+    return rng.exponential(size=len(data))
+
+
+def skew(sample):
+    return sample.mean() - np.median(sample)
 
 
 def spread(sample):
@@ -146,6 +184,21 @@ CASES = {
     "permutation-callable": Case(
         "permutation_test", "n_resamples", 4000, resampling(TWO, median_gap)
     ),
+    "bootstrap-blocks": Case(
+        "bootstrap", "n_resamples", 4000, resampling(VALUES, spread, block_length=5)
+    ),
+    "bootstrap-clusters": Case(
+        "bootstrap",
+        "n_resamples",
+        200_000,
+        resampling(VALUES, "mean", clusters=np.arange(400) // 4, strata=np.arange(400) // 100),
+    ),
+    "permutation-paired": Case(
+        "permutation_test", "n_resamples", 4000, resampling(TWO, median_gap, kind="paired")
+    ),
+    "monte-carlo": Case(
+        "monte_carlo_test", "n_resamples", 5000, resampling(VALUES, skew, simulator=exponentials)
+    ),
     "permutation-exact": Case(
         "permutation_test", "n_resamples", 4000, resampling((VALUES[:7], VALUES[7:14]), median_gap)
     ),
@@ -160,7 +213,16 @@ CASES = {
     ),
     "validation-splitter": Case("cross_validate", "repeats", 60, validation(cv=Thirds())),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
-    "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True)),
+    "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),
+    "mcmc-hmc": Case("mcmc", "draws", 300, chains(True, slopes, chains=4, pointwise=True)),
+    "mcmc-nuts": Case("mcmc", "draws", 200, chains(False, slopes, chains=2, warmup=100)),
+    "mcmc-slice": Case("mcmc", "draws", 150, chains(True, chains=2, warmup=100, kernel="slice")),
+    "mcmc-sweep": Case(
+        "mcmc",
+        "draws",
+        300,
+        chains(False, None, lambda t: {"sum": t["beta"].sum()}, chains=2, kernel=SWEEP),
+    ),
     "tempering-scalar": Case(
         "parallel_tempering", "draws", 400, chains(False, chains=2, temperatures=4)
     ),

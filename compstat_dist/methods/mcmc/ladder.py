@@ -3,23 +3,27 @@
 The scheme is that of Syed, Bouchard-Côté, Deligiannidis and Doucet (2022). Rung 0 is the prior.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+
+Tally = dict[str, Any]
 
 _RISING, _FALLING = 1, 2  # a replica last touched the prior; or the posterior, after the prior
 _LEAST_REJECTION = 1e-3  # keeps the rungs apart where no swap is ever rejected
 
 
 def swap(
-    rng: np.random.Generator, betas: np.ndarray, log_likelihood: np.ndarray, parity: int
+    lots: np.ndarray, betas: np.ndarray, log_likelihood: np.ndarray, parity: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Propose swaps to the pairs `(k, k + 1)` whose `k` has this parity.
+    """Propose swaps to the pairs `(k, k + 1)` whose `k` has this parity. `lots` are uniform.
 
     Returns the rung that each rung takes its state from, and every pair's chance of acceptance.
     """
     log_ratios = (betas[1:] - betas[:-1]) * (log_likelihood[:-1] - log_likelihood[1:])
     chances = np.exp(np.minimum(log_ratios, 0.0))
-    proposed = chances[parity::2]
-    lower = parity + 2 * (rng.random(len(proposed)) < proposed).nonzero()[0]
+    lower = parity + 2 * (lots < chances)[parity::2].nonzero()[0]
     order = np.arange(len(betas))
     order[lower] += 1
     order[lower + 1] -= 1
@@ -34,6 +38,49 @@ def follow(headings: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, bool]:
     if headings[-1] == _RISING:
         headings[-1] = _FALLING
     return headings, returned
+
+
+def first_tally(rungs: int) -> Tally:
+    return {
+        "iterations": 0,
+        "chances": np.zeros(rungs - 1),  # of each pair's swap, summed
+        "possible": 0,  # iterations at which the prior's rung had a positive likelihood
+        "headings": np.zeros(rungs, np.int8),
+        "round_trips": 0,
+    }
+
+
+def communicate(
+    tally: Tally, betas: np.ndarray, log_likelihood: np.ndarray, lots: np.ndarray, number: int
+) -> np.ndarray:
+    """The swaps of iteration `number`, which are added to the `tally`."""
+    order, chances = swap(lots, betas, log_likelihood, number % 2)
+    tally["headings"], returned = follow(tally["headings"], order)
+    tally["iterations"] += 1
+    tally["chances"] += chances
+    tally["possible"] += bool(log_likelihood[0] > -np.inf)
+    tally["round_trips"] += returned
+    return order
+
+
+def rejection(tallies: Sequence[Tally]) -> np.ndarray:
+    """Each pair's rate, without the prior draws of zero likelihood, which no spacing would help."""
+    facts = report(tallies)
+    rates = facts["swap_rates"]
+    rates[0] /= facts["possible"] or 1
+    return 1 - rates
+
+
+def report(tallies: Sequence[Tally]) -> dict[str, Any]:
+    iterations, chances, possible = (
+        sum(tally[name] for tally in tallies) for name in ("iterations", "chances", "possible")
+    )
+    return {
+        "swap_rates": chances / iterations,
+        "barrier": float(np.sum(1 - chances / iterations)),
+        "possible": possible / iterations,
+        "round_trips": [tally["round_trips"] for tally in tallies],
+    }
 
 
 def knee_of(log_likelihood: np.ndarray) -> float:

@@ -1,13 +1,17 @@
-"""The calls of the user's log-likelihood. A failure is reported, and then counts as -inf."""
+"""The calls of the user's log-likelihood and gradient.
+
+A failure is reported, and then counts as -inf, or as a gradient of NaN.
+"""
 
 import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.protocol import Work
-from compstat_dist.models.model import Model, Theta
+from compstat_dist.models.calls import Theta, each_theta
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
 
@@ -15,67 +19,135 @@ _ROLE = "log_likelihood"
 
 
 class Likelihood:
-    """`attempt` numbers the next call, or a batch's first row; the loop that calls keeps it so."""
+    """Gives totals, and their terms if `observations` says how many; `moved` need a gradient.
 
-    def __init__(self, model: Model, space: Space, work: Work) -> None:
-        assert model.log_likelihood is not None
-        self._function = work.watch(model.log_likelihood)
-        self._vectorized, self._space, self._work = model.vectorized, space, work
-        self.attempt = 0
+    `attempt` numbers the next call, or a batch's first row; the loop that calls keeps it so. While
+    `lenient`, an overflow or a NaN is no failure: an untuned trajectory may end anywhere.
+    """
+
+    def __init__(
+        self, space: Space, work: Work, observations: int = 0, moved: Collection[str] = ()
+    ) -> None:
+        model = space.model
+        self._function = work.watch(model.log_likelihood or (lambda theta: 0.0))
+        self._gradient: Any = model.gradient and work.watch(model.gradient)
+        self._vectorized = model.vectorized and model.log_likelihood is not None
+        self._space, self._work, self._observations = space, work, observations
+        self._moved = [part for part in space.parts if part.parameter.name in moved]
+        self.nothing = -math.inf, np.full(observations, np.nan)
+        self.attempt, self.lenient = 0, False
         self.calls = self.failures = 0  # rows of `batch` evaluated, and failures of any call
 
-    def one(self, theta: Theta, values: Any, row: int = 0) -> float:
+    def one(self, theta: Theta, values: Any, row: int = 0) -> tuple[float, np.ndarray]:
         """A scalar model at `theta`. `values` says the same, and is safe from the user's edits."""
         try:
             result = self._function(theta)
         except Exception as error:
             self._fail(error, np.array([row]), np.array([values], float))
-            return -math.inf
-        total = float(result) if isinstance(result, float) else _total(result)
+            return self.nothing
+        if isinstance(result, float) and not self._observations:
+            total, terms = float(result), self.nothing[1]
+        else:
+            terms = _terms_of_one(result)
+            total, terms = float(terms.sum()), self._kept(terms)
         if total < math.inf:
-            return total
+            return total, terms
         self._fail(_returned(total), np.array([row]), np.array([values], float))
-        return -math.inf
+        return self.nothing
 
-    def batch(self, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    def batch(self, values: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Any model at the `wanted` rows of `values`, and -inf at the others."""
         rows = wanted.nonzero()[0]
         self.calls += len(rows)
         evaluate = self._together if self._vectorized else self._each
         if len(rows) == len(values):
             return evaluate(values, rows)
-        totals = np.full(len(values), -np.inf)
+        totals, terms = self._blank(len(values))
         if len(rows):
-            totals[rows] = evaluate(values[rows], rows)
-        return totals
+            totals[rows], terms[rows] = evaluate(values[rows], rows)
+        return totals, terms
 
-    def _each(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        named = self._space.name(values)
-        columns = [column.tolist() if column.ndim == 1 else column for column in named.values()]
-        return np.array(
-            [
-                self.one(dict(zip(named, items, strict=True)), own, row)
-                for row, own, *items in zip(rows.tolist(), values, *columns, strict=True)
-            ]
+    def count_terms(self, values: np.ndarray) -> int:
+        """How many it has at one row of `values`, where it is known to work."""
+        theta = self._space.name(values)
+        if self._vectorized:
+            terms = _terms_of_many(self._function(theta), 1).reshape(-1)
+        else:
+            terms = _terms_of_one(self._function(*each_theta(theta, 1)))
+        if terms.size < 2:
+            raise InputError(
+                "pointwise needs log_likelihood to return a term for each observation, on the "
+                "last axis, but it returned one number. Leave out the sum."
+            )
+        return terms.size
+
+    def slopes(self, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """The gradient by the `values` at the `wanted` rows, and NaN at the others."""
+        slopes, rows = np.full(values.shape, np.nan), wanted.nonzero()[0]
+        theta = self._space.name(values if len(rows) == len(values) else values[rows])
+        if not self._vectorized:
+            for row, one in zip(rows.tolist(), each_theta(theta, len(rows)), strict=True):
+                slopes[row] = self._slopes(one, (), values, row)
+        elif len(rows):
+            slopes[rows] = self._slopes(theta, rows.shape, values, rows)
+        return slopes
+
+    def _slopes(self, theta: Theta, batch: tuple[int, ...], values: np.ndarray, rows: Any) -> Any:
+        try:
+            result = self._gradient(theta)
+        except Exception as error:
+            rows = np.atleast_1d(rows)
+            self._fail(error, rows, values[rows], "gradient")
+            return np.nan
+        slopes = np.zeros((*batch, self._space.width))
+        for parameter, _, elements, _ in self._moved:
+            found = entry_of(result, "gradient", parameter.name, (*batch, *parameter.shape))
+            slopes[..., elements] = found.reshape((*batch, -1))
+        return slopes
+
+    def _blank(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(count, -np.inf), np.full((count, self._observations), np.nan)
+
+    def _kept(self, terms: np.ndarray, *batch: int) -> np.ndarray:
+        if not self._observations:
+            return np.empty((*batch, 0))
+        if terms.shape == (*batch, self._observations):
+            return terms.copy()
+        if terms.shape == batch and not (terms > -np.inf).any():
+            return np.full((*batch, self._observations), np.nan)
+        raise InputError(
+            f"pointwise needs {self._observations} terms from every call of log_likelihood, as "
+            f"from the first, but one returned shape {terms.shape}."
         )
 
-    def _together(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _each(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        thetas = each_theta(self._space.name(values), len(rows))
+        totals, terms = zip(*map(self.one, thetas, values, rows.tolist()), strict=True)
+        return np.array(totals), np.array(terms)
+
+    def _together(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         try:
             result = self._function(self._space.name(values))
         except Exception as error:
-            totals = self._isolate(error, values, rows)
+            totals, terms = self._isolate(error, values, rows)
         else:
-            totals = _totals(result, len(rows))
+            totals, terms = self._summed(result, len(rows))
         if not totals.max() < np.inf:
             for bad, total in ((np.isnan(totals), np.nan), (totals == np.inf, np.inf)):
                 if bad.any():
                     self._fail(_returned(total), rows[bad], values[bad])
                     totals[bad] = -np.inf
-        return totals
+        return totals, terms
 
-    def _isolate(self, error: Exception, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def _summed(self, result: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+        terms = _terms_of_many(result, count)
+        return terms.sum(axis=1) if terms.ndim == 2 else terms.copy(), self._kept(terms, count)
+
+    def _isolate(
+        self, error: Exception, values: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Retry a failed batch row by row, so that one chain's failure does not stall the rest."""
-        totals = np.full(len(rows), -np.inf)
+        totals, terms = self._blank(len(rows))
         blamed = False
         for index in range(len(rows) if len(rows) > 1 else 0):
             alone = slice(index, index + 1)
@@ -86,19 +158,36 @@ class Likelihood:
                 blamed = True
                 continue
             try:
-                totals[alone] = _totals(result, 1)
+                totals[alone], terms[alone] = self._summed(result, 1)
             except InputError:
                 if blamed:
                     raise
                 break  # it mistakes the batch axis, and the first error shows where
         if blamed:
-            return totals
+            return totals, terms
         self._fail(error, rows, values)
-        return np.full(len(rows), -np.inf)
+        return self._blank(len(rows))
 
-    def _fail(self, cause: Exception | str, rows: np.ndarray, values: np.ndarray) -> None:
-        self.failures += len(rows)
-        self._work.fail(_ROLE, cause, self.attempt + rows, self._space.name(values))
+    def _fail(
+        self, cause: Exception | str, rows: np.ndarray, values: np.ndarray, role: str = _ROLE
+    ) -> None:
+        if not (self.lenient and isinstance(cause, str | ArithmeticError | ValueError)):
+            self.failures += len(rows)
+            self._work.fail(role, cause, self.attempt + rows, self._space.name(values))
+
+
+def entry_of(result: Any, role: str, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """The numbers under `name` in the dict that the user's function returned."""
+    if not isinstance(result, Mapping) or name not in result:
+        got = f"the keys {list(result)}" if isinstance(result, Mapping) else repr(result)[:80]
+        raise InputError(f"{role} must return a dict with the key {name!r}, but returned {got}.")
+    found = numbers(result[name])
+    if found is None or (found.shape != shape and not found.size == math.prod(shape) == 1):
+        raise InputError(
+            f"{role} returned {_describe(result[name], found)} for {name!r}, where theta has shape "
+            f"{shape}. Make them agree."
+        )
+    return found
 
 
 def _returned(total: float) -> str:
@@ -106,6 +195,8 @@ def _returned(total: float) -> str:
 
 
 def _terms(result: Any) -> np.ndarray | None:
+    if type(result) is np.ndarray and result.dtype == float:
+        return result
     if np.ma.is_masked(result):  # np.ma masks missing data and log(0) alike
         raise InputError(
             "log_likelihood returned masked values. Say what they mean: .filled(0) for a missing "
@@ -114,17 +205,17 @@ def _terms(result: Any) -> np.ndarray | None:
     return numbers(result)
 
 
-def _total(result: Any) -> float:
+def _terms_of_one(result: Any) -> np.ndarray:
     terms = _terms(result)
     if terms is None or terms.ndim > 1:
         raise InputError(
             f"log_likelihood returned {_describe(result, terms)}. It must return one number, or a "
             "one-dimensional array with a term for each observation."
         )
-    return float(terms.sum())
+    return terms
 
 
-def _totals(result: Any, count: int) -> np.ndarray:
+def _terms_of_many(result: Any, count: int) -> np.ndarray:
     terms = _terms(result)
     if terms is not None and terms.ndim == 0 and count == 1:  # SciPy squeezes a batch of one
         terms = terms[None]
@@ -134,7 +225,7 @@ def _totals(result: Any, count: int) -> np.ndarray:
             f"vectorized=True it must return shape ({count},) or ({count}, observations): keep the "
             'batch axis first, as in theta["mu"][:, None] - y, and sum with axis=-1.'
         )
-    return terms.sum(axis=1) if terms.ndim == 2 else terms.copy()
+    return terms
 
 
 def _describe(result: Any, terms: np.ndarray | None) -> str:

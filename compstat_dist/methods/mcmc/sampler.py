@@ -13,11 +13,13 @@ import numpy as np
 
 from compstat_dist.errors import UserCodeError
 from compstat_dist.methods.failures import store_failures
-from compstat_dist.methods.mcmc.likelihood import Likelihood
-from compstat_dist.methods.mcmc.moves import Memory
-from compstat_dist.methods.mcmc.starts import Initial, find_starts, prior_scales
+from compstat_dist.methods.mcmc.goal import EffectiveGoal
+from compstat_dist.methods.mcmc.starts import Initial, prepare
+from compstat_dist.methods.mcmc.steps import Memory, Trace, Tuning
 from compstat_dist.methods.mcmc.target import Point
-from compstat_dist.methods.mcmc.tuning import Window, schedule
+from compstat_dist.methods.mcmc.tuning import retune
+from compstat_dist.methods.mcmc.walker import Course, Leg
+from compstat_dist.methods.mcmc.windows import Window, schedule
 from compstat_dist.methods.protocol import (
     Method,
     Progress,
@@ -28,177 +30,192 @@ from compstat_dist.methods.protocol import (
     Tables,
     Work,
 )
-from compstat_dist.models.model import Model
-from compstat_dist.models.space import Space
 
 DRAW_DIMS = ("chain", "draw")
 _SNAPSHOTS = 2**14  # positions kept of a window, over all chains, for the tuning at its end
+_SNAPSHOT_VALUES = 2**19
 _SNAPSHOTS_A_CHAIN = 32, 512
-_FIRST_STEP = 0.1  # of the prior's scale: small, so that chains settle in the modes nearest them
 
 
 @dataclass(frozen=True)
 class Settings:
-    draws: int
     chains: int
-    warmup: int
-    thin: int
-    kernel: str
+    goal: EffectiveGoal
+    pointwise: bool
 
 
 class Sampler(Method):
     """`width` points move in each iteration, over all lanes.
 
-    A lane's rows are arrays with time first and chains second: `draws` holds `values`, `lp` and
-    `acceptance_rate`, and `trace` the `positions` and `log_density` of a window's snapshots.
+    A lane's rows are its walkers' `draws` and `trace`. The state's `shared` has their tunings.
     """
 
-    def __init__(self, model: Model, settings: Settings, initial: Initial, width: int) -> None:
-        self.model, self.settings, self.initial, self.width = model, settings, initial, width
-        self.space = Space(model)
-        end = settings.warmup + settings.draws * settings.thin
-        self.windows = [*schedule(settings.warmup), Window("sample", range(settings.warmup, end))]
+    def __init__(self, course: Course, settings: Settings, initial: Initial, width: int) -> None:
+        self.course, self.settings, self.initial, self.width = course, settings, initial, width
+        self.space, self.model, warmup = course.space, course.space.model, course.warmup
+        end = warmup + settings.goal.cap * course.thin
+        self.windows = [*schedule(warmup), Window("sample", range(warmup, end))]
 
     @abstractmethod
-    def begin(self, starts: Point, scales: np.ndarray) -> tuple[State, list[State]]:
-        """The first window's shared input and carries, from the starts and the first step sizes."""
+    def begin(self, starts: Point, tunings: list[Tuning]) -> tuple[State, list[State]]:
+        """The first window's shared input and carries."""
 
     @abstractmethod
-    def run(self, shared: State, carry: State, work: Work) -> tuple[State, Rows]:
+    def run(self, shared: State, carry: Any, work: Work) -> tuple[Any, Rows]:
         """`advance`, for any round but the first."""
 
     @abstractmethod
     def adapt(self, state: State, kind: str, after: str) -> tuple[State, list[State]]:
         """The next window's shared input and carries, at the end of a window of this `kind`."""
 
+    @abstractmethod
+    def posterior_memory(self, state: State) -> list[list[Memory]]:
+        """By lane and step, the memory of the chains whose draws are stored."""
+
     def start(self) -> State:
-        return {"round": 0, "done": 0, "carries": [], "copies": 0}
+        return {"round": 0, "done": 0, "carries": [], "copies": 0, "verdict": None}
 
     def describe(self, tables: Tables) -> None:
-        nothing = np.empty((0, self.settings.chains))
-        values = np.empty((*nothing.shape, self.space.width))
-        for prefix in ("", "warmup_") if self.settings.warmup >= self.settings.thin else ("",):
-            for group in (f"{prefix}posterior", f"{prefix}sample_stats"):
-                tables.put(group, {"chain": np.arange(self.settings.chains)}, ["chain"])
-            self.store(
-                tables, prefix, {"values": values, "lp": nothing, "acceptance_rate": nothing}
-            )
+        course, chains = self.course, self.settings.chains
+        values = self.space.name(np.empty((chains, 0, self.space.width)))
+        kinds = {"lp": float, "acceptance_rate": float} | course.statistics
+        statistics = {name: np.empty((chains, 0), kind) for name, kind in kinds.items()}
+        for prefix in ("", "warmup_") if course.warmup >= course.thin else ("",):
+            for group, columns in (("posterior", values), ("sample_stats", statistics)):
+                tables.put(prefix + group, {"chain": np.arange(chains)}, ["chain"])
+                tables.append(prefix + group, columns, DRAW_DIMS)
 
     def plan(self, state: State) -> Round | None:
         if not state["round"]:
             return Round(0, range(1), phase="starts")
-        kind, iterations = self.windows[state["round"] - 1]
-        if state["done"] >= iterations.stop:
-            return None
-        shared = state["shared"] | {"window": state["round"] - 1, "attempts": state["attempts"]}
-        phase = "sampling" if kind == "sample" else "warm-up"
-        blocks = range(state["done"], iterations.stop)
-        return Round(state["round"], blocks, shared, state["carries"], phase)
+        (kind, iterations), goal = self.windows[state["round"] - 1], self.settings.goal
+        stop, draws = iterations.stop, self._draws(state)
+        if kind == "sample":
+            if state["done"] >= stop or goal.is_met(state["verdict"], draws):
+                return None
+            stop = iterations.start + goal.next_stop(draws) * self.course.thin
+        shared = state["shared"] | {name: state[name] for name in ("round", "attempts", "layout")}
+        # A sweep's cost changes most where the search ends.
+        phase = {"sample": "sampling", "reach": "search", "search": "search"}.get(kind, "warm-up")
+        return Round(state["round"], range(state["done"], stop), shared, state["carries"], phase)
+
+    def leg(self, shared: State) -> Leg:
+        """The snapshots end with a window's last iteration."""
+        window, snapshots = self.windows[shared["round"] - 1], range(0)
+        if window.kind != "sample":
+            room = min(_SNAPSHOTS, _SNAPSHOT_VALUES // self.space.size) // self.settings.chains
+            wanted = int(np.clip(room, *_SNAPSHOTS_A_CHAIN))
+            snapshots = window.iterations[:: -len(window.iterations) // wanted]
+        return Leg(window, snapshots, shared["layout"], shared["attempts"], self.width)
 
     def advance(self, shared: Any, carry: Any, work: Work) -> tuple[Any, Rows]:
         if shared is not None:
             return self.run(shared, carry, work)
-        ((_, rng),) = list(work)
-        likelihood = Likelihood(self.model, self.space, work)
-        starts, copies = find_starts(self.space, likelihood, self.initial, self.width, rng)
-        return None, {
-            "starts": starts and tuple(starts),
-            "scales": _FIRST_STEP * prior_scales(self.space, rng),
-            "attempts": likelihood.attempt,
-            "copies": copies,
-        }
+        return None, prepare(self.course, self.initial, self.width, self.settings.pointwise, work)
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        failed = store_failures(tables, stretch.failures)
-        if not state["round"]:
-            (rows,) = stretch.rows
-            if rows["starts"] is None:
-                raise UserCodeError(
-                    f"The first {failed} calls all failed, so no chain can start. The first: "
-                    f"{stretch.failures[0]['message']}. "
-                    'Run with on_error="raise" to see its inputs and traceback.'
-                )
-            state = state | {"attempts": rows["attempts"], "copies": rows["copies"]}
-            return _next_round(state, *self.begin(Point(*rows["starts"]), rows["scales"]))
+        store_failures(tables, stretch.failures)
+        if state["round"]:
+            return self.absorb(state, stretch.blocks.stop, stretch.carries, stretch.rows, tables)
+        (rows,) = stretch.rows
+        if rows["starts"] is None:
+            raise UserCodeError(
+                f"The first {tables.length('failures/attempt')} calls all failed, so no chain can "
+                f"start. The first: {stretch.failures[0]['message']}. "
+                'Run with on_error="raise" to see its inputs and traceback.'
+            )
+        if rows["prior"]:
+            tables.put("prior", {"chain": np.arange(1)}, ["chain"])
+            tables.append("prior", {n: v[None] for n, v in rows["prior"].items()}, DRAW_DIMS)
+        if self.settings.pointwise:
+            tables.put("log_likelihood", {"chain": np.arange(self.settings.chains)}, ["chain"])
+        state = state | {name: rows[name] for name in ("attempts", "copies", "layout")}
+        scales = rows["scales"]
+        tunings = [step.first_tuning(scales[step.coordinates]) for step in self.course.steps]
+        return _next_round(state, *self.begin(Point(*rows["starts"]), tunings))
+
+    def absorb(
+        self, state: State, done: int, carries: list[State], lanes: list[Rows], tables: Tables
+    ) -> State:
+        """The state once every lane has reached iteration `done`."""
         kind, iterations = self.windows[state["round"] - 1]
-        state = state | {"done": stretch.blocks.stop, "carries": stretch.carries}
-        if draws := _side_by_side([rows["draws"] for rows in stretch.rows]):
-            self.store(tables, "" if kind == "sample" else "warmup_", draws)
-        if trace := _side_by_side([rows["trace"] for rows in stretch.rows]):
+        state = state | {"done": done, "carries": carries}
+        for path, column in side_by_side([rows["draws"] for rows in lanes]).items():
+            group, _, name = path.partition("/")
+            dims = [*DRAW_DIMS, "rung"] if group == "ladder" else DRAW_DIMS
+            tables.append(group, {name: column.swapaxes(0, 1)}, dims)
+        if trace := side_by_side([rows["trace"] for rows in lanes]):
             state["trace"] = {
                 name: np.concatenate([state["trace"].get(name, new[:0]), new])
                 for name, new in trace.items()
             }
-        if kind != "sample" and state["done"] == iterations.stop:
+        if kind != "sample":
+            if done < iterations.stop:
+                return state
             return _next_round(state, *self.adapt(state, kind, self.windows[state["round"]].kind))
+        goal, draws = self.settings.goal, self._draws(state)
+        if done == iterations.start + draws * self.course.thin and goal.is_due(draws):
+            derived = state["layout"]["derived"]
+            state["verdict"] = goal.judge(tables, self.model.prior, derived, state["verdict"])
         return state
 
-    def store(self, tables: Tables, prefix: str, draws: Rows) -> None:
-        values = self.space.name(draws["values"].swapaxes(0, 1))
-        tables.append(f"{prefix}posterior", values, DRAW_DIMS)
-        statistics = {name: draws[name].T for name in ("lp", "acceptance_rate")}
-        tables.append(f"{prefix}sample_stats", statistics, DRAW_DIMS)
+    def retuned(
+        self, tunings: list[Tuning], kind: str, after: str, trace: Rows, memory: list[list[Memory]]
+    ) -> list[Tuning]:
+        """Each step's next tuning, from the `trace` and `memory` of the chains with one target."""
+        steps, learnt = self.course.steps, []
+        for step, tuning, own in zip(steps, tunings, _by_step(memory), strict=True):
+            if step.coordinates is not None:
+                positions, gradients = (
+                    np.ascontiguousarray(series[..., step.coordinates] if series.size else series)
+                    for series in (trace["positions"], trace["gradients"])
+                )
+                seen = Trace(positions, trace["log_density"].copy(), gradients, own)
+                tuning = retune(step, tuning, kind, after, seen)
+            learnt.append(tuning)
+        return learnt
 
-    def snapshots(self, window: Window) -> range:
-        """The iterations whose positions tune the next window; the last is always one."""
-        if window.kind == "sample":
-            return range(0)
-        least, most = _SNAPSHOTS_A_CHAIN
-        wanted = min(max(least, _SNAPSHOTS // self.settings.chains), most)
-        return window.iterations[:: -len(window.iterations) // wanted]
+    def _draws(self, state: State) -> int:
+        return max(0, state["done"] - self.course.warmup) // self.course.thin
 
     def sampling(self, state: State) -> bool:
         """Whether the carries' counts are of iterations after warm-up."""
-        return bool(state["done"] > self.settings.warmup)
+        return bool(state["done"] > self.course.warmup)
 
     def progress(self, state: State) -> Progress:
-        return Progress(state["done"], self.windows[-1].iterations.stop, "iterations")
+        draws = self.settings.goal.expected(state["verdict"], self._draws(state))
+        return Progress(state["done"], self.course.warmup + draws * self.course.thin, "iterations")
 
     def report(self, state: State) -> dict[str, Any]:
-        return {"copied_starts": state["copies"]}
+        """`kernels` has each figure's least, mean and greatest over chains and lone elements."""
+        facts = {"parameters": list(self.model.prior), "copied_starts": state["copies"]}
+        facts["reached"] = self.settings.goal.is_met(state["verdict"], self._draws(state))
+        groups: dict[tuple[str, ...], list[dict[str, np.ndarray]]] = {}
+        if self.sampling(state):
+            memories = _by_step(self.posterior_memory(state))
+            for step, memory in zip(self.course.steps, memories, strict=True):
+                groups.setdefault((step.kernel, *step.names), []).append(step.report(memory))
+        kernels = [
+            {"kernel": kernel, "names": names}
+            | {name: _spread([one[name] for one in reports if name in one]) for name in reports[0]}
+            for (kernel, *names), reports in groups.items()
+        ]
+        return facts | {"kernels": kernels}
+
+
+def _spread(figures: list[np.ndarray]) -> list[float]:
+    return [float(function(figures)) for function in (np.min, np.mean, np.max)]
 
 
 def _next_round(state: State, shared: State, carries: list[State]) -> State:
     return state | {"round": state["round"] + 1, "shared": shared, "carries": carries, "trace": {}}
 
 
-def _side_by_side(lanes: Sequence[Rows]) -> Rows:
-    return {name: np.concatenate([lane[name] for lane in lanes], axis=1) for name in lanes[0]}
+def _by_step(lanes: list[list[Memory]]) -> list[Memory]:
+    return [side_by_side(memories, axis=0) for memories in zip(*lanes, strict=True)]
 
 
-def draw_rows(records: Sequence[tuple[Any, ...]], batched: bool) -> Rows:
-    """A lane's `draws`, from records of a point's fields after its position, and the acceptance."""
-    if not records:
-        return {}
-    values, prior, jacobian, likelihood, rate = _columns(records, batched)
-    return {"values": values, "lp": prior - jacobian + likelihood, "acceptance_rate": rate}
-
-
-def trace_rows(records: Sequence[tuple[Any, Any]], batched: bool) -> Rows:
-    """A lane's `trace`, from records of a position and its log density."""
-    if not records:
-        return {}
-    return dict(zip(("positions", "log_density"), _columns(records, batched), strict=True))
-
-
-def _columns(records: Sequence[tuple[Any, ...]], batched: bool) -> list[np.ndarray]:
-    columns = [np.array(column, float) for column in zip(*records, strict=True)]
-    return columns if batched else [column[:, None] for column in columns]
-
-
-def by_row(memory: Memory, rows: int | None) -> Memory:
-    """A lane's memory by each of its `rows`, lane-wide counts too. None is one unbatched chain."""
-    if rows is None:
-        return {name: np.asarray(value)[None] for name, value in memory.items()}
-    return {name: v if np.ndim(v) else np.full(rows, v) for name, v in memory.items()}
-
-
-def acceptance(memory: Memory) -> dict[str, Any]:
-    """By chain, the acceptance of each proposal that was made."""
-    kinds = {"walk_acceptance": ("walked", "walks"), "jump_acceptance": ("jumped", "jumps")}
-    rates = {
-        name: memory[taken] / memory[made]
-        for name, (taken, made) in kinds.items()
-        if memory[made].all()
-    }
-    return rates | {"walks": int(memory["walks"].min())}
+def side_by_side(lanes: Sequence[Rows], axis: int = 1) -> Rows:
+    if len(lanes) == 1:
+        return lanes[0]
+    return {name: np.concatenate([lane[name] for lane in lanes], axis) for name in lanes[0]}

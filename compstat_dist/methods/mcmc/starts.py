@@ -7,16 +7,32 @@ import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.failures import HOPELESS
+from compstat_dist.methods.mcmc.gradient_check import check_gradient
 from compstat_dist.methods.mcmc.likelihood import Likelihood
 from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
-from compstat_dist.models.dependent import Fixed
-from compstat_dist.models.model import Prior, draw_in_order, plausible
+from compstat_dist.methods.mcmc.tuning import SIZES
+from compstat_dist.methods.mcmc.walker import Course
+from compstat_dist.methods.protocol import Rows, Work
+from compstat_dist.models.calls import show
+from compstat_dist.models.dependent import DependentParameter, Fixed
+from compstat_dist.models.model import (
+    Prior,
+    allowed,
+    derive,
+    draw_in_order,
+    layout_of,
+    plausible,
+    sample_prior,
+)
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 from compstat_dist.models.space import Space
 
 Initial = dict[str, np.ndarray]  # a leading chain axis; it may leave parameters out
 TRIES = 2000  # rejected draws after which the search gives up
+_UNCALLED = 0.05  # what a draw counts among those if it cost no call of the likelihood
+_PRIOR_DRAWS = 1000
+_FIRST_STEP = 0.1  # of the prior's scale: small, so that chains settle in the modes nearest them
 _STRATUM = 16  # prior draws that stand for each start's slice of the prior
 
 
@@ -88,8 +104,48 @@ def dispersed(
 def prior_scales(space: Space, rng: np.random.Generator) -> np.ndarray:
     """Half the prior's interquartile range in each coordinate, or 1 where it has none."""
     with np.errstate(invalid="ignore"):
-        low, high = np.quantile(space.locate(dispersed(space, 32, rng), rng), [0.25, 0.75], axis=0)
+        low, high = np.nanquantile(
+            space.locate(dispersed(space, 32, rng), rng), [0.25, 0.75], axis=0
+        )
         return np.where(np.isfinite(high - low) & (high > low), (high - low) / 2, 1.0)
+
+
+def prepare(course: Course, initial: Initial, count: int, pointwise: bool, work: Work) -> Rows:
+    """The starts, and all else that is drawn or checked before the first iteration."""
+    ((_, rng),) = list(work)
+    space, likelihood = course.space, Likelihood(course.space, work, moved=course.moved)
+    starts, copies = find_starts(space, likelihood, initial, count, rng)
+    if starts is None:
+        return {"starts": None}
+    best = starts.values[None, starts.log_likelihood.argmax()]
+    if course.moved:
+        likelihood.lenient = True
+        check_gradient(BatchTarget(space, likelihood), starts, course.moved, rng)
+    observations = likelihood.count_terms(best) if pointwise else 0
+    if pointwise:
+        starts = BatchTarget(space, Likelihood(space, work, observations)).complete(starts)
+    derived = layout_of(derive(space.model, space.name(best), work.watch), 1)
+    return {
+        "starts": tuple(starts),
+        "scales": np.clip(_FIRST_STEP * prior_scales(space, rng), *SIZES),
+        "layout": {"observations": observations, "derived": derived},
+        "prior": prior_draws(space, rng),
+        "attempts": likelihood.attempt + count,
+        "copies": copies,
+    }
+
+
+def prior_draws(space: Space, rng: np.random.Generator) -> Initial:
+    """Of all parameters; or, if some are improper, of those that do not depend on any."""
+    model, priors = space.model, space.parameters
+    if not all(prior.proper for prior in priors):
+        own = [p for p in priors if p.proper and not isinstance(p, DependentParameter)]
+        return {} if model.constraint else draw_in_order(own, _PRIOR_DRAWS, rng, plausible)
+    if model.constraint:  # a start can be given or found where such draws are too rare
+        trial = draw_in_order(priors, _PRIOR_DRAWS, rng, plausible)
+        if allowed(model, trial, _PRIOR_DRAWS).mean() < 0.01:
+            return {}
+    return sample_prior(model, _PRIOR_DRAWS, rng)
 
 
 def find_starts(
@@ -101,10 +157,10 @@ def find_starts(
     """
     target = BatchTarget(space, likelihood)
     found: dict[int, Point] = {}
-    rejected, budget = 0, TRIES + 100 * count
-    while (missing := [row for row in range(count) if row not in found]) and rejected < budget:
+    rejected, spent, budget = 0, 0.0, TRIES + 100 * count
+    while (missing := [row for row in range(count) if row not in found]) and spent < budget:
         given = {name: values[missing] for name, values in initial.items()}
-        theta = dispersed(space, len(missing), rng, 1 + 10 * rejected / budget, given)
+        theta = dispersed(space, len(missing), rng, 1 + 10 * spent / budget, given)
         positions = space.locate(theta, rng)
         # One row goes alone: a batch as long as the data would hide a mistaken axis.
         pieces = []
@@ -117,17 +173,19 @@ def find_starts(
             raise _bad_initial(theta, points, int(np.argmin(good)), likelihood)
         found |= {missing[i]: take(points, slice(i, i + 1)) for i in np.flatnonzero(good).tolist()}
         rejected += int((~good).sum())
+        spent += np.where(points.log_prior > -np.inf, 1, _UNCALLED)[~good].sum()
         if not found and likelihood.failures == likelihood.calls >= HOPELESS:
             return None, 0
     if missing and (initial or not found):
-        raise _no_start(rejected, initial, missing[0])
+        cause = "log_likelihood was -inf" if likelihood.calls else "the constraint was false"
+        raise _no_start(cause, rejected, initial, missing[0])
     spares = list(found.values())
     return join([found.get(row, spares[row % len(spares)]) for row in range(count)]), len(missing)
 
 
 def _bad_initial(theta: Initial, points: Point, chain: int, likelihood: Likelihood) -> InputError:
     if points.log_prior[chain] == -np.inf:
-        cause = "the prior density is zero"
+        cause = "the prior density is zero, or the constraint false,"
     else:
         cause = f"log_likelihood {'fails or ' if likelihood.failures else ''}is -inf"
     return InputError(
@@ -136,21 +194,17 @@ def _bad_initial(theta: Initial, points: Point, chain: int, likelihood: Likeliho
     )
 
 
-def _no_start(tries: int, initial: Initial, chain: int) -> InputError:
+def _no_start(cause: str, tries: int, initial: Initial, chain: int) -> InputError:
     if initial:
         return InputError(
             f"initial: with {_show(initial, chain)}, the density was zero at every draw of the "
             "other parameters from their priors. Change those values, or give every parameter one."
         )
     return InputError(
-        f"model: log_likelihood was -inf at all of {tries:,} draws from the prior, so no chain can "
-        "start. Check it, narrow the prior to where the data are possible, or give mcmc a start "
-        "as initial."
+        f"model: {cause} at all of {tries:,} draws from the prior, so no chain can start. Check "
+        "it, narrow the prior to where the data are possible, or give mcmc a start as initial."
     )
 
 
 def _show(theta: Initial, chain: int) -> str:
-    return ", ".join(
-        f"{name} = {np.array2string(np.asarray(values[chain]), threshold=20, separator=', ')}"
-        for name, values in theta.items()
-    )
+    return show({name: values[chain] for name, values in theta.items()})

@@ -1,4 +1,4 @@
-"""What a kernel moves over: one chain on Python floats, or a batch of chains on arrays."""
+"""What a kernel moves over: a batch of chains on arrays, or one chain on Python floats."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ class Point(NamedTuple):
     log_prior: Any  # of the position, so with the Jacobian
     log_jacobian: Any
     log_likelihood: Any
+    terms: Any  # of the log-likelihood; none unless they are stored
 
 
 def take(batch: Point, rows: Any) -> Point:
@@ -38,37 +39,83 @@ class Target(Protocol):
 
 
 class ChainTarget:
-    """The posterior of a scalar model, for one chain."""
+    """prior × likelihood^beta of a scalar model, for one chain without a batch axis."""
 
-    def __init__(self, space: Space, likelihood: Likelihood) -> None:
-        self._prior, self._likelihood = space.evaluate_one, likelihood.one
+    def __init__(self, space: Space, likelihood: Likelihood, beta: float = 1.0) -> None:
+        self._prior, self._likelihood, self._beta = space.evaluate_one, likelihood, beta
 
     def __call__(self, position: np.ndarray) -> Point:
         theta, values, log_prior, log_jacobian = self._prior(position)
-        log_likelihood = self._likelihood(theta, values) if theta else -math.inf
-        return Point(position, values, log_prior, log_jacobian, log_likelihood)
+        likelihood = self._likelihood
+        total, terms = likelihood.one(theta, values) if theta else likelihood.nothing
+        return Point(position, values, log_prior, log_jacobian, total, terms)
 
     def log_density(self, point: Point) -> float:
-        return point.log_prior + point.log_likelihood
+        return point.log_prior + self._beta * point.log_likelihood
 
     def choose(self, accepted: bool, new: Point, old: Point) -> Point:
         return new if accepted else old
 
 
 class BatchTarget:
-    """prior × likelihood^beta for chains that step together; `beta` is positive, by row."""
+    """prior × likelihood^beta for chains that step together; `beta` is positive, by row.
+
+    A row whose position has a NaN is outside the prior, and so sits a call out.
+    """
 
     def __init__(self, space: Space, likelihood: Likelihood, beta: Any = 1.0) -> None:
-        self._space, self._likelihood, self._beta = space, likelihood, beta
+        self.space, self.likelihood, self._beta = space, likelihood, beta
 
     def __call__(self, position: np.ndarray) -> Point:
-        values, log_prior, log_jacobian = self._space.evaluate(position)
-        log_likelihood = self._likelihood.batch(values, log_prior > -np.inf)
-        return Point(position, values, log_prior, log_jacobian, log_likelihood)
+        return self.complete(self.survey(position))
+
+    def survey(self, position: np.ndarray) -> Point:
+        """The point without its likelihood."""
+        if len(position) > 1 or self.space.model.vectorized:
+            return Point(position, *self.space.evaluate(position), None, None)
+        _, values, log_prior, log_jacobian = self.space.evaluate_one(position[0])
+        row = np.array([[log_prior, log_jacobian, *(values or [math.nan] * self.space.width)]])
+        return Point(position, row[:, 2:], row[:, 0], row[:, 1], None, None)
+
+    def complete(self, point: Point) -> Point:
+        return Point(*point[:4], *self.likelihood.batch(point.values, point.log_prior > -np.inf))
+
+    def gradient(self, point: Point) -> np.ndarray:
+        """Of the log density by the position; NaN where that is known to be -inf."""
+        known = point.log_prior if point.log_likelihood is None else self.log_density(point)
+        slopes = self.likelihood.slopes(point.values, known > -np.inf)
+        return self.space.gradient(point.position, point.values, (slopes.T * self._beta).T)
 
     def log_density(self, point: Point) -> np.ndarray:
         return point.log_prior + self._beta * point.log_likelihood
 
     def choose(self, accepted: np.ndarray, new: Point, old: Point) -> Point:
+        if len(accepted) == 1:
+            return new if accepted[0] else old
         masks = accepted, accepted[:, None]
         return Point(*[np.where(masks[a.ndim - 1], a, b) for a, b in zip(new, old, strict=True)])
+
+
+class Restricted(BatchTarget):
+    """The same over some `coordinates`, with the others held as they are in `base`."""
+
+    def __init__(self, whole: BatchTarget, base: np.ndarray, coordinates: np.ndarray) -> None:
+        super().__init__(whole.space, whole.likelihood, whole._beta)
+        self._base, self._coordinates = base, coordinates
+
+    def narrow(self, point: Point) -> Point:
+        return Point(point.position[:, self._coordinates], *point[1:])
+
+    def widen(self, point: Point) -> Point:
+        return Point(self._whole(point.position), *point[1:])
+
+    def survey(self, position: np.ndarray) -> Point:
+        return Point(position, *super().survey(self._whole(position))[1:])
+
+    def gradient(self, point: Point) -> np.ndarray:
+        return super().gradient(self.widen(point))[:, self._coordinates]
+
+    def _whole(self, position: np.ndarray) -> np.ndarray:
+        whole = self._base.copy()
+        whole[:, self._coordinates] = position
+        return whole

@@ -1,150 +1,175 @@
-"""Non-reversible parallel tempering. Each lane is one ladder, and its top rung is one chain.
+"""Non-reversible parallel tempering (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022).
 
-In an iteration, every rung above the prior takes one step of the kernel, and then the even or the
-odd pairs may swap. The prior's rung gets an exact draw before each of its own swaps.
+A ladder is a lane. While a scalar likelihood proves costly, each iteration is instead a round whose
+blocks are the rungs of all ladders, and the driver makes the swaps. A rung draws from the same
+stream either way, so the clock decides only where the work is done.
 """
 
+import time
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from compstat_dist.methods.failures import store_failures
 from compstat_dist.methods.mcmc import ladder
-from compstat_dist.methods.mcmc.likelihood import Likelihood
-from compstat_dist.methods.mcmc.moves import Memory, build_move
-from compstat_dist.methods.mcmc.sampler import (
-    DRAW_DIMS,
-    Sampler,
-    Settings,
-    acceptance,
-    by_row,
-    draw_rows,
-    trace_rows,
-)
-from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
-from compstat_dist.methods.mcmc.tuning import Trace, first_tuning, retune
-from compstat_dist.methods.protocol import Rows, State, Stretch, Tables, Work
-from compstat_dist.models.model import Model, sample_prior
+from compstat_dist.methods.mcmc.rungs import Crew
+from compstat_dist.methods.mcmc.sampler import Sampler, Settings, side_by_side
+from compstat_dist.methods.mcmc.steps import Memory, Tuning
+from compstat_dist.methods.mcmc.target import Point, join, take
+from compstat_dist.methods.mcmc.walker import Course, Walker
+from compstat_dist.methods.protocol import Round, Rows, State, Stretch, Tables, Work
 
-_PRIOR, _TEMPERED = slice(1), slice(1, None)
+SPREAD_SECONDS = 0.08  # of a ladder's iteration, which then dwarfs a round trip to the scheduler
+_LADDER = "ladder/log_likelihood"
 
 
 class Tempering(Sampler):
-    """The shared input holds `betas`, their `knee`, and a tuning for each rung above the prior."""
+    """The shared input holds `betas`, their `knee`, and `tunings` for each rung above the prior."""
 
     name = "parallel_tempering"
-    version = 1
+    version = 2
 
-    def __init__(self, model: Model, settings: Settings, rungs: int) -> None:
-        super().__init__(model, settings, {}, settings.chains * rungs)
-        self.rungs = rungs
+    def __init__(self, course: Course, settings: Settings, rungs: int) -> None:
+        super().__init__(course, settings, {}, settings.chains * rungs)
+        self.rungs, self.crew = rungs, Crew(course, rungs)
 
-    def begin(self, starts: Point, scales: np.ndarray) -> tuple[State, list[State]]:
+    def start(self) -> State:
+        """`moved` has the results of a spread iteration's first blocks."""
+        return super().start() | {"spread": False, "moved": []}
+
+    def begin(self, starts: Point, tunings: list[Tuning]) -> tuple[State, list[State]]:
         knee = ladder.knee_of(starts.log_likelihood)
-        shared = {
-            "betas": ladder.first_ladder(self.rungs, knee),
-            "knee": knee,
-            "tunings": [first_tuning(scales) for _ in range(self.rungs - 1)],
-        }
+        betas = ladder.first_ladder(self.rungs, knee)
+        shared = {"betas": betas, "knee": knee, "tunings": [tunings] * (self.rungs - 1)}
         ladders = np.arange(self.width).reshape(-1, self.rungs)
-        return shared, [self._carry(tuple(take(starts, rows))) for rows in ladders]
+        return shared, [self._carry(take(starts, rows)) for rows in ladders]
 
-    def _carry(self, point: tuple[np.ndarray, ...]) -> State:
-        """`chances` sums the pairs' chances of a swap over the round's iterations."""
-        return {
-            "point": point,
-            "memory": {},
-            "chances": np.zeros(self.rungs - 1),
-            "possible": 0,  # iterations at which the prior's rung had a positive likelihood
-            "headings": np.zeros(self.rungs, np.int8),
-            "round_trips": 0,
-        }
+    def _carry(self, points: Point) -> State:
+        return {"members": self.crew.resting(points), "tally": ladder.first_tally(self.rungs)}
 
-    def run(self, shared: State, carry: State, work: Work) -> tuple[State, Rows]:
-        window, betas, tunings = self.windows[shared["window"]], shared["betas"], shared["tunings"]
-        likelihood = Likelihood(self.model, self.space, work)
-        target = BatchTarget(self.space, likelihood, betas[_TEMPERED])
-        point, snapshots = Point(*carry["point"]), self.snapshots(window)
-        tuning = {name: np.array([one[name] for one in tunings]) for name in tunings[0]}
-        move = build_move(window.kind, tuning, carry["memory"], point.position[_TEMPERED].shape)
-        draws, trace, log_likelihoods = [], [], []
-        for number, rng in work:
-            likelihood.attempt = shared["attempts"] + number * self.width + work.lane * self.rungs
-            if number % 2:
-                bottom = take(point, _PRIOR)
-            else:
-                bottom = target(self.space.locate(sample_prior(self.model, 1, rng), rng))
-            likelihood.attempt += 1
-            tempered, accepted = move(number, rng, take(point, _TEMPERED), target)
-            point = join([bottom, tempered])
-            log_likelihoods.append(point.log_likelihood)
-            if number in snapshots:
-                trace.append((tempered.position, target.log_density(tempered)))
+    def plan(self, state: State) -> Round | None:
+        round_ = super().plan(state)
+        if round_ is None or not state["spread"]:
+            return round_
+        shared = round_.shared | {"carries": state["carries"], "iteration": state["done"]}
+        number, blocks = (
+            len(self.windows) + 1 + state["done"],
+            range(len(state["moved"]), self.width),
+        )
+        return Round(number, blocks, shared, None, f"{round_.phase}, by rung")
 
-            order, chances = ladder.swap(rng, betas, point.log_likelihood, number % 2)
-            carry["chances"] += chances
-            carry["possible"] += bool(point.log_likelihood[0] > -np.inf)
-            carry["headings"], returned = ladder.follow(carry["headings"], order)
-            carry["round_trips"] += returned
-            point = take(point, order)
-            draws.append((*[field[-1].tolist() for field in point[1:]], accepted[-1]))
-        rows = {"draws": draw_rows(draws, False), "trace": trace_rows(trace, False)}
-        if window.kind == "sample":
-            rows["draws"]["log_likelihood"] = np.array(log_likelihoods)[:, None]
-        return carry | {"point": tuple(point), "memory": move.memory()}, rows
+    def run(self, shared: State, carry: State | None, work: Work) -> tuple[Any, Rows]:
+        if carry is None:
+            return None, {"moved": [self._move_rung(shared, block, work) for block, _ in work]}
+        began, leg, crew, tally = time.perf_counter(), self.leg(shared), self.crew, carry["tally"]
+        walkers = [
+            crew.walker(member, kept, shared, leg, work, work.lane)
+            for member, kept in enumerate(carry["members"])
+        ]
+        log_likelihoods, streams = [], None
+        for number, _ in work:
+            streams = streams or self._streams(shared, work.lane, number, 0, work)
+            lots = self._step(walkers[0], 0, number, next(streams))
+            for walker in walkers[1:]:
+                walker.step(number, next(streams))
+            points = [walker.point for walker in walkers]
+            log_likelihoods.append(_log_likelihoods(points))
+            order = ladder.communicate(tally, shared["betas"], log_likelihoods[-1], lots, number)
+            for walker, point in zip(walkers, crew.reorder(points, order), strict=True):
+                walker.point = point
+        rows = self._rows([_results(walker) for walker in walkers], log_likelihoods, shared)
+        rows["seconds"] = (time.perf_counter() - began) / len(log_likelihoods)
+        return {"members": [walker.kept() for walker in walkers], "tally": tally}, rows
+
+    def _streams(
+        self, shared: State, lane: int, number: int, member: int, work: Work
+    ) -> Iterator[np.random.Generator]:
+        """From this walker of this iteration on."""
+        return work.streams(shared["round"], lane, number * len(self.crew.spans) + member)
+
+    def _step(self, walker: Walker, member: int, number: int, rng: np.random.Generator) -> Any:
+        """The prior's walker also draws the lots for the swaps."""
+        walker.step(number, rng)
+        return None if member else rng.random(self.rungs - 1)
+
+    def _move_rung(self, shared: State, block: int, work: Work) -> Rows:
+        began, number, (lane, rung) = (
+            time.perf_counter(),
+            shared["iteration"],
+            divmod(block, self.rungs),
+        )
+        kept = deepcopy(shared["carries"][lane]["members"][rung])
+        walker = self.crew.walker(rung, kept, shared, self.leg(shared), work, lane)
+        rng = next(self._streams(shared, lane, number, rung, work))
+        moved = {"lots": self._step(walker, rung, number, rng), "kept": walker.kept()}
+        return moved | _results(walker) | {"seconds": time.perf_counter() - began}
+
+    def _rows(self, members: list[Rows], log_likelihoods: list[np.ndarray], shared: State) -> Rows:
+        draws = dict(members[-1]["draws"])
+        if shared["round"] == len(self.windows):
+            draws[_LADDER] = np.array(log_likelihoods)[:, None]
+        trace = side_by_side([member["trace"] for member in members[1:]])
+        return {"draws": draws, "trace": {name: rows[:, None] for name, rows in trace.items()}}
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
         if state["round"] == len(self.windows) and "ladder/beta" not in tables:
             tables.put("ladder", {"chain": np.arange(self.settings.chains)}, ["chain"])
             tables.put("ladder", {"beta": state["shared"]["betas"]}, ["rung"])
-        return super().merge(state, stretch, tables)
+        if not state["spread"]:
+            seconds = min(rows.get("seconds", 0) for rows in stretch.rows)
+            spread = seconds >= SPREAD_SECONDS and not self.model.vectorized
+            return super().merge(state, stretch, tables) | {"spread": spread and state["round"] > 0}
+        store_failures(tables, stretch.failures)
+        moved = [*state["moved"], *stretch.rows[0]["moved"]]
+        if len(moved) < self.width:
+            return state | {"moved": moved}
+        ladders = [moved[first : first + self.rungs] for first in range(0, self.width, self.rungs)]
+        swapped = map(self._swapped, ladders, state["carries"], [stretch.round.shared] * self.width)
+        carries, lanes = map(list, zip(*swapped, strict=True))
+        seconds = sum(one["seconds"] for one in moved) / len(ladders)
+        state = state | {"moved": [], "spread": seconds >= SPREAD_SECONDS / 2}
+        return self.absorb(state, state["done"] + 1, carries, lanes, tables)
 
-    def store(self, tables: Tables, prefix: str, draws: Rows) -> None:
-        super().store(tables, prefix, draws)
-        if "log_likelihood" in draws:
-            column = {"log_likelihood": draws["log_likelihood"].swapaxes(0, 1)}
-            tables.append("ladder", column, [*DRAW_DIMS, "rung"])
+    def _swapped(self, moved: list[Rows], carry: State, shared: State) -> tuple[State, Rows]:
+        """A ladder's carry and rows, from its rungs' moves."""
+        points = [Point(*one["kept"]["point"]) for one in moved]
+        log_likelihood, tally = _log_likelihoods(points), deepcopy(carry["tally"])
+        lots, number = moved[0]["lots"], shared["iteration"]
+        order = ladder.communicate(tally, shared["betas"], log_likelihood, lots, number)
+        pairs = zip(moved, self.crew.reorder(points, order), strict=True)
+        members = [one["kept"] | {"point": tuple(point)} for one, point in pairs]
+        return {"members": members, "tally": tally}, self._rows(moved, [log_likelihood], shared)
 
     def adapt(self, state: State, kind: str, after: str) -> tuple[State, list[State]]:
-        shared, trace, carries = state["shared"], state["trace"], state["carries"]
-        tunings = []
-        for rung, tuning in enumerate(shared["tunings"]):
-            positions, log_density = (trace[n][:, :, rung] for n in ("positions", "log_density"))
-            seen = Trace(positions.copy(), log_density.copy(), _memory(carries, rung))
-            tunings.append(retune(tuning, kind, after, seen, self.settings.kernel == "auto"))
+        shared, carries, tunings = state["shared"], state["carries"], []
+        for index, old in enumerate(shared["tunings"]):
+            trace = {name: series[:, :, index] for name, series in state["trace"].items()}
+            tunings.append(self.retuned(old, kind, after, trace, self._memory(state, index + 1)))
         betas, knee = shared["betas"], shared["knee"]
         if after != "sample":  # the last window tunes step sizes for the final ladder
-            iterations = len(self.windows[state["round"] - 1].iterations)
-            betas = ladder.respace(betas, _rejection(carries, iterations), knee)
-            old, new = (ladder.heights(b[_TEMPERED], knee) for b in (shared["betas"], betas))
+            betas = ladder.respace(betas, ladder.rejection([c["tally"] for c in carries]), knee)
+            old, new = (ladder.heights(b[1:], knee) for b in (shared["betas"], betas))
             tunings = [tunings[np.abs(old - height).argmin()] for height in new]
-        shared = {"betas": betas, "knee": knee, "tunings": tunings}
-        return shared, [self._carry(carry["point"]) for carry in carries]
+        points = (join([Point(*kept["point"]) for kept in carry["members"]]) for carry in carries)
+        return {"betas": betas, "knee": knee, "tunings": tunings}, list(map(self._carry, points))
+
+    def _memory(self, state: State, rung: int) -> list[list[Memory]]:
+        return [self.crew.memory(carry["members"], rung) for carry in state["carries"]]
+
+    def posterior_memory(self, state: State) -> list[list[Memory]]:
+        return self._memory(state, self.rungs - 1)
 
     def report(self, state: State) -> dict[str, Any]:
-        facts, carries = super().report(state), state["carries"]
-        if not self.sampling(state):
-            return facts
-        iterations = state["done"] - self.settings.warmup
-        rates = sum(carry["chances"] for carry in carries) / (iterations * len(carries))
-        return {
-            **facts,
-            **acceptance(_memory(carries, -1)),
-            "swap_rates": rates,
-            "barrier": float((1 - rates).sum()),
-            "possible": sum(carry["possible"] for carry in carries) / (iterations * len(carries)),
-            "round_trips": [carry["round_trips"] for carry in carries],
-        }
+        tallies = [carry["tally"] for carry in state["carries"]]
+        return super().report(state) | (ladder.report(tallies) if self.sampling(state) else {})
 
 
-def _memory(carries: list[State], rung: int) -> Memory:
-    """The memory of one rung above the prior, by ladder."""
-    lanes = [by_row(carry["memory"], len(carry["chances"])) for carry in carries]
-    return {name: np.array([lane[name][rung] for lane in lanes]) for name in lanes[0]}
+def _results(walker: Walker) -> Rows:
+    return {"draws": walker.draws(), "trace": walker.trace()}
 
 
-def _rejection(carries: list[State], iterations: int) -> np.ndarray:
-    """Each pair's rate, without the prior draws of zero likelihood, which no spacing would help."""
-    chances = np.sum([carry["chances"] for carry in carries], axis=0)
-    counts = np.full(len(chances), iterations * len(carries))
-    counts[0] = max(1, sum(carry["possible"] for carry in carries))
-    return 1 - chances / counts
+def _log_likelihoods(points: list[Point]) -> np.ndarray:
+    found = [point.log_likelihood for point in points]
+    return np.concatenate(found) if np.ndim(found[0]) else np.array(found)

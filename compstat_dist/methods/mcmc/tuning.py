@@ -1,111 +1,59 @@
-"""The windows of warm-up, and what is learnt from all chains at the end of each.
-
-Only proposals are pooled. No chain is ever moved, restarted or dropped, so chains that disagree
-go on disagreeing until a valid Metropolis step joins them.
-
-A tuning holds `factor`, whose columns are about one posterior sd long; the random walk's `scale`
-of it; the independence proposal's `centre`, `spread` and `whiten`; and that proposal's `share`.
-"""
+"""Proposals, fitted to what all chains saw in a window."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln
 
-from compstat_dist.methods.mcmc.moves import BEST_STEP, Memory, Tuning
+from compstat_dist.methods.mcmc.steps import Step, Trace, Tuning
 
-# "search" finds the posterior and its axes, "shape" its covariance, "scale" the final step size.
-_PERCENTAGES = (
-    *(("search", percent) for percent in (16, 6, 6, 6, 6)),
-    *(("shape", percent) for percent in (6, 10, 14, 20)),
-    ("scale", 10),
-)
-_SHORTEST = 20  # iterations; a shorter window joins the next of its kind
-_SHARES = 0.1, 0.75  # the least and the most iterations that the independence proposal gets
+HEAVY = 5.0  # degrees of freedom: tails heavier than most posteriors'
+SIZES = 1e-120, 1e120  # of a proposal, so that its square is a number
+_DEGREES = (HEAVY, 7.0, 10.0, 15.0, 25.0, 50.0, 100.0)
 _WORST_CONDITION = 1e12
-_SIZES = 1e-120, 1e120  # of a proposal, so that its square is a number
 
 
-class Window(NamedTuple):
-    kind: str
-    iterations: range
-
-
-def default_warmup(size: int) -> int:
-    return max(1000, 400 * size)
-
-
-def schedule(warmup: int) -> list[Window]:
-    windows, start, reached = [], 0, 0
-    following = [kind for kind, _ in _PERCENTAGES[1:]] + [""]
-    for (kind, percent), after in zip(_PERCENTAGES, following, strict=True):
-        reached += percent
-        stop = warmup * reached // 100
-        if stop - start >= (_SHORTEST if after == kind else 1):
-            windows.append(Window(kind, range(start, stop)))
-            start = stop
-    return windows
-
-
-def first_tuning(scales: np.ndarray) -> Tuning:
-    size, scales = len(scales), np.clip(scales, *_SIZES)
-    return {
-        "factor": np.diag(scales),
-        "scale": BEST_STEP / math.sqrt(size),
-        "centre": np.zeros(size),
-        "spread": np.eye(size),
-        "whiten": np.eye(size),
-        "share": 0.0,
-    }
-
-
-class Trace(NamedTuple):
-    """What the chains with one target saw in a window. `memory` has a leading chain axis."""
-
-    positions: np.ndarray  # (snapshot, chain, coordinate)
-    log_density: np.ndarray  # (snapshot, chain)
-    memory: Memory
-
-
-def retune(tuning: Tuning, kind: str, after: str, seen: Trace, jumps: bool) -> Tuning:
-    """The tuning for a window of kind `after`. `jumps` allows the independence proposal."""
+def retune(step: Step, tuning: Tuning, window: str, after: str, seen: Trace) -> Tuning:
+    """The step's next tuning, or the same again if the window gave nothing usable."""
     with np.errstate(all="ignore"):  # an improper posterior runs off to infinity
         try:
-            if kind == "search":
-                changes = _axes(tuning, seen, turn=after == "search")
-            elif kind == "shape":
-                changes = _shape(tuning, seen, jumps)
-            else:
-                changes = _scale(tuning, seen)
-            if not all(_usable(changes[name]) for name in ("factor", "spread") if name in changes):
-                return tuning
+            changes = step.learn(tuning, window, after, seen)
+            matrices = (changes[name] for name in ("factor", "spread") if name in changes)
+            finite = all(np.isfinite(value).all() for value in changes.values())
+            return tuning | changes if finite and all(map(_usable, matrices)) else tuning
         except np.linalg.LinAlgError:
             return tuning
-    return tuning | changes
 
 
-def _axes(tuning: Tuning, seen: Trace, turn: bool) -> Tuning:
-    """Scale the axes by their strides, and turn them to the principal axes of all chains.
+def settled(seen: Trace) -> tuple[slice, np.ndarray]:
+    """The snapshots, and the chains, that are not still on their way up."""
+    count, _, size = seen.positions.shape
+    low = seen.log_density[count // 2 :].mean(axis=0).max() - (10 + 2 * size)
+    for first in (0, count // 2):
+        heights = seen.log_density[first:]
+        there = np.minimum(heights.mean(axis=0), heights[: -(-count // 50)].mean(axis=0)) >= low
+        if there.mean() >= 0.5:
+            break
+    return slice(first, None), there if there.any() else heights.mean(axis=0) >= low
+
+
+def turned(factor: np.ndarray, seen: Trace) -> np.ndarray:
+    """The axes, turned to the principal axes of all chains.
 
     Chains that have reached a narrow ridge lie along it, which shows its direction long before
     any one of them has travelled it. Their spread must not set the strides: steps as long as the
     gap between two modes would drain the lighter one before any proposal is fitted to both.
     """
-    factor = tuning["factor"] * np.exp(np.median(seen.memory["levels"], axis=0)) / BEST_STEP
     late = seen.positions[len(seen.positions) // 2 :].reshape(-1, len(factor))
-    if turn and len(late) > 1:
-        white = (late - late.mean(axis=0)) @ _inverse(factor).T
-        _, directions = np.linalg.eigh(white.T @ white / len(white))
-        factor = factor @ directions
-    return {"factor": factor}
+    if len(late) < 2:
+        return factor
+    white = (late - late.mean(axis=0)) @ _inverse(factor).T
+    return factor @ np.linalg.eigh(white.T @ white / len(white))[1]
 
 
-def _shape(tuning: Tuning, seen: Trace, jumps: bool) -> Tuning:
-    """The walk takes the covariance within chains; the independence proposal covers them all."""
-    factor, size = tuning["factor"], len(tuning["factor"])
-    heights = seen.log_density.mean(axis=0)
-    arrived = heights >= heights.max() - (10 + 2 * size)  # the others are still on their way
-    positions = seen.positions[:, arrived]
+def shape(factor: np.ndarray, seen: Trace, jumps: bool) -> Tuning:
+    """A walk takes the covariance within chains; an independence proposal covers them all."""
+    positions = seen.positions[settled(seen)]
     if len(positions) < 4:
         return {}
     centre = positions.mean(axis=(0, 1))
@@ -115,19 +63,27 @@ def _shape(tuning: Tuning, seen: Trace, jumps: bool) -> Tuning:
     changes = {"factor": factor @ np.linalg.cholesky(within)}
     if jumps:
         spread = factor @ np.linalg.cholesky(within + means.T @ means / len(means))
-        changes |= {"centre": centre, "spread": spread, "whiten": _inverse(spread), "share": 0.5}
+        whiten = _inverse(spread)
+        degrees = _degrees(((positions - centre) @ whiten.T).reshape(-1, len(factor)))
+        changes |= {"centre": centre, "spread": spread, "whiten": whiten, "degrees": degrees}
     return changes
 
 
-def _scale(tuning: Tuning, seen: Trace) -> Tuning:
-    """One step size for all chains, and each proposal's share by how far it moves them."""
-    memory = seen.memory
-    changes = {"scale": tuning["scale"] * float(np.exp(np.median(np.log(memory["scale"]))))}
-    if proposed := memory["jumps"].sum():
-        # Mean squared moves of a coordinate, in variances, for a normal posterior.
-        jump, walk = 2 * memory["jumped"].sum() / proposed, 1.3 / (len(tuning["factor"]) + 0.75)
-        changes["share"] = float(np.clip(jump / (jump + walk), *_SHARES))
-    return changes
+def width_of(degrees: float) -> float:
+    """The scale of a t in the draws' sds: the lighter its tails, the nearer its variance theirs."""
+    return math.sqrt(1 - 2 * (1 - HEAVY / degrees) / degrees)
+
+
+def _degrees(white: np.ndarray) -> float:
+    """One place heavier than those of the t under which whitened draws are most likely."""
+    squares, size = np.vecdot(white, white), white.shape[1]
+
+    def fit(degrees: float) -> float:
+        spread = degrees - 2
+        constant = gammaln((degrees + size) / 2) - gammaln(degrees / 2) - size / 2 * np.log(spread)
+        return constant - (degrees + size) / 2 * np.log1p(squares / spread).mean()
+
+    return _DEGREES[max(0, int(np.argmax(list(map(fit, _DEGREES)))) - 1)]
 
 
 def shrunk_covariance(deviations: np.ndarray) -> np.ndarray:
@@ -164,6 +120,6 @@ def _inverse(factor: np.ndarray) -> np.ndarray:
 
 def _usable(factor: np.ndarray) -> bool:
     lengths = np.linalg.norm(factor, axis=1)
-    if not ((lengths >= _SIZES[0]) & (lengths <= _SIZES[1])).all():
+    if not ((lengths >= SIZES[0]) & (lengths <= SIZES[1])).all():
         return False
     return bool(np.linalg.cond(factor / lengths[:, None]) < _WORST_CONDITION)

@@ -7,13 +7,12 @@ from functools import partial
 import numpy as np
 
 from compstat_dist.results.chains import (
-    LEAST_ESS,
     chain_warnings,
     parameter_rows,
     read_thinned,
 )
 from compstat_dist.results.table import Row, describe_estimate
-from compstat_dist.stats.convergence import LEAST_DRAWS, mean_error, mixing
+from compstat_dist.stats.convergence import LEAST_DRAWS, LEAST_ESS, mean_error, mixing
 from compstat_dist.stats.evidence import stepping_stone
 from compstat_dist.store.reader import Snapshot
 

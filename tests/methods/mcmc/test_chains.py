@@ -6,7 +6,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from compstat_dist.engine import sizing
-from compstat_dist.methods.mcmc.tuning import schedule
+from compstat_dist.methods.mcmc.windows import schedule
 from tests.methods.mcmc.models import (
     assert_mean,
     assert_row,
@@ -39,7 +39,7 @@ def test_coin(heads, tosses, vectorized, kernel):
     assert_mean((p - exact.mean()) ** 2, exact.var())
     assert_mean(p < exact.ppf(0.025), 0.025)
     assert run.warnings == []
-    assert ("jump_acceptance" in run.tree.attrs["result"]) == (kernel == "auto")
+    assert ("jump_acceptance" in run.tree.attrs["result"]["kernels"][0]) == (kernel == "auto")
 
 
 def test_cubic():

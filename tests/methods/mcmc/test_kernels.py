@@ -1,5 +1,6 @@
 """From exact draws, a kernel must leave the distribution unchanged; its broken twin must not."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,14 +8,19 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.methods.mcmc import kernels, ladder
+from compstat_dist.kernels import HMC, NUTS, Gibbs, Metropolis, Slice
+from compstat_dist.methods.mcmc import ladder, metropolis
 from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.sweep import build_sweep, with_gradient
 from compstat_dist.methods.mcmc.target import BatchTarget, ChainTarget
+from compstat_dist.methods.mcmc.walker import Course, Leg, Walker, resting
+from compstat_dist.methods.mcmc.windows import Window
 from compstat_dist.models.space import Space
 
-COUNT, STEPS, LEVEL = 2000, 6, 1e-4
+COUNT, STEPS, LEVEL = 2000, 8, 1e-4
+WORK = SimpleNamespace(watch=lambda function: function)
 FACTOR = np.array([[0.8, 0.0], [0.4, 0.7]])
-FIT = kernels.Student(np.array([0.5, -0.3]), FACTOR, np.linalg.inv(FACTOR))
+FIT = metropolis.Student(np.array([0.5, -0.3]), FACTOR, np.linalg.inv(FACTOR), 5.0)
 EXACT = {"p": stats.beta(5, 2), "rate": stats.gamma(3, scale=1 / 3)}
 
 
@@ -24,31 +30,35 @@ def log_likelihood(theta):
 
 def walk(rng, point, target):
     for _ in range(STEPS):
-        point, _ = kernels.random_walk(rng, point, target, FACTOR, 1.5)
+        point, _ = metropolis.random_walk(rng, point, target, FACTOR, 1.5)
     return point
 
 
 def jump(rng, point, target):
     for _ in range(STEPS):
-        point, _ = kernels.independence(rng, point, target, FIT)
+        point, _ = metropolis.independence(rng, point, target, FIT)
     return point
 
 
 def guided(rng, point, target, turn=True):
     sign = rng.choice([-1, 1], (*point.position.shape[:-1], 1))
     for _ in range(STEPS):
-        point, accepted = kernels.guided_walk(rng, point, target, sign * FACTOR[:, 0])
+        point, accepted = metropolis.guided_walk(rng, point, target, sign * FACTOR[:, 0])
         sign = sign * np.where(accepted, 1, -1)[..., None] if turn else abs(sign)
     return point
 
 
-def least_pvalue(sweep, batched):
-    rng = np.random.default_rng(1)
+def gradient(theta):
+    return {"p": 3 / theta["p"], "rate": 1 / theta["rate"] - 2}
+
+
+def least_pvalue(sweep, batched, rng=None):
+    exact = np.random.default_rng(1)
     prior = {"p": stats.beta(2, 2), "rate": stats.gamma(2)}
-    model = cs.Model(prior, log_likelihood=log_likelihood, vectorized=batched)
-    space = Space(model)
-    likelihood = Likelihood(model, space, SimpleNamespace(watch=lambda function: function))
-    starts = space.locate({name: one.rvs(COUNT, rng) for name, one in EXACT.items()}, rng)
+    model = cs.Model(prior, log_likelihood=log_likelihood, gradient=gradient, vectorized=batched)
+    space, rng = Space(model), rng or exact
+    likelihood = Likelihood(space, WORK)
+    starts = space.locate({name: one.rvs(COUNT, exact) for name, one in EXACT.items()}, exact)
     if batched:
         target = BatchTarget(space, likelihood)
         ends = sweep(rng, target(starts), target).position
@@ -80,14 +90,79 @@ def test_a_walk_without_the_jacobian_fails(batched, monkeypatch):
 
 @both
 def test_a_jump_without_the_hastings_ratio_fails(batched, monkeypatch):
-    decide = kernels.decide
-    monkeypatch.setattr(kernels, "decide", lambda *arguments: decide(*arguments[:4]))
+    decide = metropolis.decide
+    monkeypatch.setattr(metropolis, "decide", lambda *arguments: decide(*arguments[:4]))
     assert least_pvalue(jump, batched) < LEVEL
 
 
 @both
 def test_a_guided_walk_that_never_turns_fails(batched):
     assert least_pvalue(lambda *arguments: guided(*arguments, turn=False), batched) < LEVEL
+
+
+def swept(kernel):
+    """The kernel as a run applies it, with steps so long that its corrections matter."""
+
+    def sweep(rng, point, target):
+        space = target.space
+        steps = build_sweep(kernel, space)
+        course = Course(space, steps, with_gradient(steps, space), 0, 1)
+        tunings = [step.first_tuning(np.ones(step.size)) | {"step": 0.95} for step in steps]
+        leg = Leg(Window("sample", range(STEPS)), range(0), {"observations": 0}, 0, COUNT)
+        walker = Walker(course, leg, resting(point, len(steps)), tunings, WORK, 0)
+        for number in range(STEPS):
+            walker.step(number, rng)
+        return walker.point
+
+    return sweep
+
+
+class Lax(np.random.Generator):
+    """Its thresholds are too far down, so that a kernel accepts what it should not."""
+
+    def standard_exponential(self, size=None):
+        return 8 * super().standard_exponential(size)
+
+
+def stretched(theta, rng, jacobian=1):
+    logs = rng.normal(0, 0.8, len(theta["rate"]))
+    return {"rate": theta["rate"] * np.exp(logs)}, jacobian * logs
+
+
+def conditional(theta, rng, heads=3):
+    return {"p": rng.beta(2 + heads, 2, len(theta["p"]))}
+
+
+KERNELS = {
+    "tuned": "metropolis",
+    "tuned, one at a time": Metropolis(block=False),
+    "fixed": Metropolis(scale={"p": 0.2, "rate": 0.7}),
+    "fixed, one at a time": Metropolis(scale=0.4, block=False),
+    "slice": "slice",
+    "hmc": "hmc",
+    "nuts": "nuts",
+    "proposal, gibbs": [Metropolis("rate", propose=stretched), Gibbs("p", conditional)],
+    "gibbs, nuts": [Gibbs("p", conditional), NUTS("rate")],
+    "hmc, slice": [HMC("p"), Slice("rate")],
+}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_each_kernel_is_invariant_and_its_lax_twin_is_not(name):
+    sweep = swept(KERNELS[name])
+    assert least_pvalue(sweep, batched=True) > LEVEL
+    assert least_pvalue(sweep, batched=True, rng=Lax(np.random.PCG64(2))) < LEVEL
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        [Metropolis("rate", propose=partial(stretched, jacobian=0)), Gibbs("p", conditional)],
+        [Metropolis("rate", propose=stretched), Gibbs("p", partial(conditional, heads=2))],
+    ],
+)
+def test_a_wrong_proposal_ratio_or_conditional_fails(kernel):
+    assert least_pvalue(swept(kernel), batched=True) < LEVEL
 
 
 @pytest.mark.parametrize("broken", [False, True])
@@ -97,7 +172,7 @@ def test_swaps_keep_every_rung_unless_their_ratio_is_inverted(broken):
     ladders = sds * rng.normal(size=(COUNT, 4))
     for x in ladders:
         for parity in (0, 1):
-            x[:] = x[ladder.swap(rng, betas, (0.5 if broken else -0.5) * x**2, parity)[0]]
+            x[:] = x[ladder.swap(rng.random(3), betas, (0.5 if broken else -0.5) * x**2, parity)[0]]
     least = min(stats.kstest(column, "norm").pvalue for column in (ladders / sds).T)
     assert (least < LEVEL) == broken
 
@@ -105,7 +180,7 @@ def test_swaps_keep_every_rung_unless_their_ratio_is_inverted(broken):
 def test_a_ladder_that_always_swaps_ends_a_round_trip_every_second_iteration():
     rng, headings, trips = np.random.default_rng(1), np.zeros(4, np.int8), []
     for number in range(40):
-        order, _ = ladder.swap(rng, np.linspace(0, 1, 4), np.zeros(4), number % 2)
+        order, _ = ladder.swap(rng.random(3), np.linspace(0, 1, 4), np.zeros(4), number % 2)
         headings, returned = ladder.follow(headings, order)
         trips.append(returned)
     assert not any(trips[:7]) and sum(trips[10:]) == 15

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from compstat_dist.methods.mcmc.steps import Moved
 from compstat_dist.methods.mcmc.target import Point, Target
-
-Step = tuple[Point, Any]
-DEGREES = 5.0  # of freedom: tails heavier than most posteriors', at little cost in acceptance
 
 
 class Student(NamedTuple):
@@ -20,11 +18,12 @@ class Student(NamedTuple):
     centre: np.ndarray
     factor: np.ndarray
     whiten: np.ndarray
+    degrees: float
 
 
 def decide(
     rng: np.random.Generator, point: Point, target: Target, position: np.ndarray, bias: Any = 0.0
-) -> Step:
+) -> Moved:
     """Move to `position`, or stay. `bias` is log q(old | new) − log q(new | old)."""
     proposal = target(position)
     log_ratio = target.log_density(proposal) - target.log_density(point) + bias
@@ -34,30 +33,32 @@ def decide(
 
 def random_walk(
     rng: np.random.Generator, point: Point, target: Target, factor: np.ndarray, scale: Any = None
-) -> Step:
+) -> Moved:
     """A normal step of all coordinates, with covariance `scale² factor @ factor.T`."""
     noise = rng.standard_normal(point.position.shape)
     if scale is not None:
         noise *= scale
-    return decide(rng, point, target, point.position + _times(factor, noise))
+    return decide(rng, point, target, point.position + times(factor, noise))
 
 
-def independence(rng: np.random.Generator, point: Point, target: Target, fit: Student) -> Step:
+def independence(rng: np.random.Generator, point: Point, target: Target, fit: Student) -> Moved:
     """A proposal from `fit`, wherever the chain is (Tierney, 1994)."""
-    shape = point.position.shape
+    shape, degrees = point.position.shape, fit.degrees
     noise = rng.standard_normal(shape)
-    here = _times(fit.whiten, point.position - fit.centre)
+    here = times(fit.whiten, point.position - fit.centre)
     if len(shape) == 1:
-        noise *= math.sqrt(DEGREES / rng.chisquare(DEGREES))
-        log_ratio = math.log1p(noise.dot(noise) / DEGREES) - math.log1p(here.dot(here) / DEGREES)
+        noise *= math.sqrt(degrees / rng.chisquare(degrees))
+        log_ratio = math.log1p(noise.dot(noise) / degrees) - math.log1p(here.dot(here) / degrees)
     else:
-        noise *= np.sqrt(DEGREES / rng.chisquare(DEGREES, (shape[0], 1)))
-        log_ratio = np.log((DEGREES + np.vecdot(noise, noise)) / (DEGREES + np.vecdot(here, here)))
-    bias = 0.5 * (DEGREES + shape[-1]) * log_ratio
-    return decide(rng, point, target, fit.centre + _times(fit.factor, noise), bias)
+        noise *= np.sqrt(degrees / rng.chisquare(degrees, (shape[0], 1)))
+        log_ratio = np.log((degrees + np.vecdot(noise, noise)) / (degrees + np.vecdot(here, here)))
+    bias = 0.5 * (degrees + shape[-1]) * log_ratio
+    return decide(rng, point, target, fit.centre + times(fit.factor, noise), bias)
 
 
-def guided_walk(rng: np.random.Generator, point: Point, target: Target, stride: np.ndarray) -> Step:
+def guided_walk(
+    rng: np.random.Generator, point: Point, target: Target, stride: np.ndarray
+) -> Moved:
     """A half-normal multiple of `stride` (Gustafson, 1998).
 
     It leaves the target invariant if the stride's sign is random at first, and is reversed after
@@ -67,7 +68,8 @@ def guided_walk(rng: np.random.Generator, point: Point, target: Target, stride: 
     return decide(rng, point, target, point.position + length * stride)
 
 
-def _times(matrix: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def times(matrix: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The product with each vector. The matrix is shared, or has the vectors' leading axis."""
     if vectors.ndim == 1:
         return matrix.dot(vectors)
     return vectors.dot(matrix.T) if matrix.ndim == 2 else (matrix @ vectors[..., None])[..., 0]
