@@ -13,7 +13,7 @@ from benchmarks.report import Comparison, timed
 
 BATCHES = (2, 8, 32, 128, 512)
 ROWS = 10_000
-_SECONDS = 3.0  # for each side's measured run
+_SECONDS, _TURNS = 2.0, 3  # of a measured run, which hides start-up; and their number
 _TRIAL = 1024  # resamples, from which the measured run is sized
 
 
@@ -87,16 +87,15 @@ def _costly_function(x: np.ndarray, folder: Path) -> Iterator[Comparison]:
     """Nearly all the time is the function's own, so only a second core can gain much."""
     peer = partial(stats.bootstrap, (x,), _gini, method="percentile", rng=1)
     batch = min(BATCHES, key=lambda size: timed(partial(peer, n_resamples=512, batch=size))[0])
-    each = _seconds_each(partial(peer, batch=batch))
-    for scheduler, where, seconds, target in (
-        ("sync", "one core", 10, 1),
-        ("local", "2 workers, cluster start included", 120, 1.7),
-    ):
-        options = {"seed": 1, "scheduler": scheduler, "workers": 2, "store": folder / scheduler}
-        count = int(seconds / each)
-        ours, _ = timed(partial(cs.bootstrap, x, _gini, n_resamples=count, **options))
-        work, name = f"Bootstrap of a function that sorts, on {where}", f"SciPy at batch={batch}"
-        yield Comparison(work, 1e6 * ours / count, name, 1e6 * each, "µs a resample", target)
+    peer, name, unit = partial(peer, batch=batch), f"SciPy at batch={batch}", "µs a resample"
+    ours = partial(cs.bootstrap, x, _gini, seed=1, store=folder / "costly", overwrite=True)
+    alone, each = _seconds_each(partial(ours, scheduler="sync"), peer, seconds=10)
+    work = "Bootstrap of a function that sorts, on "
+    yield Comparison(work + "one core", 1e6 * alone, name, 1e6 * each, unit, 1)
+    count = int(120 / each)
+    seconds, _ = timed(partial(ours, n_resamples=count, scheduler="local", workers=2))
+    work += "2 workers, cluster start included"
+    yield Comparison(work, 1e6 * seconds / count, name, 1e6 * each, unit, 1.7)
 
 
 def _compare(
@@ -105,16 +104,25 @@ def _compare(
     ours(n_resamples=_TRIAL)  # compiles
     trial = _TRIAL * ROWS // rows
     batch = min(BATCHES, key=lambda size: timed(partial(peer, n_resamples=trial, batch=size))[0])
-    cost, peer_cost = (1e9 * _seconds_each(f) / rows for f in (ours, partial(peer, batch=batch)))
+    cost, peer_cost = (1e9 * s / rows for s in _seconds_each(ours, partial(peer, batch=batch)))
     return Comparison(work, cost, f"SciPy at batch={batch}", peer_cost, "ns a row", target)
 
 
-def _seconds_each(call: Callable[..., Any]) -> float:
-    """The time of a resample, from the first run that is long enough to hide start-up."""
+def _seconds_each(*calls: Callable[..., Any], seconds: float = _SECONDS) -> list[float]:
+    """The time of a resample for each call, as the best of runs that take turns."""
+    counts = [_long_enough(call, seconds) for call in calls]
+    turns = [
+        [timed(partial(call, n_resamples=n))[0] / n for call, n in zip(calls, counts, strict=True)]
+        for _ in range(_TURNS)
+    ]
+    return np.min(turns, axis=0).tolist()
+
+
+def _long_enough(call: Callable[..., Any], seconds: float) -> int:
     count = _TRIAL
-    while (seconds := timed(partial(call, n_resamples=count))[0]) < 0.6 * _SECONDS:
-        count = int(count * min(30, _SECONDS / seconds))
-    return seconds / count
+    while (taken := timed(partial(call, n_resamples=count))[0]) < seconds / 6:
+        count *= 4
+    return int(count * seconds / taken)
 
 
 def _plain_mean(x: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.resampling.compiler import kernel
+from compstat_dist.methods.resampling.compiler import fused_kernel, kernel
 
 u64: Any = np.uint64  # unsigned indices spare Numba its test for negative ones
 
@@ -49,20 +49,22 @@ def moments(x: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.nda
         out[2, replicate] = (squares - total * total / n) / (n - 1)
 
 
-@kernel
+@fused_kernel
 def correlations(xy: np.ndarray, table: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
     n = stop - start
     for replicate in range(len(table)):
         line = table[replicate]
         x0, y0 = xy[line[start], 0], xy[line[start], 1]
         sx = sy = sxx = syy = sxy = 0.0
-        for i in range(u64(start), u64(stop)):
-            x, y = xy[line[i], 0] - x0, xy[line[i], 1] - y0
-            sx += x
-            sy += y
-            sxx += x * x
-            syy += y * y
-            sxy += x * y
+        # Two rows at a time. The first adds nothing, so an odd count leaves it out.
+        for i in range(u64(start + n % 2), u64(stop), u64(2)):
+            a, b = line[u64(i)], line[u64(i) + u64(1)]
+            x, y, u, v = xy[a, 0] - x0, xy[a, 1] - y0, xy[b, 0] - x0, xy[b, 1] - y0
+            sx += x + u
+            sy += y + v
+            sxx += x * x + u * u
+            syy += y * y + v * v
+            sxy += x * y + u * v
         spread = math.sqrt(sxx - sx * sx / n) * math.sqrt(syy - sy * sy / n)
         out[replicate] = (sxy - sx * sy / n) / spread
 
