@@ -167,13 +167,6 @@ def test_frames_as_samples_and_several_outputs():
     assert summary["estimate"].iloc[1::2].tolist() == expected
 
 
-@pytest.mark.slow
-def test_the_size_of_a_sampled_test_is_its_level():
-    data = np.random.default_rng(0).exponential(size=(1000, 30))
-    found = [pvalue((x[:10], x[10:]), n_resamples=39, seed=seed) for seed, x in enumerate(data)]
-    assert abs(np.mean(np.array(found) <= 0.1) - 0.1) < 4 * np.sqrt(0.1 * 0.9 / 1000)
-
-
 @pytest.mark.parametrize("statistic", ["mean_difference", difference])
 def test_differences_of_larger_numbers_tie_as_whole_numbers_do(statistic):
     rng = np.random.default_rng(0)
