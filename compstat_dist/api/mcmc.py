@@ -26,7 +26,7 @@ from compstat_dist.models.model import (
 from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run
 
-_SCALAR_CHAINS, _VECTORIZED_CHAINS = 8, 32
+_SCALAR_CHAINS, _VECTORIZED_CHAINS = 8, 64
 _DRAWS = 2000
 _LEAST_CAP, _DRAWS_AN_EFFECTIVE_ONE = 20_000, 1000  # for the cap that goes with `ess`
 
@@ -46,8 +46,9 @@ def mcmc(
 ) -> Run:
     """Sample the posterior with Markov chains that tune themselves.
 
-    Each of `chains` (default 8, or 32 if they step together) tunes for `warmup` iterations (at
-    least 1,000 by default), and then keeps every `thin`-th until it has `draws` (default 2,000).
+    Each of `chains` (default 8, or 64 if they step together) tunes for `warmup` iterations, and
+    then keeps every `thin`-th until it has `draws` (default 2,000). By default warm-up takes 1,000
+    iterations or more, by the dimension, and goes on while the chains are still climbing.
     With `ess`, the run stops once every effective size reaches that and R-hat agrees, and `draws`
     is a cap. Nothing adapts after warm-up.
 
@@ -71,7 +72,7 @@ def mcmc(
     >>> bool(abs(row["estimate"] - 0.75) < 4 * row["mcse"])
     True
     """
-    course = _course(model, "mcmc", kernel, warmup, thin)
+    course = _course(model, "mcmc", kernel, thin)
     if chains is None:
         together = model.vectorized and all(part.chart for part in course.space.parts)
         together &= all(step.kernel != "nuts" for step in course.steps)
@@ -81,7 +82,7 @@ def mcmc(
         raise InputError(f"pointwise must be true or false, not {pointwise!r}.")
     if pointwise:
         require_model(model, "pointwise", "log_likelihood")
-    settings = _settings(draws, chains, ess, pointwise)
+    settings = _settings(course, draws, chains, warmup, ess, pointwise)
     starts = checked_initial(initial, course.space, settings.chains)
     own = {"thin": course.thin, "pointwise": pointwise}
     return _launch(Chains(course, settings, starts), kernel, own, {"initial": starts}, options)
@@ -123,7 +124,7 @@ def parallel_tempering(
             "kernel: a Gibbs draw is from the posterior's conditional, not from a tempered one. "
             "Leave it out, or use mcmc."
         )
-    course = _course(model, "parallel_tempering", kernel, warmup, 1)
+    course = _course(model, "parallel_tempering", kernel, 1)
     refuse_names(model, ["log_evidence"])
     for parameter in parameters(model):
         if not parameter.proper:
@@ -132,28 +133,30 @@ def parallel_tempering(
                 "improper, and so has no evidence either. Give it a proper prior, or use mcmc."
             )
     rungs = whole_number("temperatures", temperatures, least=2)
-    method = Tempering(course, _settings(draws, chains, ess, False), rungs)
+    method = Tempering(course, _settings(course, draws, chains, warmup, ess), rungs)
     return _launch(method, kernel, {"temperatures": rungs}, {}, options)
 
 
-def _course(model: Model, method: str, kernel: Any, warmup: int | None, thin: int) -> Course:
+def _course(model: Model, method: str, kernel: Any, thin: int) -> Course:
     space = Space(require_model(model, method, "prior"))
     steps = build_sweep(kernel, space)
     if any(step.kernel != "gibbs" for step in steps):
         require_model(model, method, "log_likelihood")
-    warmup = max(step.warmup for step in steps) if warmup is None else warmup
-    counts = whole_number("warmup", warmup, least=0), whole_number("thin", thin)
-    return Course(space, steps, with_gradient(steps, space), *counts)
+    return Course(space, steps, with_gradient(steps, space), whole_number("thin", thin))
 
 
-def _settings(draws: int | None, chains: int, ess: float | None, pointwise: bool) -> Settings:
-    chains = whole_number("chains", chains)
+def _settings(
+    course: Course, draws: Any, chains: Any, warmup: Any, ess: Any, pointwise: bool = False
+) -> Settings:
+    chains, patient = whole_number("chains", chains), warmup is None
+    warmup = max(step.warmup(chains) for step in course.steps) if patient else warmup
     if ess is not None and not (is_number(ess) and 0 < ess < math.inf):
         raise InputError(f"ess must be a positive number, such as 1000, not {ess!r}.")
     if draws is None and ess is not None:
         draws = max(_LEAST_CAP, math.ceil(_DRAWS_AN_EFFECTIVE_ONE * ess / chains))
     cap = whole_number("draws", _DRAWS if draws is None else draws)
-    return Settings(chains, EffectiveGoal(cap, None if ess is None else float(ess)), pointwise)
+    goal = EffectiveGoal(cap, None if ess is None else float(ess))
+    return Settings(chains, whole_number("warmup", warmup, least=0), patient, goal, pointwise)
 
 
 def _launch(
@@ -167,7 +170,7 @@ def _launch(
     listed = listed_kernels(kernel)
     settings = {
         "chains": method.settings.chains,
-        "warmup": course.warmup,
+        "warmup": None if method.settings.patient else method.settings.warmup,
         "kernel": kernel if isinstance(kernel, str) else list(map(repr, listed)),
         "vectorized": model.vectorized,
         **own,

@@ -19,6 +19,7 @@ from compstat_dist.store.reader import Snapshot
 
 _FAR_APART = 1.1
 _ELEMENT_VALUES, _VARIABLE_VALUES = 2**16, 2**21  # the most that warnings look at
+_GLANCE = 15_000, 200  # values, and the least draws a chain, that are looked at first
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
 _SETTLED = 0.5  # sds between a chain's halves
 _SAME = 1.63  # Kolmogorov's distance at the 1% level, for one effective draw
@@ -62,16 +63,14 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
         return [f"With {draws} draws a chain, convergence cannot be checked. Raise draws."]
     frozen: dict[str, np.ndarray] = {}
     rows: dict[str, Row] = {}
-    undefined, priors = (
-        [],
-        {name: snapshot.read(f"prior/{name}")[0] for name in snapshot.names("prior")},
-    )
+    undefined: list[str] = []
+    priors = {name: snapshot.read(f"prior/{name}")[0] for name in snapshot.names("prior")}
     for name, index, values in _thinned_elements(snapshot):
         label = label_of(name, index)
         if not np.isfinite(values).all():
             undefined.append(label)
         elif not len(still := frozen_chains(values)):
-            rows[label] = mixing(values) | _stance(values)
+            rows[label] = _screened(values) | _stance(values)
         elif name in parameters:
             frozen[label] = still
         if name in priors and not _is_like(values, priors[name][:, *index], rows.get(label)):
@@ -91,6 +90,17 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
             "is not too narrow."
         )
     return [*found, *_starts(snapshot), *_cap(snapshot)]
+
+
+def _screened(values: np.ndarray) -> Row:
+    """The mixing of fewer draws, if even those pass. Thinning to n lowers R-hat by up to 1/n."""
+    step = min(values.size // _GLANCE[0], values.shape[1] // _GLANCE[1])
+    if step > 1:
+        row = mixing(few := values[:, ::step])
+        enough = min(row["ess_bulk"], row["ess_tail"]) >= 4 * LEAST_ESS
+        if enough and row["r_hat"] + 1 / few.shape[1] <= R_HAT:
+            return row
+    return mixing(values)
 
 
 def _stance(values: np.ndarray) -> Row:

@@ -1,6 +1,6 @@
 """One job or more for every method, each a function of its count and the common options.
 
-Run as a program, it drives one of them with tiny tasks and a commit after each, so that a test
+Run as a program, it drives one of them with tiny tasks and frequent commits, so that a test
 can stop it anywhere.
 """
 
@@ -232,6 +232,6 @@ CASES = {
 if __name__ == "__main__":
     from compstat_dist.engine import driver, sizing
 
-    driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, float("inf")
+    driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, 10
     sizing._TASK_SECONDS = 0.002
     CASES[sys.argv[1]].run(store=sys.argv[2], scheduler="sync")

@@ -1,7 +1,7 @@
 """The tuning of HMC and NUTS.
 
-A tuning holds the metric's `scales` and `mixing`, the `step` size, and the `reach` of the longest
-whitened axis, from which HMC takes its length.
+A tuning holds the metric's `scales` and `mixing`, the `step` size, the `reach` of the longest
+whitened axis, from which HMC takes its length, and once it is known the posterior's `centre`.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from compstat_dist.methods.mcmc.metric import Metric, first_metric, fit_metric
+from compstat_dist.methods.mcmc.metropolis import independence
 from compstat_dist.methods.mcmc.steps import Memory, Move, Moved, Setting, Step, Trace, Tuning
 from compstat_dist.methods.mcmc.target import BatchTarget, Point
 from compstat_dist.methods.mcmc.trajectories import DIVERGENCE, Dynamics, Flight, hmc, nuts
@@ -18,12 +19,17 @@ from compstat_dist.methods.mcmc.walks import Search, gain, stretch_of
 
 _SEARCHED = 32  # axes an iteration, before any gradient is followed
 _SEARCH_DEPTH = 6
+_FETCH = 4  # iterations between the jumps of warm-up
 _LARGEST_STEP = 2.0  # beyond which the leapfrog scheme is unstable on a standard normal
 _JITTER = 0.2  # of the step size, which breaks resonances and lets a chain into narrow places
 
 
 class _Flights:
-    """In warm-up, each chain moves its step size towards the wanted acceptance."""
+    """In warm-up, each chain moves its step size towards the wanted acceptance.
+
+    It is also offered jumps to where the others are, since a metric that suits those can be
+    useless to a chain that is still far out.
+    """
 
     def __init__(self, owner: "GradientStep", setting: Setting) -> None:
         tuning, memory, (rows, size) = setting.tuning, setting.memory, setting.shape
@@ -32,6 +38,9 @@ class _Flights:
         # Until then a chain may be far out, and rightly fast.
         self._tame = setting.window in ("scale", "sample")
         self._fastest = DIVERGENCE + 2 * size if self._tame else math.inf
+        self._fit = None
+        if not self._tame and "centre" in tuning and self._metric.factor.size:
+            self._fit = self._metric.student(tuning["centre"])
         self._memory = memory or {
             "step": np.full(rows, tuning["step"]),
             "flights": np.zeros(rows, np.int64),
@@ -53,6 +62,8 @@ class _Flights:
         step = memory["step"] * rng.uniform(1 - _JITTER, 1 + _JITTER, len(point.position))
         target.likelihood.lenient = not self._tame
         with np.errstate(all="ignore"):
+            if self._fit is not None and number % _FETCH == 0:
+                point, _ = independence(rng, point, target, self._fit)
             if not np.array_equal(_place(point), memory.get("place", ())):
                 memory["gradient"] = target.gradient(point)
             dynamics = Dynamics(self._metric, step, self._fastest)
@@ -68,6 +79,8 @@ class _Flights:
         memory["cut_short"] += flight.info["n_steps"] >= 2**depth - 1
         if self._window != "sample":
             change = gain(memory["flights"][0]) * judged * (acceptance - owner.target_accept)
+            if self._window == "search":  # where a step may be wrong by many orders of magnitude
+                change[judged & (acceptance < 1e-3)] = -1.5
             memory["step"] = (memory["step"] * np.exp(change)).clip(SIZES[0], _LARGEST_STEP)
         return flight.point, acceptance
 

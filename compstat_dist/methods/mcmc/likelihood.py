@@ -16,13 +16,15 @@ from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
 
 _ROLE = "log_likelihood"
+_EXTREME = 1e100  # a value beyond this, or its inverse, has no cube
 
 
 class Likelihood:
     """Gives totals, and their terms if `observations` says how many; `moved` need a gradient.
 
     `attempt` numbers the next call, or a batch's first row; the loop that calls keeps it so. While
-    `lenient`, an overflow or a NaN is no failure: an untuned trajectory may end anywhere.
+    `lenient`, an overflow or a NaN is no failure: an untuned trajectory may end anywhere. While
+    `searching` from the prior, nor is an OverflowError, or a NaN at the limits of floating point.
     """
 
     def __init__(
@@ -35,7 +37,7 @@ class Likelihood:
         self._space, self._work, self._observations = space, work, observations
         self._moved = [part for part in space.parts if part.parameter.name in moved]
         self.nothing = -math.inf, np.full(observations, np.nan)
-        self.attempt, self.lenient = 0, False
+        self.attempt, self.lenient, self.searching = 0, False, False
         self.calls = self.failures = 0  # rows of `batch` evaluated, and failures of any call
 
     def one(self, theta: Theta, values: Any, row: int = 0) -> tuple[float, np.ndarray]:
@@ -171,7 +173,14 @@ class Likelihood:
     def _fail(
         self, cause: Exception | str, rows: np.ndarray, values: np.ndarray, role: str = _ROLE
     ) -> None:
-        if not (self.lenient and isinstance(cause, str | ArithmeticError | ValueError)):
+        if isinstance(cause, str | ArithmeticError | ValueError):
+            if self.lenient or (self.searching and isinstance(cause, OverflowError)):
+                return
+            if self.searching:
+                sizes = abs(values) + (values == 0)
+                usual = ((sizes < _EXTREME) & (sizes > 1 / _EXTREME)).all(axis=1)
+                rows, values = rows[usual], values[usual]
+        if len(rows):
             self.failures += len(rows)
             self._work.fail(role, cause, self.attempt + rows, self._space.name(values))
 

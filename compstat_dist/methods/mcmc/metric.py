@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.metropolis import times
+from compstat_dist.methods.mcmc.metropolis import Student, times
 from compstat_dist.methods.mcmc.steps import Trace, Tuning
-from compstat_dist.methods.mcmc.tuning import SIZES, settled
+from compstat_dist.methods.mcmc.tuning import HEAVY, SIZES, settled
 
 DENSE = 256  # the most coordinates whose correlations are learnt
 _DRAWS_A_COORDINATE = 3  # that it takes to learn them
@@ -26,6 +26,11 @@ class Metric(NamedTuple):
         force = self.scales * gradient
         return times(self.factor.mT, force) if self.factor.size else force
 
+    def student(self, centre: np.ndarray) -> Student:
+        """The heavy-tailed distribution of this shape. It needs a `factor`."""
+        whiten = np.linalg.inv(self.factor) / self.scales[..., None, :]
+        return Student(centre, self.scales[..., None] * self.factor, whiten, HEAVY)
+
     def of_row(self, row: int) -> "Metric":
         return self if self.scales.ndim == 1 else Metric(self.scales[row], self.factor[row])
 
@@ -44,13 +49,18 @@ def fit_metric(old: np.ndarray, seen: Trace, mixed: bool) -> Tuning:
     a large one until they have `mixed`. `reach` is the longest sd that is left after whitening.
     """
     x, g = (series[settled(seen)] for series in (seen.positions, seen.gradients))
+    centre, moved = x.mean(axis=(0, 1)), (x != x[0]).any(axis=(0, 1))
     x, g = ((series - series.mean(axis=0)).reshape(-1, len(old)) for series in (x, g))
     (count, size), floor = x.shape, 0.1 if mixed else 1e-8
     variances = (x * x).mean(axis=0)
     scales = (variances / ((g * g).mean(axis=0) + floor / variances)) ** 0.25
-    scales = np.where((scales > SIZES[0]) & (scales < SIZES[1]), scales, old)
-    changes, x, g = first_metric(scales), x / scales, g * scales
-    if size <= DENSE and count >= _DRAWS_A_COORDINATE * size + len(seen.positions[0]):
+    scales = np.where(moved & (scales > SIZES[0]) & (scales < SIZES[1]), scales, old)
+    changes, x, g = first_metric(scales) | {"centre": centre}, x / scales, g * scales
+    if (
+        size <= DENSE
+        and moved.all()
+        and count >= _DRAWS_A_COORDINATE * size + len(seen.positions[0])
+    ):
         covariance = x.T @ x / count
         root = np.linalg.cholesky(covariance + 1e-12 * np.diag(np.diag(covariance)))
         forces = g @ root

@@ -75,4 +75,5 @@ class Crew:
 
 
 def _stacked(*tunings: Tuning) -> Tuning:
-    return {name: np.array([one[name] for one in tunings]) for name in tunings[0]}
+    common = (name for name in tunings[0] if all(name in one for one in tunings))
+    return {name: np.array([one[name] for one in tunings]) for name in common}

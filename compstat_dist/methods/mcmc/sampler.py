@@ -19,7 +19,7 @@ from compstat_dist.methods.mcmc.steps import Memory, Trace, Tuning
 from compstat_dist.methods.mcmc.target import Point
 from compstat_dist.methods.mcmc.tuning import retune
 from compstat_dist.methods.mcmc.walker import Course, Leg
-from compstat_dist.methods.mcmc.windows import Window, schedule
+from compstat_dist.methods.mcmc.windows import REPEATS, Window, is_climbing, schedule
 from compstat_dist.methods.protocol import (
     Method,
     Progress,
@@ -35,11 +35,16 @@ DRAW_DIMS = ("chain", "draw")
 _SNAPSHOTS = 2**14  # positions kept of a window, over all chains, for the tuning at its end
 _SNAPSHOT_VALUES = 2**19
 _SNAPSHOTS_A_CHAIN = 32, 512
+_SHARED = "round", "window", "delay", "attempts", "layout"
 
 
 @dataclass(frozen=True)
 class Settings:
+    """A `patient` warm-up may take longer than `warmup`."""
+
     chains: int
+    warmup: int
+    patient: bool
     goal: EffectiveGoal
     pointwise: bool
 
@@ -52,9 +57,9 @@ class Sampler(Method):
 
     def __init__(self, course: Course, settings: Settings, initial: Initial, width: int) -> None:
         self.course, self.settings, self.initial, self.width = course, settings, initial, width
-        self.space, self.model, warmup = course.space, course.space.model, course.warmup
+        self.space, self.model, warmup = course.space, course.space.model, settings.warmup
         end = warmup + settings.goal.cap * course.thin
-        self.windows = [*schedule(warmup), Window("sample", range(warmup, end))]
+        self._windows = [*schedule(warmup), Window("sample", range(warmup, end))]
 
     @abstractmethod
     def begin(self, starts: Point, tunings: list[Tuning]) -> tuple[State, list[State]]:
@@ -73,14 +78,20 @@ class Sampler(Method):
         """By lane and step, the memory of the chains whose draws are stored."""
 
     def start(self) -> State:
-        return {"round": 0, "done": 0, "carries": [], "copies": 0, "verdict": None}
+        """`window` is a place in the schedule, which its `repeats` and others' have `delay`ed."""
+        place = {"round": 0, "window": -1, "repeats": 0, "delay": 0, "done": 0}
+        return place | {"carries": [], "copies": 0, "verdict": None}
+
+    def window(self, state: State) -> Window:
+        """The current one, by a state or a round's shared input."""
+        return self._windows[state["window"]].delayed(state["delay"])
 
     def describe(self, tables: Tables) -> None:
         course, chains = self.course, self.settings.chains
         values = self.space.name(np.empty((chains, 0, self.space.width)))
         kinds = {"lp": float, "acceptance_rate": float} | course.statistics
         statistics = {name: np.empty((chains, 0), kind) for name, kind in kinds.items()}
-        for prefix in ("", "warmup_") if course.warmup >= course.thin else ("",):
+        for prefix in ("", "warmup_") if self.settings.warmup >= course.thin else ("",):
             for group, columns in (("posterior", values), ("sample_stats", statistics)):
                 tables.put(prefix + group, {"chain": np.arange(chains)}, ["chain"])
                 tables.append(prefix + group, columns, DRAW_DIMS)
@@ -88,20 +99,20 @@ class Sampler(Method):
     def plan(self, state: State) -> Round | None:
         if not state["round"]:
             return Round(0, range(1), phase="starts")
-        (kind, iterations), goal = self.windows[state["round"] - 1], self.settings.goal
+        (kind, iterations), goal = self.window(state), self.settings.goal
         stop, draws = iterations.stop, self._draws(state)
         if kind == "sample":
             if state["done"] >= stop or goal.is_met(state["verdict"], draws):
                 return None
             stop = iterations.start + goal.next_stop(draws) * self.course.thin
-        shared = state["shared"] | {name: state[name] for name in ("round", "attempts", "layout")}
+        shared = state["shared"] | {name: state[name] for name in _SHARED}
         # A sweep's cost changes most where the search ends.
         phase = {"sample": "sampling", "reach": "search", "search": "search"}.get(kind, "warm-up")
         return Round(state["round"], range(state["done"], stop), shared, state["carries"], phase)
 
     def leg(self, shared: State) -> Leg:
         """The snapshots end with a window's last iteration."""
-        window, snapshots = self.windows[shared["round"] - 1], range(0)
+        window, snapshots = self.window(shared), range(0)
         if window.kind != "sample":
             room = min(_SNAPSHOTS, _SNAPSHOT_VALUES // self.space.size) // self.settings.chains
             wanted = int(np.clip(room, *_SNAPSHOTS_A_CHAIN))
@@ -132,13 +143,13 @@ class Sampler(Method):
         state = state | {name: rows[name] for name in ("attempts", "copies", "layout")}
         scales = rows["scales"]
         tunings = [step.first_tuning(scales[step.coordinates]) for step in self.course.steps]
-        return _next_round(state, *self.begin(Point(*rows["starts"]), tunings))
+        return _next_round(state | {"window": 0}, *self.begin(Point(*rows["starts"]), tunings))
 
     def absorb(
         self, state: State, done: int, carries: list[State], lanes: list[Rows], tables: Tables
     ) -> State:
         """The state once every lane has reached iteration `done`."""
-        kind, iterations = self.windows[state["round"] - 1]
+        kind, iterations = self.window(state)
         state = state | {"done": done, "carries": carries}
         for path, column in side_by_side([rows["draws"] for rows in lanes]).items():
             group, _, name = path.partition("/")
@@ -150,14 +161,21 @@ class Sampler(Method):
                 for name, new in trace.items()
             }
         if kind != "sample":
-            if done < iterations.stop:
-                return state
-            return _next_round(state, *self.adapt(state, kind, self.windows[state["round"]].kind))
+            return state if done < iterations.stop else self._next_window(state)
         goal, draws = self.settings.goal, self._draws(state)
         if done == iterations.start + draws * self.course.thin and goal.is_due(draws):
             derived = state["layout"]["derived"]
             state["verdict"] = goal.judge(tables, self.model.prior, derived, state["verdict"])
         return state
+
+    def _next_window(self, state: State) -> State:
+        (kind, iterations), heights = self.window(state), state["trace"]["log_density"]
+        place = {"window": state["window"] + 1, "repeats": 0}
+        if self.settings.patient and state["repeats"] < REPEATS.get(kind, 0):
+            posterior = heights.reshape(*heights.shape[:2], -1)[..., -1]  # a ladder's last rung
+            if is_climbing(posterior, self.space.size):
+                place = {"repeats": state["repeats"] + 1, "delay": state["delay"] + len(iterations)}
+        return _next_round(state | place, *self.adapt(state, kind, self.window(state | place).kind))
 
     def retuned(
         self, tunings: list[Tuning], kind: str, after: str, trace: Rows, memory: list[list[Memory]]
@@ -175,20 +193,24 @@ class Sampler(Method):
             learnt.append(tuning)
         return learnt
 
+    def _warmup(self, state: State) -> int:
+        return self.settings.warmup + state["delay"]
+
     def _draws(self, state: State) -> int:
-        return max(0, state["done"] - self.course.warmup) // self.course.thin
+        return max(0, state["done"] - self._warmup(state)) // self.course.thin
 
     def sampling(self, state: State) -> bool:
         """Whether the carries' counts are of iterations after warm-up."""
-        return bool(state["done"] > self.course.warmup)
+        return bool(state["done"] > self._warmup(state))
 
     def progress(self, state: State) -> Progress:
         draws = self.settings.goal.expected(state["verdict"], self._draws(state))
-        return Progress(state["done"], self.course.warmup + draws * self.course.thin, "iterations")
+        return Progress(state["done"], self._warmup(state) + draws * self.course.thin, "iterations")
 
     def report(self, state: State) -> dict[str, Any]:
         """`kernels` has each figure's least, mean and greatest over chains and lone elements."""
         facts = {"parameters": list(self.model.prior), "copied_starts": state["copies"]}
+        facts["warmup"] = self._warmup(state)
         facts["reached"] = self.settings.goal.is_met(state["verdict"], self._draws(state))
         groups: dict[tuple[str, ...], list[dict[str, np.ndarray]]] = {}
         if self.sampling(state):

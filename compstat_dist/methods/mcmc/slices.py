@@ -69,8 +69,7 @@ class SliceStep(WalkStep):
 
     kernel = "slice"
 
-    @property
-    def warmup(self) -> int:
+    def warmup(self, chains: int) -> int:
         return 1000
 
     def move(self, setting: Setting) -> Move:

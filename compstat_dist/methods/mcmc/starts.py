@@ -114,6 +114,7 @@ def prepare(course: Course, initial: Initial, count: int, pointwise: bool, work:
     """The starts, and all else that is drawn or checked before the first iteration."""
     ((_, rng),) = list(work)
     space, likelihood = course.space, Likelihood(course.space, work, moved=course.moved)
+    likelihood.searching = True
     starts, copies = find_starts(space, likelihood, initial, count, rng)
     if starts is None:
         return {"starts": None}

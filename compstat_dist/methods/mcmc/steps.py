@@ -56,9 +56,8 @@ class Step(ABC):
         self.names, self.coordinates = names, coordinates
         self.size = 0 if coordinates is None else len(coordinates)
 
-    @property
-    def warmup(self) -> int:
-        """The iterations that it needs by default."""
+    def warmup(self, chains: int) -> int:
+        """The iterations that it needs by default, when that many chains pool what they see."""
         return 1000
 
     @abstractmethod

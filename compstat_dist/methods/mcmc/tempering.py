@@ -22,6 +22,7 @@ from compstat_dist.methods.mcmc.walker import Course, Walker
 from compstat_dist.methods.protocol import Round, Rows, State, Stretch, Tables, Work
 
 SPREAD_SECONDS = 0.08  # of a ladder's iteration, which then dwarfs a round trip to the scheduler
+_SPREAD_ROUNDS = 1000  # their first number, beyond those of the windows
 _LADDER = "ladder/log_likelihood"
 
 
@@ -54,10 +55,7 @@ class Tempering(Sampler):
         if round_ is None or not state["spread"]:
             return round_
         shared = round_.shared | {"carries": state["carries"], "iteration": state["done"]}
-        number, blocks = (
-            len(self.windows) + 1 + state["done"],
-            range(len(state["moved"]), self.width),
-        )
+        number, blocks = _SPREAD_ROUNDS + state["done"], range(len(state["moved"]), self.width)
         return Round(number, blocks, shared, None, f"{round_.phase}, by rung")
 
     def run(self, shared: State, carry: State | None, work: Work) -> tuple[Any, Rows]:
@@ -95,11 +93,8 @@ class Tempering(Sampler):
         return None if member else rng.random(self.rungs - 1)
 
     def _move_rung(self, shared: State, block: int, work: Work) -> Rows:
-        began, number, (lane, rung) = (
-            time.perf_counter(),
-            shared["iteration"],
-            divmod(block, self.rungs),
-        )
+        began, number = time.perf_counter(), shared["iteration"]
+        lane, rung = divmod(block, self.rungs)
         kept = deepcopy(shared["carries"][lane]["members"][rung])
         walker = self.crew.walker(rung, kept, shared, self.leg(shared), work, lane)
         rng = next(self._streams(shared, lane, number, rung, work))
@@ -108,13 +103,13 @@ class Tempering(Sampler):
 
     def _rows(self, members: list[Rows], log_likelihoods: list[np.ndarray], shared: State) -> Rows:
         draws = dict(members[-1]["draws"])
-        if shared["round"] == len(self.windows):
+        if self.window(shared).kind == "sample":
             draws[_LADDER] = np.array(log_likelihoods)[:, None]
         trace = side_by_side([member["trace"] for member in members[1:]])
         return {"draws": draws, "trace": {name: rows[:, None] for name, rows in trace.items()}}
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        if state["round"] == len(self.windows) and "ladder/beta" not in tables:
+        if state["round"] and self.window(state).kind == "sample" and "ladder/beta" not in tables:
             tables.put("ladder", {"chain": np.arange(self.settings.chains)}, ["chain"])
             tables.put("ladder", {"beta": state["shared"]["betas"]}, ["rung"])
         if not state["spread"]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from compstat_dist.methods.mcmc.steps import Step, Trace, Tuning
+from compstat_dist.methods.mcmc.windows import lowest_rest
 
 HEAVY = 5.0  # degrees of freedom: tails heavier than most posteriors'
 SIZES = 1e-120, 1e120  # of a proposal, so that its square is a number
@@ -28,7 +29,7 @@ def retune(step: Step, tuning: Tuning, window: str, after: str, seen: Trace) -> 
 def settled(seen: Trace) -> tuple[slice, np.ndarray]:
     """The snapshots, and the chains, that are not still on their way up."""
     count, _, size = seen.positions.shape
-    low = seen.log_density[count // 2 :].mean(axis=0).max() - (10 + 2 * size)
+    low = lowest_rest(seen.log_density[count // 2 :].mean(axis=0), size)
     for first in (0, count // 2):
         heights = seen.log_density[first:]
         there = np.minimum(heights.mean(axis=0), heights[: -(-count // 50)].mean(axis=0)) >= low

@@ -152,9 +152,8 @@ class WalkStep(Step):
         super().__init__(names, coordinates)
         self.jumps = jumps
 
-    @property
-    def warmup(self) -> int:
-        return max(1000, 400 * self.size)
+    def warmup(self, chains: int) -> int:
+        return max(1000, self.size * min(400, max(100, 3200 // chains)))
 
     def move(self, setting: Setting) -> Move:
         if setting.window in SEARCHING:

@@ -3,9 +3,13 @@
 "reach" and "search" find the posterior and its axes, "shape" its covariance, and "scale" the final
 step size. Only proposals are pooled between them. No chain is ever moved, restarted or dropped, so
 chains that disagree go on disagreeing until a valid step joins them.
+
+Unless the user fixed its length, warm-up repeats a window through which chains are still climbing.
 """
 
 from typing import NamedTuple
+
+import numpy as np
 
 _PERCENTAGES = (
     ("reach", 16),
@@ -15,11 +19,15 @@ _PERCENTAGES = (
 )
 _SHORTEST = 20  # iterations; a shorter window joins the next of its kind
 SEARCHING = ("reach", "search")
+REPEATS = {"search": 4, "shape": 4}  # the most of one window
 
 
 class Window(NamedTuple):
     kind: str
     iterations: range
+
+    def delayed(self, delay: int) -> "Window":
+        return Window(self.kind, range(self.iterations.start + delay, self.iterations.stop + delay))
 
 
 def schedule(warmup: int) -> list[Window]:
@@ -32,3 +40,19 @@ def schedule(warmup: int) -> list[Window]:
             windows.append(Window(kind, range(start, stop)))
             start = stop
     return windows
+
+
+def lowest_rest(heights: np.ndarray, size: int) -> float:
+    """The log density below which a chain is far under the best of those at these `heights`."""
+    return heights.max() - (10 + 2 * size)
+
+
+def is_climbing(log_density: np.ndarray, size: int) -> bool:
+    """Whether most chains, or most of those far below the best, rose by more than noise.
+
+    `log_density` is by snapshot and chain. At rest, its variance is about half the dimension.
+    """
+    third = -(-len(log_density) // 3)
+    early, late = log_density[:third].mean(axis=0), log_density[-third:].mean(axis=0)
+    groups = late - early, (late - early)[late < lowest_rest(late, size)]
+    return any(np.median(g) > 0.5 + 3 * (size / len(g)) ** 0.5 for g in groups if len(g))

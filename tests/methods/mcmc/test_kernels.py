@@ -106,7 +106,7 @@ def swept(kernel):
     def sweep(rng, point, target):
         space = target.space
         steps = build_sweep(kernel, space)
-        course = Course(space, steps, with_gradient(steps, space), 0, 1)
+        course = Course(space, steps, with_gradient(steps, space), 1)
         tunings = [step.first_tuning(np.ones(step.size)) | {"step": 0.95} for step in steps]
         leg = Leg(Window("sample", range(STEPS)), range(0), {"observations": 0}, 0, COUNT)
         walker = Walker(course, leg, resting(point, len(steps)), tunings, WORK, 0)
