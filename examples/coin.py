@@ -15,3 +15,7 @@ def log_likelihood(theta):
 
 
 model = cs.Model({"p": stats.uniform()}, log_likelihood=log_likelihood)
+
+# Fixed proposal widths that are far too small and far too large, to show the warnings.
+narrow = cs.kernels.Metropolis("p", scale=0.01)
+wide = cs.kernels.Metropolis("p", scale=5)

@@ -1,10 +1,13 @@
 """Each job in `examples/` gives its known answer."""
 
 import json
+from runpy import run_path
 
 import numpy as np
 import pytest
+from scipy import stats
 
+import compstat_dist as cs
 from tests.processes import ROOT, compstat, python
 
 
@@ -59,3 +62,40 @@ def test_bimodal(example):
     """Modes at ±6 with weights 0.8 and 0.2."""
     row = next(iter(example("bimodal").values()))
     assert_near({**row, "estimate": abs(row["estimate"])}, 0.8 * 6 - 0.2 * 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("narrow", "steps are too small"), ("wide", "acceptance is too low")]
+)
+def test_a_bad_proposal_width_is_warned_of(name, words, store):
+    job = ROOT / "examples" / f"coin_{name}.toml"
+    finished = compstat("run", job, "--json", "--set", "draws=500", "--store", store, cwd=ROOT)
+    assert any(words in sentence for sentence in json.loads(finished.stdout)["warnings"])
+
+
+def test_eight_schools(example):
+    """With the schools' effects integrated out, the posterior of mu and tau fits a grid."""
+    rows, school = example("eight_schools"), run_path(ROOT / "examples/eight_schools.py")
+    mu, tau = np.meshgrid(np.linspace(-25, 35, 400), np.arange(0.025, 100, 0.05))
+    sds = np.hypot(school["ERRORS"], tau[..., None])
+    weights = stats.norm.pdf(school["EFFECTS"], mu[..., None], sds).prod(axis=-1)
+    weights *= school["prior"]["mu"].pdf(mu) * school["prior"]["tau"].pdf(tau)
+    assert_near(rows["mu"], np.average(mu, weights=weights))
+    assert_near(rows["tau"], np.average(tau, weights=weights))
+    assert min(row["ess_bulk"] for row in rows.values()) >= 5000
+
+
+def test_final_size_matches_a_grid_and_a_block_beats_single_updates():
+    epidemic = run_path(ROOT / "examples/final_size.py")
+    grid = np.meshgrid(np.geomspace(1e-3, 10, 800), np.geomspace(1e-3, 3, 800))
+    theta = dict(zip(epidemic["prior"], grid, strict=True))
+    logs = epidemic["log_likelihood"](theta)
+    logs += sum(epidemic["prior"][name].logpdf(x) + np.log(x) for name, x in theta.items())
+    options = {"seed": 1, "scheduler": "sync", "draws": 2000}
+    block, singly = (
+        cs.mcmc(epidemic["model"], kernel=epidemic[kernel], **options).summary()
+        for kernel in ("block", "one_at_a_time")
+    )
+    for name, values in (theta | epidemic["ratio"](theta)).items():
+        assert_near(block.loc[name], np.average(values, weights=np.exp(logs - logs.max())))
+    assert block["ess_bulk"].min() > 5 * singly["ess_bulk"].min()

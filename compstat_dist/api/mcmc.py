@@ -27,7 +27,6 @@ from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run
 
 _SCALAR_CHAINS, _VECTORIZED_CHAINS = 8, 64
-_DRAWS = 2000
 _LEAST_CAP, _DRAWS_AN_EFFECTIVE_ONE = 20_000, 1000  # for the cap that goes with `ess`
 
 
@@ -47,8 +46,8 @@ def mcmc(
     """Sample the posterior with Markov chains that tune themselves.
 
     Each of `chains` (default 8, or 64 if they step together) tunes for `warmup` iterations, and
-    then keeps every `thin`-th until it has `draws` (default 2,000). By default warm-up takes 1,000
-    iterations or more, by the dimension, and goes on while the chains are still climbing.
+    then keeps every `thin`-th until it has `draws` (default 4,000; 1,000 for slices, HMC and
+    NUTS). By default warm-up takes 1,000 iterations or more, and goes on while chains still climb.
     With `ess`, the run stops once every effective size reaches that and R-hat agrees, and `draws`
     is a cap. Nothing adapts after warm-up.
 
@@ -154,7 +153,9 @@ def _settings(
         raise InputError(f"ess must be a positive number, such as 1000, not {ess!r}.")
     if draws is None and ess is not None:
         draws = max(_LEAST_CAP, math.ceil(_DRAWS_AN_EFFECTIVE_ONE * ess / chains))
-    cap = whole_number("draws", _DRAWS if draws is None else draws)
+    cap = whole_number(
+        "draws", max(step.draws for step in course.steps) if draws is None else draws
+    )
     goal = EffectiveGoal(cap, None if ess is None else float(ess))
     return Settings(chains, whole_number("warmup", warmup, least=0), patient, goal, pointwise)
 

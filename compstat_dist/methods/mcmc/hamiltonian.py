@@ -96,6 +96,7 @@ def _place(point: Point) -> np.ndarray:
 class GradientStep(Step):
     """A trajectory has fewer than 2^`depth` steps."""
 
+    draws = 1000
     statistics: ClassVar[dict[str, type]] = {
         "diverging": bool,
         "n_steps": np.int64,

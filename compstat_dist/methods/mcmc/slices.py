@@ -68,6 +68,7 @@ class SliceStep(WalkStep):
     """Its axes are learnt as a walk's are."""
 
     kernel = "slice"
+    draws = 1000
 
     def warmup(self, chains: int) -> int:
         return 1000

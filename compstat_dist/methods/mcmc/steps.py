@@ -50,6 +50,7 @@ class Step(ABC):
     """
 
     kernel: ClassVar[str]
+    draws: ClassVar[int] = 4000  # that a chain keeps by default
     statistics: ClassVar[dict[str, type]] = {}
 
     def __init__(self, names: list[str], coordinates: np.ndarray | None = None) -> None:

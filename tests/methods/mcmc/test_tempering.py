@@ -1,10 +1,14 @@
 """`parallel_tempering` against known answers."""
 
+import os
+import time
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.methods.mcmc import tempering
 from tests.methods.mcmc.models import (
     assert_mean,
     assert_row,
@@ -16,6 +20,7 @@ from tests.methods.mcmc.models import (
     two_modes,
     warned,
 )
+from tests.stores import arrays, assert_same_bits
 
 
 @pytest.mark.parametrize(("vectorized", "kernel"), [(False, "auto"), (True, "metropolis")])
@@ -109,3 +114,28 @@ def test_the_evidence_s_intervals_cover():
     scores = np.array([(row["estimate"] + 3.22650) / row["mcse"] for row in rows])
     assert abs(np.mean(abs(scores) < 1.96) - 0.95) < 3 * (0.95 * 0.05 / 200) ** 0.5
     assert abs(scores.std() - 1) < 4 / 400**0.5
+
+
+@pytest.mark.parametrize("kernel", ["auto", "slice"])
+def test_rungs_spread_over_workers_give_the_same_bits(kernel, three_workers, store, monkeypatch):
+    arguments = {"chains": 2, "temperatures": 3, "warmup": 20, "kernel": kernel}
+    whole = arrays(temper(two_modes(), draws=12, **arguments))
+    monkeypatch.setattr(tempering, "SPREAD_SECONDS", 0)
+    temper(two_modes(), draws=5, scheduler=three_workers, store=store, **arguments)
+    assert_same_bits(arrays(temper(two_modes(), draws=12, store=store, **arguments)), whole)
+
+
+@pytest.mark.slow
+def test_one_ladder_of_a_costly_likelihood_uses_several_workers(three_workers, tmp_path):
+    def log_likelihood(theta):
+        time.sleep(0.03)
+        with log.open("a") as file:
+            print(os.getpid(), time.monotonic(), file=file)
+        return -(theta["x"] ** 2)
+
+    log = tmp_path / "calls"
+    model = cs.Model({"x": stats.norm()}, log_likelihood=log_likelihood)
+    temper(model, chains=1, temperatures=9, warmup=10, draws=30, scheduler=three_workers)
+    workers, times = np.loadtxt(log).T
+    assert len(set(workers)) == 3
+    assert np.mean(np.diff(np.sort(times)) < 0.03) > 0.3  # calls that overlapped
