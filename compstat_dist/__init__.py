@@ -21,6 +21,12 @@ if _TYPE_CHECKING:
     from compstat_dist.api.abc import abc_rejection
     from compstat_dist.api.bootstrap import bootstrap
     from compstat_dist.api.cross_validation import cross_validate
+    from compstat_dist.api.filters import (
+        ensemble_filter,
+        kalman_filter,
+        particle_filter,
+        unscented_filter,
+    )
     from compstat_dist.api.integration import integrate
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
     from compstat_dist.api.monte_carlo import monte_carlo_test
@@ -29,26 +35,33 @@ if _TYPE_CHECKING:
     from compstat_dist.api.submit import submit
     from compstat_dist.models.model import Model
     from compstat_dist.models.priors import Flat
+    from compstat_dist.models.state_space import GaussianStateSpace, StateSpace
     from compstat_dist.results.run import Run, open_run
     from compstat_dist.tables.reading import read_table
 
 # Loaded on first use, so that the command line answers without importing NumPy.
 _HOMES = {
     "Flat": "models.priors",
+    "GaussianStateSpace": "models.state_space",
     "Model": "models.model",
     "Run": "results.run",
+    "StateSpace": "models.state_space",
     "abc_rejection": "api.abc",
     "bootstrap": "api.bootstrap",
     "cross_validate": "api.cross_validation",
+    "ensemble_filter": "api.filters",
     "integrate": "api.integration",
+    "kalman_filter": "api.filters",
     "mcmc": "api.mcmc",
     "monte_carlo_test": "api.monte_carlo",
     "open_run": "results.run",
     "parallel_tempering": "api.mcmc",
+    "particle_filter": "api.filters",
     "permutation_test": "api.permutation",
     "read_table": "tables.reading",
     "rejection_sample": "api.rejection_sampling",
     "submit": "api.submit",
+    "unscented_filter": "api.filters",
 }
 
 __all__ = [
@@ -56,25 +69,31 @@ __all__ = [
     "CompstatError",
     "DiagnosticWarning",
     "Flat",
+    "GaussianStateSpace",
     "InputError",
     "Model",
     "Run",
+    "StateSpace",
     "StoreError",
     "UserCodeError",
     "__version__",
     "abc_rejection",
     "bootstrap",
     "cross_validate",
+    "ensemble_filter",
     "integrate",
+    "kalman_filter",
     "kernels",
     "mcmc",
     "monte_carlo_test",
     "open_run",
     "parallel_tempering",
+    "particle_filter",
     "permutation_test",
     "read_table",
     "rejection_sample",
     "submit",
+    "unscented_filter",
 ]
 
 

@@ -113,6 +113,8 @@ class Readable(Protocol):
 
     def read(self, path: str, step: int = 1) -> np.ndarray: ...
 
+    def rows(self, path: str, start: int, stop: int) -> np.ndarray: ...
+
 
 class Tables(Readable, Protocol):
     """The store, as the driver's side of a method sees it."""

@@ -1,9 +1,12 @@
-"""The evidence from draws at a ladder of inverse temperatures."""
+"""The evidence from draws at a ladder of inverse temperatures, or from replicates."""
 
+import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
 from scipy.special import logsumexp
+
+from compstat_dist.stats.weights import normalise
 
 
 def stepping_stone(
@@ -29,3 +32,20 @@ def stepping_stone(
             influence[:, filled : filled + piece.shape[1]] = weights.sum(axis=-1)
             filled += piece.shape[1]
     return float(log_ratios.sum()), influence
+
+
+def log_mean(logs: np.ndarray) -> tuple[float, float]:
+    """The log of the mean of independent unbiased estimates, given as `logs`, and its error.
+
+    The delta method's error misses the long upper tail that a few estimates seldom show, so it is
+    raised to that of the mean of their logs. One estimate has an error of NaN.
+
+    >>> [round(value, 3) for value in log_mean(np.array([-1000.0, -1000.2]))]
+    [-1000.095, 0.1]
+    """
+    shares, log_total = normalise(logs)
+    estimate, count, finite = log_total - math.log(len(logs)), len(logs), logs[logs > -np.inf]
+    if count < 2:
+        return estimate, math.nan
+    spread = max(count * shares.std(ddof=1), finite.std(ddof=1) if len(finite) > 1 else 0.0)
+    return estimate, float(spread) / math.sqrt(count)

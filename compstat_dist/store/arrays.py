@@ -45,6 +45,16 @@ class Arrays:
             filled += count
         return values
 
+    def rows(self, path: str, start: int, stop: int) -> np.ndarray:
+        """The rows from `start` to `stop` along the growing axis, as far as there are any."""
+        spec = self.specs[path]
+        stop, size = min(stop, spec.length), spec.chunk_length
+        pieces = [
+            self._chunk(spec, first // size)[spec.along(slice(max(0, start - first), stop - first))]
+            for first in range(start - start % size, stop, size)
+        ]
+        return np.concatenate([spec.blank(0), *pieces], axis=spec.axis)
+
     def require_chunks(self) -> None:
         """Fail if a committed chunk is missing, which plain zarr would read as fill values."""
         for path, spec in self.specs.items():

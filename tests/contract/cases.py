@@ -12,19 +12,21 @@ import numpy as np
 from scipy import stats
 
 import compstat_dist as cs
+from tests.contract import series
 
 VALUES = np.random.default_rng(0).exponential(size=400)
 
 
 class Case(NamedTuple):
     method: str
-    counter: str  # the argument that extends it
+    counter: str | None  # the argument that extends it, if any does
     count: int
     arguments: Callable[[], dict]
     derived: tuple[str, ...] = ()  # groups that are written anew when the run stops
 
     def run(self, count=None, **options):
-        arguments = {"seed": 7, self.counter: count or self.count} | self.arguments() | options
+        counts = {self.counter: count or self.count} if self.counter else {}
+        arguments = {"seed": 7} | counts | self.arguments() | options
         return getattr(cs, self.method)(**arguments)
 
 
@@ -223,6 +225,19 @@ CASES = {
         300,
         chains(False, None, lambda t: {"sum": t["beta"].sum()}, chains=2, kernel=SWEEP),
     ),
+    "kalman": Case("kalman_filter", None, 0, series.linear),
+    "unscented": Case("unscented_filter", None, 0, series.pendulum(400)),
+    "ensemble": Case(
+        "ensemble_filter", "replicates", 6, series.pendulum(60, members=10), series.STATES
+    ),
+    "ensemble-spread": Case(
+        "ensemble_filter",
+        "replicates",
+        4,
+        series.pendulum(12, members=10, batch=4, analysis="perturbed"),
+        series.STATES,
+    ),
+    "particles": Case("particle_filter", "replicates", 70, series.counts, series.STATES),
     "tempering-scalar": Case(
         "parallel_tempering", "draws", 400, chains(False, chains=2, temperatures=4)
     ),

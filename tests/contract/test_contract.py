@@ -43,7 +43,7 @@ def test_workers_give_the_same_bits(name, cluster, request, store):
     assert_same_run(run, name)
 
 
-@each_case
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("kalman", "unscented")])
 def test_another_seed_gives_other_draws(name):
     other = arrays(CASES[name].run(scheduler="sync", seed=8))
     same = all(np.array_equal(other[path], one) for path, one in arrays(unbroken(name)).items())
@@ -69,7 +69,7 @@ def test_a_killed_run_is_readable_and_carries_on(name, store, processes):
     assert_same_run(case.run(scheduler="sync", store=store), name)
 
 
-@each_case
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.counter])
 def test_extension_gives_the_same_bits(name, store):
     case = CASES[name]
     first = arrays(case.run(case.count // 3 + 1, scheduler="sync", store=store))

@@ -1,0 +1,1 @@
+"""Filters for state-space models, and Markov chains on their likelihood."""

@@ -1,0 +1,123 @@
+"""Replicates of a particle filter, and the states pooled over them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.methods.protocol import Rows, State, Tables, Work
+from compstat_dist.methods.series.calls import CallError
+from compstat_dist.methods.series.genealogy import Genealogy
+from compstat_dist.methods.series.particles import Cloud, Design
+from compstat_dist.methods.series.propagation import Propagation, propagation
+from compstat_dist.methods.series.replicates import Replicated, spread_of, tally
+from compstat_dist.models.series import Series
+from compstat_dist.models.state_space import AnyStateSpace
+
+PATH_DIMS = ("time", "state")
+
+
+class _Runner:
+    """Its `records` have, for each time, the log density, the ESS, the mean and the variance."""
+
+    def __init__(self, model: Propagation, design: Design, paths: int, kept: State) -> None:
+        genealogy = Genealogy(kept.get("genealogy")) if paths else None
+        self._cloud, self._paths = Cloud(model, design, kept.get("cloud"), genealogy), paths
+        self._earlier: list[np.ndarray] = kept.get("records", [])
+        self._records: list[tuple[Any, ...]] = []
+
+    def step(self, index: int, rng: np.random.Generator) -> None:
+        cloud = self._cloud
+        if cloud.ess:
+            gained = cloud.step(index, rng)
+            self._records.append((gained, cloud.ess, *_moments(cloud.x, cloud.weights)))
+
+    def _columns(self) -> list[np.ndarray]:
+        new = list(map(np.array, zip(*self._records, strict=True)))
+        if new and self._earlier:
+            return list(map(np.concatenate, zip(self._earlier, new, strict=True)))
+        return new or self._earlier
+
+    def kept(self) -> State:
+        genealogy = self._cloud.genealogy
+        kept = {"cloud": self._cloud.kept(), "records": self._columns()}
+        return kept | {"genealogy": genealogy and genealogy.kept()}
+
+    def result(self, rng: np.random.Generator) -> Rows:
+        cloud, (gains, ess, mean, variance) = self._cloud, self._columns()
+        if not cloud.ess:
+            return {"lost_at": len(gains) - 1}
+        result = {"gains": gains, "filtered": {"mean": mean, "variance": variance, "ess": ess}}
+        if cloud.genealogy:
+            smoothed = cloud.genealogy.smoothed(cloud.weights)
+            result["smoothed"] = dict(zip(("mean", "variance", "ess"), smoothed, strict=True))
+            result["paths"] = cloud.trajectories(self._paths, rng)
+        return result
+
+
+def _moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = weights.dot(x)
+    if not math.isfinite(sum(mean.tolist())):  # a state of no weight may be anything
+        x, weights = x[weights > 0], weights[weights > 0]
+        if not np.isfinite(x).all():
+            raise CallError("transition", "returned a state that is NaN or infinite")
+        mean = weights.dot(x)
+    deviations = x - mean
+    deviations *= deviations
+    return mean, weights.dot(deviations)
+
+
+class ParticleFilter(Replicated):
+    name = "particle_filter"
+    version = 1
+
+    def __init__(
+        self, space: AnyStateSpace, series: Series, design: Design, replicates: int, paths: int
+    ) -> None:
+        super().__init__(space, series, design.particles, replicates)
+        self.design, self.paths = design, paths
+
+    def model(self, work: Work) -> Propagation:
+        return propagation(self.space, self.series, self.design.proposal, work.watch)
+
+    def runner(self, model: Propagation, kept: State) -> _Runner:
+        return _Runner(model, self.design, self.paths, kept)
+
+    def absorb(self, pooled: State, result: Rows, tables: Tables) -> State:
+        """A replicate that lost all its weight estimates a likelihood of 0, and no states."""
+        lost_at = result.get("lost_at", -1)
+        total = result["gains"].sum() if lost_at < 0 else -math.inf
+        tables.append("replicates", {"statistic": [total], "lost_at": [lost_at]}, ["replicate"])
+        if lost_at >= 0:
+            return pooled
+        if self.paths:
+            tables.append("trajectories", {"x": result["paths"]}, ["trajectory", *PATH_DIMS])
+        return {
+            group: {name: tally(pooled.get(group, {}).get(name), v) for name, v in columns.items()}
+            for group in ("filtered", "smoothed")
+            if (columns := result.get(group))
+        }
+
+    def with_results(self, state: State, results: list[Rows], tables: Tables) -> State:
+        state = super().with_results(state, results, tables)
+        if state["done"] >= self.replicates and not state["pooled"]:
+            index = int(tables.read("replicates/lost_at").max())
+            raise InputError(
+                f"Every particle had weight zero at {self.series.label(index)}, and no replicate "
+                "got further. Check that value and the model's density for it; if it is only "
+                "unlikely, raise particles or use a guided proposal."
+            )
+        return state
+
+    def groups(self, pooled: State) -> dict[str, Rows]:
+        return {group: _mixture(**tallies) for group, tallies in pooled.items()}
+
+
+def _mixture(mean: State, variance: State, ess: State) -> Rows:
+    return {
+        "mean": mean["mean"],
+        "sd": np.sqrt(variance["mean"] + mean["squares"] / mean["count"]),
+        "mcse": spread_of(mean) / math.sqrt(mean["count"]),
+        "ess": ess["mean"],
+    }

@@ -1,0 +1,10 @@
+"""The summary and warnings of `kalman_filter`."""
+
+from compstat_dist.results.filters import exact_summary, gap_warnings
+from compstat_dist.store.reader import Snapshot
+
+summary = exact_summary
+
+
+def warnings(snapshot: Snapshot) -> list[str]:
+    return list(gap_warnings(snapshot))

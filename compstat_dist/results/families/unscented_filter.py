@@ -1,0 +1,11 @@
+"""The summary and warnings of `unscented_filter`."""
+
+from compstat_dist.results.filters import divergence_warnings, exact_summary, gap_warnings
+from compstat_dist.store.reader import Snapshot
+
+summary = exact_summary
+
+
+def warnings(snapshot: Snapshot) -> list[str]:
+    mend = "Check the covariances, and compare with particle_filter"
+    return [*gap_warnings(snapshot), *divergence_warnings(snapshot, mend)]
