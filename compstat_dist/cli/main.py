@@ -8,6 +8,7 @@ import click
 
 from compstat_dist.cli.cluster import cluster
 from compstat_dist.cli.process import Commands, finish
+from compstat_dist.errors import InputError
 from compstat_dist.version import __version__
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -201,7 +202,58 @@ def status(store: str, scheduler: str | None, watch: bool, with_log: bool, as_js
 @_summary_options
 def summary(store: str, scheduler: str | None, **shown: Any) -> None:
     """Print a stored run's results, finished or not."""
-    from compstat_dist.cli.printing import print_summary, print_warning
+    from compstat_dist.cli.printing import print_summary
+
+    stored = _opened(store, scheduler)
+    finish(print_summary(stored, **shown))
+
+
+@main.command()
+@click.argument("store")
+@click.argument("out", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@_through
+def report(store: str, out: Path | None, scheduler: str | None) -> None:
+    """Write a run's warnings, summary and plots as one HTML file, by default named like STORE."""
+    stored = _opened(store, scheduler)
+    click.echo(stored.report(out or f"{Path(store).name.removesuffix('.zarr')}.html"))
+    finish(stored.status)
+
+
+@main.command()
+@click.argument("store")
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--group", help="A group of the store, or summary. Default: the draws; in .nc, all.")
+@click.option("--overwrite", is_flag=True, help="Replace OUT.")
+@_through
+def export(
+    store: str, out: Path, group: str | None, overwrite: bool, scheduler: str | None
+) -> None:
+    """Write a run's draws to OUT, which ends in .csv, .parquet or .nc (NetCDF)."""
+    from compstat_dist.cli.printing import user_output_aside
+    from compstat_dist.results import exports
+    from compstat_dist.results.run import snapshot_of
+
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists. Choose another name, or add --overwrite.")
+    stored = _opened(store, scheduler)
+    with user_output_aside():
+        written = exports.export(snapshot_of(stored), stored.summary, out, group)
+    click.echo(f"Wrote {written} to {out}", err=True)
+    finish(stored.status)
+
+
+@main.command()
+@click.argument("store")
+def verify(store: str) -> None:
+    """Check that every committed chunk is there and passes its checksum."""
+    from compstat_dist.cli.status import print_faults
+
+    finish("failed" if print_faults(store) else "complete")
+
+
+def _opened(store: str, scheduler: str | None) -> Any:
+    """The stored run, once its warnings are printed."""
+    from compstat_dist.cli.printing import print_warning
 
     if scheduler is None:
         from compstat_dist.results.run import open_run
@@ -213,16 +265,7 @@ def summary(store: str, scheduler: str | None, **shown: Any) -> None:
         stored = open_submitted(scheduler, store)
     for sentence in stored.warnings:
         print_warning(sentence)
-    finish(print_summary(stored, **shown))
-
-
-@main.command()
-@click.argument("store")
-def verify(store: str) -> None:
-    """Check that every committed chunk is there and passes its checksum."""
-    from compstat_dist.cli.status import print_faults
-
-    finish("failed" if print_faults(store) else "complete")
+    return stored
 
 
 def _run(load: Callable[[dict[str, Any]], Any], flags: dict[str, Any]) -> None:

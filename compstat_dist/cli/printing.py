@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from compstat_dist.errors import DiagnosticWarning
+from compstat_dist.results.pages import table_text
 from compstat_dist.results.run import Run
 
 
@@ -51,8 +52,6 @@ def print_summary(run: Run, level: float, interval: str | None, as_json: bool) -
             for name, row in table.to_dict("index").items()
         }
         click.echo(json.dumps({"status": status, "warnings": run.warnings, "summary": rows}))
-    elif table.empty:
-        click.echo("No results yet.")
     else:
-        click.echo(table.to_string(float_format="{:.6g}".format, na_rep="-"))
+        click.echo(table_text(table))
     return status

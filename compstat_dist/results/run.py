@@ -2,20 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from importlib import import_module
 from numbers import Real
-from types import ModuleType
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from compstat_dist.errors import InputError
+from compstat_dist.errors import CompstatError, InputError
 from compstat_dist.results.doubts import general_warnings
+from compstat_dist.results.families import family_of
+from compstat_dist.results.files import replacing
+from compstat_dist.results.pages import as_html, as_report, as_text
+from compstat_dist.results.table import as_frame
 from compstat_dist.store.backends import Readable, open_backend
 from compstat_dist.store.reader import Snapshot
-from compstat_dist.store.standing import extent_of, status_of
+from compstat_dist.store.standing import status_of
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
 
 
 class Run:
@@ -44,13 +48,15 @@ class Run:
     @property
     def warnings(self) -> list[str]:
         """Sentences that say what is doubtful about the result, and what to do."""
-        snapshot = self._snapshot
+        return [*self._remarks, *self._warnings_of(self._snapshot)]
+
+    def _warnings_of(self, snapshot: Snapshot) -> list[str]:
         if self._doubts is None or self._doubts[0] is not snapshot:
             self._doubts = (
                 snapshot,
-                general_warnings(snapshot) + _family(snapshot).warnings(snapshot),
+                general_warnings(snapshot) + family_of(snapshot).warnings(snapshot),
             )
-        return [*self._remarks, *self._doubts[1]]
+        return self._doubts[1]
 
     @property
     def tree(self) -> "xr.DataTree":
@@ -76,35 +82,57 @@ class Run:
         `lower` and `upper` bound an interval of probability `level`; for a bootstrap, `interval`
         picks its kind. `mcse` is the Monte Carlo error of `estimate` (for a bootstrap, of `sd`).
         """
-        from compstat_dist.results.table import as_frame
-
         if not isinstance(level, Real) or not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         snapshot = self._snapshot
-        family = _family(snapshot)
+        family = family_of(snapshot)
         choices: dict[str, Any] = {} if interval is None else {"interval": interval}
         if choices and not hasattr(family, "INTERVALS"):
             raise InputError(f"interval does not apply to {snapshot.attributes['method']}.")
         return as_frame(family.summary(snapshot, float(level), **choices))
 
-    def __repr__(self) -> str:
-        snapshot = self._snapshot
-        return (
-            f"<Run of {snapshot.attributes['method']}: {status_of(snapshot)}, "
-            f"{extent_of(snapshot)}, in {snapshot.backend.location}>"
-        )
+    def plot(
+        self, kind: str | None = None, *, var_names: str | Sequence[str] | None = None
+    ) -> "Figure":
+        """A Matplotlib figure; by default, of the kind that says most about this method.
 
+        `var_names` picks variables or elements, such as `["mu", "beta[2]"]`. Long runs are thinned.
+        """
+        from matplotlib import pyplot
 
-def _family(snapshot: Snapshot) -> ModuleType:
-    method = str(snapshot.attributes["method"])
-    name = f"compstat_dist.results.families.{method}"
-    try:
-        if method.isidentifier():
-            return import_module(name)
-    except ModuleNotFoundError as error:
-        if error.name != name:
+        from compstat_dist.results.plots import draw
+        from compstat_dist.results.plots.subject import Subject
+
+        wanted = [var_names] if isinstance(var_names, str) else var_names
+        subject = Subject(self._snapshot, self.summary, None if wanted is None else list(wanted))
+        before = set(pyplot.get_fignums())
+        try:
+            return draw(subject, kind, pyplot.figure)
+        except InputError:
+            for number in set(pyplot.get_fignums()) - before:
+                pyplot.close(number)
             raise
-    raise InputError(f"store: this version has no method {method!r}. Upgrade compstat-dist.")
+
+    def report(self, path: "str | os.PathLike[str]") -> Path:
+        """Write one HTML file with the warnings, summary, plots and settings; return its path."""
+        with replacing(Path(path)) as draft:
+            draft.write_text(as_report(*self._shown()), encoding="utf-8")
+        return Path(path)
+
+    def _shown(self) -> tuple[Snapshot, "pd.DataFrame", list[str]]:
+        """All of one commit, although the run may be going on."""
+        snapshot = self._snapshot
+        doubts = [*self._remarks, *self._warnings_of(snapshot)]
+        return snapshot, as_frame(family_of(snapshot).summary(snapshot, 0.95)), doubts
+
+    def __repr__(self) -> str:
+        try:
+            return as_text(*self._shown())
+        except CompstatError as error:
+            return f"Run of {self._latest.attributes['method']}, which cannot be read: {error}"
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._shown())
 
 
 def open_run(store: "str | os.PathLike[str]") -> Run:
@@ -117,6 +145,23 @@ def open_run(store: "str | os.PathLike[str]") -> Run:
     'complete'
     """
     return checked_run(open_backend(store))
+
+
+def as_run(argument: str, given: Any, otherwise: str = "") -> Run:
+    """A run, or the one in a store. `otherwise` is what else the `argument` could have been."""
+    if isinstance(given, str | os.PathLike):
+        try:
+            return open_run(given)
+        except InputError as error:
+            raise InputError(str(error).replace("store:", f"{argument}:", 1)) from None
+    if not isinstance(given, Run):
+        wanted = f"{otherwise}, " * bool(otherwise) + "a run or its store"
+        raise InputError(f"{argument} must be {wanted}, not {repr(given)[:80]}.")
+    return given
+
+
+def snapshot_of(run: Run) -> Snapshot:
+    return run._snapshot
 
 
 def checked_run(backend: Readable) -> Run:

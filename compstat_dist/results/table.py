@@ -33,7 +33,7 @@ def posterior_elements(snapshot: Snapshot, step: int = 1) -> Iterator[tuple[str,
             yield label_of(name, index), values[:, :, *index]
 
 
-def label_of(name: str, index: Sequence[int]) -> str:
+def label_of(name: str, index: Sequence[object]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 

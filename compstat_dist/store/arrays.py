@@ -24,6 +24,9 @@ class Arrays:
         members = ((path.partition("/"), spec) for path, spec in self.specs.items())
         return [name for (top, _, name), spec in members if top == group and spec.dims != (name,)]
 
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys(path.partition("/")[0] for path in self.specs))
+
     def length(self, path: str) -> int:
         """Rows along the growing axis; 0 for an array not yet written."""
         return self.specs[path].length if path in self.specs else 0
@@ -52,6 +55,16 @@ class Arrays:
         pieces = [
             self._chunk(spec, first // size)[spec.along(slice(max(0, start - first), stop - first))]
             for first in range(start - start % size, stop, size)
+        ]
+        return np.concatenate([spec.blank(0), *pieces], axis=spec.axis)
+
+    def take(self, path: str, places: np.ndarray) -> np.ndarray:
+        """The rows at these rising `places`, from only the chunks that hold them."""
+        spec = self.specs[path]
+        groups = np.split(places, np.flatnonzero(np.diff(places // spec.chunk_length)) + 1)
+        pieces = [
+            self.rows(path, own[0], own[-1] + 1).take(own - own[0], spec.axis)
+            for own in filter(len, groups)
         ]
         return np.concatenate([spec.blank(0), *pieces], axis=spec.axis)
 

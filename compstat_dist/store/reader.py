@@ -40,6 +40,12 @@ class Snapshot(Arrays):
         yield from super().scan(path)
         self.require_current()
 
+    def rows(self, path: str, start: int, stop: int) -> np.ndarray:
+        try:
+            return super().rows(path, start, stop)
+        finally:
+            self.require_current()
+
     def require_current(self) -> None:
         """Fail if rows of this commit have since been withdrawn, so that runs are never mixed."""
         latest = read_root(self.backend)

@@ -3,26 +3,16 @@
 import signal
 import sys
 import warnings
-from functools import cache
 
 import numpy as np
-import pytest
 import xarray as xr
 
 import compstat_dist as cs
 from compstat_dist.api.catalog import METHODS
 from tests.contract.cases import CASES
+from tests.contract.runs import each_case, each_case_quickly, unbroken
 from tests.processes import ROOT
 from tests.stores import arrays, assert_prefix, assert_same_bits, attributes, done, wait_until
-
-each_case = pytest.mark.parametrize("name", CASES)
-
-
-@cache
-def unbroken(name):
-    run = CASES[name].run(scheduler="sync")
-    assert run.status == "complete"
-    return run
 
 
 def assert_same_run(run, name):
@@ -37,10 +27,13 @@ def test_every_method_has_a_case():
 
 
 @each_case
-@pytest.mark.parametrize("cluster", ["one_worker", "three_workers"])
-def test_workers_give_the_same_bits(name, cluster, request, store):
-    run = CASES[name].run(scheduler=request.getfixturevalue(cluster), store=store)
-    assert_same_run(run, name)
+def test_one_worker_gives_the_same_bits(name, one_worker, store):
+    assert_same_run(CASES[name].run(scheduler=one_worker, store=store), name)
+
+
+@each_case_quickly
+def test_three_workers_give_the_same_bits(name, three_workers, store):
+    assert_same_run(CASES[name].run(scheduler=three_workers, store=store), name)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in ("kalman", "unscented")])

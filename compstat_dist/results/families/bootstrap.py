@@ -15,6 +15,7 @@ from compstat_dist.stats.jackknife import acceleration
 from compstat_dist.stats.tails import FEW_DRAWS
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("bootstrap", "forest")
 INTERVALS = ("bca", "percentile", "basic", "normal", "studentized")
 _OWN_COLUMNS = dict.fromkeys(("bias", "mcse_lower", "mcse_upper"), math.nan)
 _FEW_BEYOND = 10  # replicates beyond an end of the 95% interval

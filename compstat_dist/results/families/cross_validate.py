@@ -9,6 +9,7 @@ from compstat_dist.results.table import Row
 from compstat_dist.stats.scores import TERMS, interval, pooled_mean
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("predictions",)
 _FEW_GROUPS = 10
 
 

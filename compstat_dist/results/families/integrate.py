@@ -10,6 +10,7 @@ from compstat_dist.results.table import Row
 from compstat_dist.stats.tails import FEW_DRAWS, pareto_k
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("convergence", "forest")
 _INFINITE_VARIANCE = 0.5  # Pareto k
 _MANY_DRAWS = 1000  # a variance that is spread over more is not infinite, and needs no fit
 _NEGLIGIBLE = 0.1  # of the error

@@ -4,6 +4,8 @@ from compstat_dist.results.chains import chain_warnings, parameter_rows
 from compstat_dist.results.table import Row
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("trace", "rank", "autocorrelation", "pairs", "prior_posterior", "posterior", "forest")
+
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     return parameter_rows(snapshot, level)

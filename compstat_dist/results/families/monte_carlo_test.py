@@ -2,4 +2,5 @@
 
 from compstat_dist.results.significance import summary, warnings
 
+PLOTS = ("null",)
 __all__ = ["summary", "warnings"]

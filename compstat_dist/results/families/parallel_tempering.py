@@ -16,6 +16,16 @@ from compstat_dist.stats.convergence import LEAST_DRAWS, LEAST_ESS, mean_error, 
 from compstat_dist.stats.evidence import stepping_stone
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = (
+    "trace",
+    "swaps",
+    "rank",
+    "autocorrelation",
+    "pairs",
+    "prior_posterior",
+    "posterior",
+    "forest",
+)
 _LADDER = "ladder/log_likelihood"
 _BLOCKED = 0.15  # a swap rate; the best ladder has about 0.5
 _FEW_TRIPS = 20  # over all ladders

@@ -3,6 +3,7 @@
 from compstat_dist.results import significance
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("null",)
 summary = significance.summary
 
 

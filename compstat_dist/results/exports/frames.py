@@ -1,0 +1,77 @@
+"""A group of a store as the pieces of one table: a row a draw, and a column an element."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from compstat_dist.results.table import label_of
+from compstat_dist.store.layout import ArraySpec
+from compstat_dist.store.reader import Snapshot
+
+# The first of these that a run has is its main table.
+_MAIN = (
+    "posterior",
+    "replicates",
+    "simulations",
+    "evaluations",
+    "filtered",
+    "predictions",
+    "trace",
+)
+_PIECE_VALUES = 2**20
+
+
+def main_group(snapshot: Snapshot) -> str:
+    return next((group for group in _MAIN if snapshot.names(group)), "summary")
+
+
+def frames_of(snapshot: Snapshot, group: str) -> tuple[Iterator[pd.DataFrame], list[str]]:
+    """At least one piece; and the variables left out, whose rows are of another kind."""
+    specs = {name: snapshot.specs[f"{group}/{name}"] for name in snapshot.names(group)}
+    if not specs:
+        return iter([pd.DataFrame()]), []
+    rows = _rows(max(specs.values(), key=lambda spec: math.prod(_rows(spec).values())))
+    kept = {name: spec for name, spec in specs.items() if _rows(spec) == rows}
+    return _pieces(snapshot, group, kept, rows), [name for name in specs if name not in kept]
+
+
+def _rows(spec: ArraySpec) -> dict[str, int]:
+    """The dimensions up to the growing one."""
+    return dict(zip(spec.dims[: spec.axis + 1], spec.shape, strict=False))
+
+
+def _pieces(
+    snapshot: Snapshot, group: str, specs: dict[str, ArraySpec], rows: dict[str, int]
+) -> Iterator[pd.DataFrame]:
+    *outer, (growing, length) = rows.items()
+    labels = {name: _labels(snapshot, group, name, spec) for name, spec in specs.items()}
+    width = math.prod(size for _, size in outer) * sum(map(len, labels.values()))
+    step = max(1, _PIECE_VALUES // max(1, width))
+    for start in range(0, max(1, length), step):
+        stop = min(length, start + step)
+        axes = {growing: _coordinate(snapshot, group, growing, start, stop)}
+        axes |= {dim: _coordinate(snapshot, group, dim, 0, size) for dim, size in outer}
+        grid = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
+        parts = [pd.DataFrame({dim: grid[dim].ravel() for dim in rows})]
+        for name, spec in specs.items():
+            values = np.moveaxis(snapshot.rows(spec.path, start, stop), spec.axis, 0)
+            flat = values.reshape(len(parts[0]), len(labels[name]))
+            parts.append(pd.DataFrame(flat, columns=labels[name]))
+        yield pd.concat(parts, axis=1)
+
+
+def _coordinate(snapshot: Snapshot, group: str, dim: str, start: int, stop: int) -> np.ndarray:
+    path = f"{group}/{dim}"
+    return snapshot.rows(path, start, stop) if path in snapshot else np.arange(start, stop)
+
+
+def _labels(snapshot: Snapshot, group: str, name: str, spec: ArraySpec) -> list[str]:
+    inner = list(zip(spec.dims, spec.shape, strict=True))[spec.axis + 1 :]
+    axes: list[Any] = [_coordinate(snapshot, group, dim, 0, size) for dim, size in inner]
+    return [
+        label_of(name, [axis[place] for axis, place in zip(axes, index, strict=True)])
+        for index in np.ndindex(*map(len, axes))
+    ]

@@ -1,0 +1,84 @@
+"""A run as text for a terminal, and as HTML for a notebook or a report."""
+
+import base64
+import io
+import json
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from compstat_dist.results.rounding import rounded
+from compstat_dist.store.reader import Snapshot
+from compstat_dist.store.standing import extent_of, status_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_ROWS = 40  # outside a report
+_JOB = ("method", "seed", "algorithm_version", "format_version")
+
+
+def table_text(summary: "pd.DataFrame", rows: int | None = None) -> str:
+    return rounded(summary).to_string(max_rows=rows) if len(summary) else "No results yet."
+
+
+def as_text(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
+    doubts = (textwrap.fill(f"Warning: {one}", 100, subsequent_indent="  ") for one in warnings)
+    return "\n".join([_heading(snapshot), table_text(summary, _SHOWN_ROWS), *doubts])
+
+
+def as_html(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
+    more = max(0, len(summary) - _SHOWN_ROWS)
+    shown = {"table": rounded(summary.head(_SHOWN_ROWS)), "more": more, "warnings": warnings}
+    return _render("run.html", heading=_heading(snapshot), **shown)
+
+
+def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
+    from matplotlib.figure import Figure
+
+    from compstat_dist.results.plots import draw, kinds_of
+    from compstat_dist.results.plots.subject import Subject
+
+    pictures, subject = [], Subject(snapshot, lambda: summary)
+    for kind in kinds_of(subject):
+        figure, buffer = draw(subject, kind, Figure), io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+        pictures.append((kind, base64.b64encode(buffer.getvalue()).decode()))
+    attributes = snapshot.attributes
+    job = {name: attributes[name] for name in _JOB} | {"store": snapshot.backend.location}
+    facts = {
+        "Job": job,
+        "Settings": {n: json.dumps(v, ensure_ascii=False) for n, v in snapshot.settings.items()},
+        "Versions": attributes["versions"],
+        "Fingerprints of data and code": _flat(attributes["fingerprints"]),
+    }
+    return _render(
+        "report.html",
+        heading=_heading(snapshot),
+        method=attributes["method"],
+        error=attributes.get("error"),
+        warnings=warnings,
+        table=rounded(summary),
+        pictures=pictures,
+        facts=facts,
+    )
+
+
+def _heading(snapshot: Snapshot) -> str:
+    return (
+        f"Run of {snapshot.attributes['method']}: {status_of(snapshot)}, {extent_of(snapshot)}, "
+        f"in {snapshot.backend.location}"
+    )
+
+
+def _flat(nest: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, one in nest.items():
+        flat |= _flat(one, f"{prefix}{name}: ") if isinstance(one, dict) else {prefix + name: one}
+    return flat
+
+
+def _render(template: str, **values: Any) -> str:
+    from jinja2 import Environment, PackageLoader
+
+    pages = Environment(loader=PackageLoader("compstat_dist.results"), autoescape=True)
+    return pages.get_template(template).render(**values)

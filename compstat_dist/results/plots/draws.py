@@ -1,0 +1,95 @@
+"""Plots of a posterior, however it was drawn."""
+
+import numpy as np
+
+from compstat_dist.results.plots.canvas import (
+    BLUE,
+    GREY,
+    PANELS,
+    Figure,
+    density,
+    dots,
+    edges,
+    first,
+    grid,
+    legend,
+    panels,
+    span,
+    text,
+)
+from compstat_dist.results.plots.subject import Subject
+
+_PAIRS, _MOST_PAIRS, _DOTS = 5, 12, 4000
+_FOREST, _COLUMN = 150, 50  # rows in all, and in one column
+
+
+def marginals(subject: Subject, figure: Figure, group: str = "posterior") -> None:
+    _, found = subject.sample(group)
+    shown = first(figure, group.capitalize(), found, PANELS, subject.wanted is not None)
+    for label, axes in panels(figure, shown).items():
+        density(axes, found[label], edges(found[label]))
+
+
+def prior_posterior(subject: Subject, figure: Figure) -> None:
+    """The range is the posterior's, widened towards the prior's."""
+    _, found = subject.sample("posterior")
+    priors = subject.elements("prior", subject.places("prior", 2**16))
+    labels = found if subject.wanted else sorted(found, key=lambda label: label not in priors)
+    shown = first(figure, "Prior and posterior", labels, PANELS, subject.wanted is not None)
+    for label, axes in panels(figure, shown).items():
+        density(axes, found[label], edges(found[label]), label="posterior")
+        if label in priors:
+            (low, high), prior = span(found[label]), priors[label]
+            reach = low - (high - low), high + (high - low)
+            near = prior[(reach[0] <= prior) & (prior <= reach[1])]
+            bins = edges(near) if len(near) >= 100 else np.linspace(*reach, 4)
+            density(axes, prior, bins, color=GREY, alpha=0.5, label="prior", zorder=0)
+    legend(figure)
+
+
+def pairs(subject: Subject, figure: Figure) -> None:
+    places, found = subject.sample("posterior", _DOTS)
+    most = _PAIRS if subject.wanted is None else _MOST_PAIRS
+    labels = first(figure, "Pairs", found, most, named=False)
+    side = 4 if len(labels) == 1 else max(1.7, 6.4 / len(labels))
+    axes = grid(figure, len(labels), len(labels), (side, side * 0.9), sharex="col")
+    diverged = None
+    if "sample_stats/diverging" in subject.snapshot:
+        diverged = subject.snapshot.take("sample_stats/diverging", places)
+    for (row, column), one in np.ndenumerate(axes):
+        x, y = found[labels[column]], found[labels[row]]
+        if column > row:
+            one.remove()
+        elif column == row:
+            density(one, x, bins := edges(x))
+            one.set_xlim(bins[0], bins[-1])
+        else:
+            dots(one, x, y)
+            if diverged is not None and diverged.any():
+                dots(one, x[diverged], y[diverged], color="red", label="divergence")
+            one.set_ylim(span(y))
+            one.tick_params(labelleft=column == 0)
+    for label, bottom, left in zip(labels, axes[-1], axes[:, 0], strict=True):
+        bottom.set_xlabel(text(label))
+        left.set_ylabel("" if left is axes[0, 0] else text(label))
+    legend(figure)
+
+
+def forest(subject: Subject, figure: Figure) -> None:
+    """Every element on one axis, from the draws if there are any and else from the summary."""
+    if subject.length("posterior"):
+        _, found = subject.sample("posterior", 2**14)
+        ends = {n: [x.mean(), *np.quantile(x, [0.025, 0.975])] for n, x in found.items()}
+    else:
+        table = subject.summary[["estimate", "lower", "upper"]]
+        ends = {label: list(table.loc[label]) for label in subject.pick(list(table.index))}
+    labels = first(figure, "Estimates and 95% intervals", ends, _FOREST, named=False)
+    columns = np.array_split(np.array(labels, object), -(-len(labels) // _COLUMN))
+    (axes,) = grid(figure, 1, len(columns), (4, 0.9 + 0.17 * len(columns[0])), sharex=True)
+    for one, own in zip(axes, columns, strict=True):
+        (middle, low, high), places = np.array([ends[label] for label in own]).T, range(len(own))
+        one.hlines(places, low, high, color=BLUE)
+        one.plot(middle, places, "o", color=BLUE, markersize=4)
+        one.set_yticks(places, map(text, own))
+        one.set_ylim(len(columns[0]) - 0.3, -0.7)
+        one.grid(axis="x", alpha=0.3)
