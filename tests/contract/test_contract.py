@@ -5,6 +5,7 @@ import sys
 import warnings
 
 import numpy as np
+import pytest
 import xarray as xr
 
 import compstat_dist as cs
