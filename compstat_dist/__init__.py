@@ -27,6 +27,7 @@ if _TYPE_CHECKING:
         particle_filter,
         unscented_filter,
     )
+    from compstat_dist.api.fitting import maximum_likelihood
     from compstat_dist.api.integration import integrate
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
     from compstat_dist.api.monte_carlo import monte_carlo_test
@@ -52,6 +53,7 @@ _HOMES = {
     "ensemble_filter": "api.filters",
     "integrate": "api.integration",
     "kalman_filter": "api.filters",
+    "maximum_likelihood": "api.fitting",
     "mcmc": "api.mcmc",
     "monte_carlo_test": "api.monte_carlo",
     "open_run": "results.run",
@@ -84,6 +86,7 @@ __all__ = [
     "integrate",
     "kalman_filter",
     "kernels",
+    "maximum_likelihood",
     "mcmc",
     "monte_carlo_test",
     "open_run",

@@ -58,6 +58,12 @@ def test_coin(example):
     assert_near(example("coin")["p"], 0.75)
 
 
+def test_coin_fit(example):
+    row = example("coin_fit")["p"]
+    found = [row[column] for column in ("estimate", "sd", "lower", "upper")]
+    assert found == pytest.approx([0.8, 0.12649, 0.5006, 0.9636], abs=5e-5)
+
+
 def test_bimodal(example):
     """Modes at ±6 with weights 0.8 and 0.2."""
     row = next(iter(example("bimodal").values()))

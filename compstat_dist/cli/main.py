@@ -37,7 +37,7 @@ _summary_options = _options(
         default=0.95,
         help="Probability of the intervals (default 0.95).",
     ),
-    click.option("--interval", help="Kind of a bootstrap's interval, such as percentile."),
+    click.option("--interval", help="Kind of interval, such as percentile or wald."),
     _json,
 )
 _reading_options = _options(

@@ -79,8 +79,9 @@ class Run:
     def summary(self, level: float = 0.95, *, interval: str | None = None) -> "pd.DataFrame":
         """A row a quantity: `estimate`, `sd`, `lower`, `upper`, `mcse`, then the method's own.
 
-        `lower` and `upper` bound an interval of probability `level`; for a bootstrap, `interval`
-        picks its kind. `mcse` is the Monte Carlo error of `estimate` (for a bootstrap, of `sd`).
+        `lower` and `upper` bound an interval of probability `level`; for a bootstrap or a
+        likelihood fit, `interval` picks its kind. `mcse` is the Monte Carlo error of `estimate`
+        (for a bootstrap, of `sd`).
         """
         if not isinstance(level, Real) or not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from compstat_dist.models.labels import label_of
 from compstat_dist.store.reader import Snapshot
 
 if TYPE_CHECKING:
@@ -31,10 +32,6 @@ def posterior_elements(snapshot: Snapshot, step: int = 1) -> Iterator[tuple[str,
         values = snapshot.read(f"posterior/{name}", step)
         for index in np.ndindex(values.shape[2:]):
             yield label_of(name, index), values[:, :, *index]
-
-
-def label_of(name: str, index: Sequence[object]) -> str:
-    return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
 def listed(labels: Sequence[str]) -> str:

@@ -98,6 +98,14 @@ def chains(vectorized, gradient=None, derived=None, **arguments):
     return lambda: {"model": model, "warmup": 200} | arguments
 
 
+def spread_fit():
+    def log_likelihood(theta):
+        return regression(theta) if theta["sigma"] < 3 else np.nan
+
+    prior = {"beta": stats.norm([0], 3), "sigma": stats.halfnorm(0, 2)}
+    return {"model": cs.Model(prior, log_likelihood=log_likelihood), "on_error": "record"}
+
+
 def resampling(data, statistic, **arguments):
     return lambda: {"data": data, "statistic": statistic} | arguments
 
@@ -214,6 +222,9 @@ CASES = {
         validation(cv=4, groups=np.arange(60) // 5, scoring=["rmse", "crps"]),
     ),
     "validation-splitter": Case("cross_validate", "repeats", 60, validation(cv=Thirds())),
+    "likelihood": Case(
+        "maximum_likelihood", "starts", 12, spread_fit, ("fit", "optima", "profile")
+    ),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),
     "mcmc-hmc": Case("mcmc", "draws", 300, chains(True, slopes, chains=4, pointwise=True)),
