@@ -64,6 +64,7 @@ class Dispatcher:
             full = window.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
             if (piece := window.take(size, head_only=full)) is None:
                 return
+            fed = self._job.method.feed(window.round, piece.blocks, self._ledger.writer)
             task = Task(
                 job=self._job.parcel,
                 shared=self._shared,
@@ -77,6 +78,7 @@ class Dispatcher:
                 isolate=self._placement.isolate,
                 timeout=options.timeout,
                 needs=NEEDS,
+                feed=None if fed is None else pickle.dumps(fed),
             )
             pool.submit(task)
 
@@ -100,7 +102,9 @@ class Dispatcher:
         if outcome.error is None:
             self._ledger.note_result()
             self._ledger.compare_versions(outcome.versions, "A worker has")
-            self._sizers[window.round.phase].observe(outcome)
+            self._sizers[window.round.phase].observe(
+                outcome, len(task.feed or b"") / len(task.blocks)
+            )
             self.received += 1
             if self._job.unseeded or (outcome.own_entropy and not self._job.reseeds):
                 self._ledger.note(OWN_ENTROPY)

@@ -32,11 +32,12 @@ class Sizer:
     bytes: float = 0.0
     largest: int = 0
 
-    def observe(self, result: Result) -> None:
+    def observe(self, result: Result, fed: float = 0.0) -> None:
+        """`fed` is the bytes that each block was sent."""
         count = result.stop - result.start
         self.blocks = 0.7 * self.blocks + count
         self.seconds = 0.7 * self.seconds + result.seconds
-        self.bytes = 0.7 * self.bytes + result_weight(result)
+        self.bytes = 0.7 * self.bytes + result_weight(result) + fed * count
         self.largest = max(self.largest, count)
 
     def size(self, seconds: float) -> int:

@@ -45,6 +45,7 @@ class Task:
     isolate: bool  # run in a process that may be killed
     timeout: float | None
     needs: tuple[str, str]  # the driver's versions of this package and of Python
+    feed: bytes | None = None  # pickled input for these blocks alone
 
 
 @dataclass
@@ -88,6 +89,7 @@ class TaskWork:
 
     def __init__(self, task: Task, watch: Callable[[Any], Any]) -> None:
         self.lane, self.watch = task.lane, watch
+        self.fed = pickle.loads(task.feed) if task.feed else None
         self.block = task.blocks.start
         self.failures: list[Failure] = []
         self._task = task

@@ -68,6 +68,7 @@ class Work(Protocol):
     """A worker's share of one lane."""
 
     lane: int
+    fed: Any  # what the method's `feed` gave for these blocks
 
     def __iter__(self) -> Iterator[tuple[int, np.random.Generator]]:
         """Each block's number and its stream, which is valid until the next block."""
@@ -106,6 +107,8 @@ class Readable(Protocol):
     """A store's arrays. Paths are `"group/name"`."""
 
     def __contains__(self, path: str) -> bool: ...
+
+    def names(self, group: str) -> list[str]: ...
 
     def length(self, path: str) -> int: ...
 
@@ -152,6 +155,10 @@ class Method(ABC):
     @abstractmethod
     def plan(self, state: State) -> Round | None:
         """What remains of the current round, or None at the end. Called after every merge."""
+
+    def feed(self, round_: Round, blocks: range, tables: Readable) -> Any:
+        """Input that only these blocks need, such as stored rows. It travels with their task."""
+        return None
 
     @abstractmethod
     def advance(self, shared: Any, carry: Any, work: Work) -> tuple[Any, Rows]:
