@@ -18,7 +18,7 @@ from compstat_dist.version import __version__
 
 if _TYPE_CHECKING:
     from compstat_dist import kernels
-    from compstat_dist.api.abc import abc_rejection
+    from compstat_dist.api.abc import abc_coverage, abc_rejection, abc_smc
     from compstat_dist.api.bootstrap import bootstrap
     from compstat_dist.api.cross_validation import cross_validate
     from compstat_dist.api.filters import (
@@ -33,10 +33,12 @@ if _TYPE_CHECKING:
     from compstat_dist.api.monte_carlo import monte_carlo_test
     from compstat_dist.api.permutation import permutation_test
     from compstat_dist.api.rejection_sampling import rejection_sample
+    from compstat_dist.api.simulate import simulate
     from compstat_dist.api.submit import submit
     from compstat_dist.models.model import Model
     from compstat_dist.models.priors import Flat
     from compstat_dist.models.state_space import GaussianStateSpace, StateSpace
+    from compstat_dist.results.comparison import compare
     from compstat_dist.results.run import Run, open_run
     from compstat_dist.tables.reading import read_table
 
@@ -47,8 +49,11 @@ _HOMES = {
     "Model": "models.model",
     "Run": "results.run",
     "StateSpace": "models.state_space",
+    "abc_coverage": "api.abc",
     "abc_rejection": "api.abc",
+    "abc_smc": "api.abc",
     "bootstrap": "api.bootstrap",
+    "compare": "results.comparison",
     "cross_validate": "api.cross_validation",
     "ensemble_filter": "api.filters",
     "integrate": "api.integration",
@@ -62,6 +67,7 @@ _HOMES = {
     "permutation_test": "api.permutation",
     "read_table": "tables.reading",
     "rejection_sample": "api.rejection_sampling",
+    "simulate": "api.simulate",
     "submit": "api.submit",
     "unscented_filter": "api.filters",
 }
@@ -79,8 +85,11 @@ __all__ = [
     "StoreError",
     "UserCodeError",
     "__version__",
+    "abc_coverage",
     "abc_rejection",
+    "abc_smc",
     "bootstrap",
+    "compare",
     "cross_validate",
     "ensemble_filter",
     "integrate",
@@ -95,6 +104,7 @@ __all__ = [
     "permutation_test",
     "read_table",
     "rejection_sample",
+    "simulate",
     "submit",
     "unscented_filter",
 ]

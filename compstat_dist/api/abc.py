@@ -1,44 +1,49 @@
-"""`abc_rejection`."""
+"""`abc_rejection`, `abc_smc` and `abc_coverage`."""
 
-import copy
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
-import numpy as np
-
+from compstat_dist.api.abc_problem import (
+    Posed,
+    checked_epsilon,
+    checked_simulations,
+    is_stored,
+    pose,
+    source_of,
+)
 from compstat_dist.api.launch import launch
 from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions, choice, is_number, whole_number
-from compstat_dist.engine.threads import single_threaded
-from compstat_dist.errors import InputError, UserCodeError, user_traceback
+from compstat_dist.engine.options import RunOptions, is_number, whole_number
+from compstat_dist.errors import InputError
+from compstat_dist.methods.abc.adjusted import Adjusted
+from compstat_dist.methods.abc.coverage import Coverage
+from compstat_dist.methods.abc.origins import Simulator
 from compstat_dist.methods.abc.rejection import Nearest, WithinTolerance
-from compstat_dist.methods.abc.simulation import Comparison
-from compstat_dist.methods.abc.target import Target, as_parts
-from compstat_dist.methods.protocol import Method
-from compstat_dist.models.model import (
-    Model,
-    parameters,
-    prior_identity,
-    refuse_names,
-    require_model,
-    require_name,
-)
-from compstat_dist.models.numbers import numbers
+from compstat_dist.methods.abc.sampler import Sampler
+from compstat_dist.methods.abc.smc import Sequential
+from compstat_dist.models.model import Model, require_model
+from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run
 
-_LARGEST_BATCH = 2**14
-_BATCH_VALUES = 2**18  # in the parameters or the output of one vectorised call
+Summaries = Callable[[Any], Any] | str | Sequence[Callable[[Any], Any] | str] | None
+Distance = Callable[[Any, Any], Any] | str | None
+_LEAST_PARTICLES = 10
+_SMC_PAGE = 512  # proposals drawn at once for scalar calls, of which a step may need only a few
+_TABLE_VALUES = 2**26
 
 
 def abc_rejection(
-    model: Model,
+    model: Model | Run | str | os.PathLike[str],
     observed: Any,
     *,
     draws: int = 1000,
     epsilon: float | None = None,
     simulations: int | None = None,
-    summaries: Callable[[Any], Any] | None = None,
-    distance: Callable[[Any, Any], Any] | str | None = None,
+    summaries: Summaries = None,
+    distance: Distance = None,
+    adjust: str | None = None,
+    pilot: int | None = None,
     batch: int | None = None,
     **options: Unpack[RunOptions],
 ) -> Run:
@@ -47,11 +52,16 @@ def abc_rejection(
     With `epsilon`, simulate until `draws` have a distance of at most that. `simulations` is then
     a cap: by default 10⁶ while none is accepted, and else 10⁴ for each draw if that is more.
     Without `epsilon`, spend `simulations` (default 100 for each draw) and keep the nearest `draws`.
+    Given a run of `simulate` or its store for `model`, it reads those and simulates nothing.
 
-    `summaries(output)` reduces simulated and observed data alike. `distance(simulated, observed)`
-    compares the summaries; the default is Euclidean and unscaled. For a vectorised model both see
-    batches, `batch` simulations long: `summaries` gets the observed data as a batch of one, and
-    `distance` gets the observed summaries without a batch axis.
+    `summaries(output)` reduces simulated and observed data alike; `"learned"` regresses the
+    parameters on the outputs, and `[function, "learned"]` on that function's results. `distance` is
+    `"euclidean"` (the default, unscaled), `"mad"`, `"mahalanobis"`, or `distance(simulated,
+    observed)`. Scales and learned summaries are fitted to the first `pilot` simulations. For a
+    vectorised model the functions see batches, `batch` simulations long: `summaries` gets the
+    observed data as a batch of one, and `distance` gets the observed summaries unbatched.
+
+    `adjust="linear"` moves the draws to the observed summaries by local-linear regression.
 
     The summary has a row for each parameter, and `log_evidence`: log P(distance ≤ epsilon).
     A failure recorded under `on_error="record"` counts as a rejection.
@@ -62,102 +72,133 @@ def abc_rejection(
     >>> bool(abs(run.summary().loc["p", "estimate"] - 0.75) < 0.01)
     True
     """
-    model = require_model(model, "abc_rejection", "simulator")
-    refuse_names(model, ["log_evidence"])
-    for parameter in parameters(model):
-        if not parameter.proper:
-            raise InputError(
-                f"model: ABC draws from the prior, but that of {parameter.name!r} is improper. "
-                "Give it finite bounds."
-            )
-    draws = whole_number("draws", draws)
-    if simulations is not None:
-        simulations = whole_number("simulations", simulations)
-    if summaries is not None and not callable(summaries):
-        raise InputError(f"summaries must be a function, not {summaries!r}.")
-    if distance is not None and not callable(distance):
-        choice("distance", distance, ("euclidean",))
-        distance = None
-    stored = _storable(observed)
-    comparison = _comparison(model, observed, stored, summaries, distance, batch)
-
-    method: Method
-    settings: dict[str, Any] = {"vectorized": model.vectorized, "batch": comparison.batch}
+    source = source_of(model, "abc_rejection", options.get("store"))
+    draws, epsilon = whole_number("draws", draws), checked_epsilon(epsilon)
+    simulations = checked_simulations(simulations, draws, source, spend=epsilon is None)
+    posed = pose(source, observed, draws, simulations, summaries, distance, adjust, pilot, batch)
+    settings, counts = {"epsilon": epsilon}, {"simulations": simulations}
+    sampler: Sampler
     if epsilon is not None:
-        if not (is_number(epsilon) and 0 <= epsilon < np.inf):
-            raise InputError(f"epsilon must be a finite number of at least 0, not {epsilon!r}.")
-        method = WithinTolerance(comparison, stored, draws, float(epsilon), simulations)
-        settings["epsilon"] = float(epsilon)
-        counts = {"draws": draws, "simulations": simulations}
+        sampler, counts["draws"] = WithinTolerance(posed.problem, epsilon, simulations), draws
     else:
-        simulations = simulations or 100 * draws
-        if simulations < draws:
-            raise InputError(
-                f"simulations={simulations} cannot give draws={draws}. Raise simulations."
-            )
-        method = Nearest(comparison, stored, draws, simulations)
-        settings |= {"epsilon": None, "draws": draws}
-        counts = {"simulations": simulations}
-    data = {"observed": stored, **prior_identity(model)}
-    code = {"simulator": model.simulator, "summaries": summaries, "distance": distance}
-    return launch(Job(method, settings, counts, data, code), options)
+        assert simulations is not None
+        sampler, settings["draws"] = Nearest(posed.problem, simulations), draws
+    return launch(_job(sampler, posed, settings, counts), options)
 
 
-def _storable(observed: Any) -> dict[str, np.ndarray]:
-    parts = as_parts(observed, "observed")
-    return {require_name("observed", key): part for key, part in parts.items() if part.size}
-
-
-def _comparison(
+def abc_smc(
     model: Model,
     observed: Any,
-    stored: Mapping[str, np.ndarray],
-    summaries: Callable[[Any], Any] | None,
-    distance: Callable[[Any, Any], Any] | None,
-    batch: int | None,
-) -> Comparison:
-    if model.vectorized:
-        outputs = sum(part.size for part in stored.values())
-        width = max(outputs, sum(parameter.size for parameter in parameters(model)))
-        default = min(_LARGEST_BATCH, max(16, _BATCH_VALUES // width))
-        batch = whole_number("batch", default if batch is None else batch)
-    elif batch is not None:
-        raise InputError("batch applies only to a model with vectorized=True.")
-    observed = _each(_array_unless_labelled, copy.deepcopy(observed))
-    if summaries is not None:
-        observed = _summarise(summaries, observed, model.vectorized)
-    target = Target(observed, "simulator" if summaries is None else "summaries function")
-    return Comparison(model, target, observed, summaries, distance, batch or 1)
+    *,
+    draws: int = 1000,
+    epsilon: float | None = None,
+    simulations: int | None = None,
+    min_acceptance: float | None = None,
+    summaries: Summaries = None,
+    distance: Distance = None,
+    adjust: str | None = None,
+    pilot: int | None = None,
+    batch: int | None = None,
+    **options: Unpack[RunOptions],
+) -> Run:
+    """Sample the ABC posterior by sequential Monte Carlo, with a population of `draws`.
 
+    Each generation lowers the tolerance to that of the nearest `draws` of all simulations so far,
+    and fits its proposal to those. With `epsilon` the run ends when `draws` are within it, and
+    `simulations` is a cap (default 10⁶, or 10⁴ for each draw if that is more). Without, it spends
+    `simulations` (default 100 for each draw). It also ends once fewer than `min_acceptance` of a
+    generation's simulations beat its tolerance.
 
-def _summarise(summaries: Callable[[Any], Any], observed: Any, vectorized: bool) -> Any:
-    if vectorized:
-        observed = _each(lambda part: np.asarray(part)[None], observed)
-    try:
-        with single_threaded():
-            result = summaries(observed)
-    except Exception as error:
-        given = "the observed data, as a batch of one" if vectorized else "the observed data"
-        raise UserCodeError(f"summaries failed on {given}.\n{user_traceback(error)}") from None
-    return _each(_only_row, result) if vectorized else result
+    The other arguments are those of `abc_rejection`, and `distance="adaptive"` is `"mad"` scaled
+    anew in each generation. The summary is of the weighted particles, and `ess` is their effective
+    number; `posterior` holds `draws` resampled from them.
 
-
-def _only_row(part: Any) -> Any:
-    array = numbers(part)
-    if array is None or array.shape[:1] != (1,):
-        got = repr(part)[:80] if array is None else f"shape {array.shape}"
+    >>> from scipy import stats
+    >>> coin = Model({"p": stats.uniform()}, simulator=lambda t, rng: rng.binomial(100, t["p"]))
+    >>> run = abc_smc(coin, 79, epsilon=0, seed=1)
+    >>> bool(abs(run.summary().loc["p", "estimate"] - 80 / 102) < 0.005)
+    True
+    """
+    if is_stored(model):
         raise InputError(
-            f"summaries returned {got} for a batch of one data set. With vectorized=True it must "
-            "keep the first axis: reduce with axis=-1, and join with np.stack(…, axis=-1)."
+            "model: abc_smc chooses where to simulate, so it needs a cs.Model. For stored "
+            "simulations, use abc_rejection."
         )
-    return array[0]
+    require_model(model, "abc_smc", "simulator")
+    source = source_of(model, "abc_smc", None, ("particle", "generation"))
+    Space(model)  # which refuses a prior that has no coordinates
+    draws, epsilon = whole_number("draws", draws, _LEAST_PARTICLES), checked_epsilon(epsilon)
+    simulations = checked_simulations(simulations, draws, source, spend=epsilon is None)
+    if min_acceptance is not None and not (is_number(min_acceptance) and 0 < min_acceptance < 1):
+        raise InputError(f"min_acceptance must lie between 0 and 1, not {min_acceptance!r}.")
+    if epsilon is not None and distance == "adaptive":
+        raise InputError(
+            "distance='adaptive' changes its unit in each generation, so epsilon would mean "
+            "nothing. Stop by simulations or min_acceptance, or use distance='mad'."
+        )
+    posed = pose(
+        source, observed, draws, simulations, summaries, distance, adjust, pilot, batch, smc=True
+    )
+    comparison = posed.problem.comparison
+    assert isinstance(comparison.origin, Simulator)
+    largest, comparison.batch = comparison.batch, min(comparison.batch, max(16, draws // 4))
+    comparison.origin.page = min(comparison.origin.page, _SMC_PAGE)
+    min_acceptance = min_acceptance and float(min_acceptance)
+    sampler = Sequential(posed.problem, epsilon, simulations, min_acceptance, largest)
+    settings = {"epsilon": epsilon, "draws": draws, "min_acceptance": min_acceptance}
+    return launch(_job(sampler, posed, settings, {"simulations": simulations}), options)
 
 
-def _array_unless_labelled(part: Any) -> Any:
-    return np.asarray(part) if isinstance(part, list | tuple) else part
+def abc_coverage(
+    model: Model | Run | str | os.PathLike[str],
+    observed: Any,
+    *,
+    replicates: int = 200,
+    draws: int = 1000,
+    epsilon: float | None = None,
+    simulations: int | None = None,
+    summaries: Summaries = None,
+    distance: Distance = None,
+    adjust: str | None = None,
+    pilot: int | None = None,
+    batch: int | None = None,
+    **options: Unpack[RunOptions],
+) -> Run:
+    """Check that `abc_rejection` with these arguments gives intervals that cover as they should.
+
+    Of `simulations` (default all that are stored, or 100 for each draw), the `replicates` nearest
+    to `observed` each stand for the data in turn, and are fitted from the others. The summary has
+    a row for each parameter: the share of intervals that hold its true value, and the `pvalue` of
+    its ranks being uniform. Warnings say which intervals are too wide, too narrow or off centre.
+
+    >>> from scipy import stats
+    >>> model = Model({"m": stats.norm()}, simulator=lambda t, rng: rng.normal(t["m"], 0.1))
+    >>> check = abc_coverage(model, 0.5, epsilon=0.5, simulations=5000, seed=1)
+    >>> "too wide" in check.warnings[0]
+    True
+    """
+    source = source_of(model, "abc_coverage", options.get("store"), ("replicate",))
+    draws, epsilon = whole_number("draws", draws), checked_epsilon(epsilon)
+    replicates = whole_number("replicates", replicates)
+    count = checked_simulations(simulations, draws, source, spend=True)
+    assert count is not None
+    if replicates >= count:
+        raise InputError(f"replicates={replicates} needs more than {count} simulations.")
+    posed = pose(source, observed, draws, count, summaries, distance, adjust, pilot, batch)
+    width = posed.problem.comparison.target.flat.size
+    width += sum(unknown.bounds[0].size for unknown in source.unknowns)
+    if count * width > _TABLE_VALUES:
+        raise InputError(
+            f"Every worker would hold {count:,} simulations of {width:,} numbers each. Lower "
+            f"simulations to {_TABLE_VALUES // width:,}, or use fewer summaries."
+        )
+    method = Coverage(posed.problem, epsilon, count, replicates)
+    settings = posed.settings | {"epsilon": epsilon, "draws": draws, "simulations": count}
+    return launch(
+        Job(method, settings, {"replicates": replicates}, posed.data, posed.code), options
+    )
 
 
-def _each(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: function(part) for key, part in value.items()}
-    return function(value)
+def _job(sampler: Sampler, posed: Posed, settings: dict[str, Any], counts: dict[str, Any]) -> Job:
+    method = Adjusted(sampler) if posed.problem.adjust else sampler
+    return Job(method, posed.settings | settings, counts, posed.data, posed.code)

@@ -13,6 +13,7 @@ from compstat_dist.tables.options import READING_NAMES, Reading
 from compstat_dist.tables.reading import read_numbered
 
 _TABLES = ("data", "observed", "X")
+_RUNS = ("model", "given")
 _COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata")
 _COLUMNS_OF_X = ("y", "groups")
 
@@ -22,6 +23,11 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     given = {key: keys[key] for key in READING_NAMES if key in keys}
     arguments = {key: value for key, value in keys.items() if key not in given}
     paths = {key for key in (*_TABLES, *_COLUMNS_OF_X) if isinstance(keys.get(key), str)}
+    for key in _RUNS:  # the path of a store, unless it is that of a table
+        if isinstance(keys.get(key), str) and "://" not in keys[key]:
+            arguments[key] = folder / local_path(keys[key])
+            if key == "given" and arguments[key].is_file():
+                paths.add(key)
     if given and not paths:
         raise InputError(f"{next(iter(given))} is for reading a table, but the job names none.")
     reading = Reading(**given)
@@ -35,6 +41,8 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     if "data" in paths:
         arguments["data"] = read("data")
         _match_columns(arguments, "data", _COLUMNS_OF_DATA)
+    if "given" in paths:
+        arguments["given"] = read("given")
     if "observed" in paths:
         arguments["observed"] = _as_array(read("observed"))
     if "X" in paths:  # its rows go with those of y by place, whatever lines they were on

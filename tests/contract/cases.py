@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 import compstat_dist as cs
@@ -54,6 +55,26 @@ def fragile_abc():
         "epsilon": 3,
         "on_error": "record",
     }
+
+
+def fragile_smc():
+    return fragile_abc() | {
+        "epsilon": None,
+        "draws": 40,
+        "distance": "adaptive",
+        "adjust": "linear",
+    }
+
+
+def stored_abc():
+    model = cubic_abc(True)()["model"]
+    stored = cs.simulate(model, draws=150_000, seed=1, scheduler="sync")
+    return {"model": stored, "observed": 2.0, "epsilon": 1, "summaries": "learned", "batch": 2500}
+
+
+def fragile_grid():
+    grid = pd.DataFrame({"k": [0, 2], "label": ["a", "b"]})
+    return {"model": fragile_abc()["model"], "given": grid, "on_error": "record"}
 
 
 def regression(theta):
@@ -174,6 +195,7 @@ def validation(**arguments):
     return lambda: {"estimator": NoisyMean(), "X": np.zeros((60, 1)), "y": VALUES[:60]} | arguments
 
 
+SMC_RESULT = ("posterior", "sample_stats", "particle", "evidence", "unadjusted")
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -186,6 +208,13 @@ CASES = {
         derived=("posterior", "sample_stats"),
     ),
     "abc-failures": Case("abc_rejection", "draws", 2500, fragile_abc),
+    "abc-stored": Case("abc_rejection", "draws", 3000, stored_abc),
+    "abc-smc-scalar": Case("abc_smc", "simulations", 330, fragile_smc, SMC_RESULT),
+    "abc-smc-vectorized": Case(
+        "abc_smc", "simulations", 20_000, cubic_abc(True, draws=600, adjust="linear"), SMC_RESULT
+    ),
+    "abc-coverage": Case("abc_coverage", "replicates", 60, cubic_abc(True, draws=50)),
+    "simulate-grid": Case("simulate", "draws", 100, fragile_grid),
     "bootstrap-named": Case("bootstrap", "n_resamples", 400_000, resampling(VALUES, "mean")),
     "bootstrap-callable": Case("bootstrap", "n_resamples", 5000, resampling(VALUES, spread)),
     "permutation-named": Case(

@@ -41,7 +41,7 @@ def test_three_workers_give_the_same_bits(name, three_workers, store):
 def test_another_seed_gives_other_draws(name):
     other = arrays(CASES[name].run(scheduler="sync", seed=8))
     same = all(np.array_equal(other[path], one) for path, one in arrays(unbroken(name)).items())
-    assert same == (name == "permutation-exact")
+    assert same == (name in ("permutation-exact", "abc-stored"))
 
 
 @each_case
@@ -105,4 +105,7 @@ def test_the_store_opens_in_xarray_and_arviz(name, store):
     assert set(tree.children) <= set(data.groups() if callable(data.groups) else data.children)
     if "posterior" in tree.children:
         theirs = az.summary(data, kind="stats", round_to=12)
-        np.testing.assert_allclose(theirs["mean"], run.summary()["estimate"][theirs.index], 0, 1e-9)
+        ours = run.summary().loc[theirs.index]
+        # A weighted summary differs from the posterior's by the error of resampling.
+        error = ours["sd"] / tree["posterior"].sizes["draw"] ** 0.5 * ("particles" in tree.children)
+        assert ((theirs["mean"] - ours["estimate"]).abs() <= 4 * error + 1e-9).all()

@@ -10,133 +10,66 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.abc.simulation import Comparison, Draws
-from compstat_dist.methods.failures import require_success, store_failures
-from compstat_dist.methods.protocol import (
-    Method,
-    Progress,
-    Round,
-    Rows,
-    State,
-    Stretch,
-    Tables,
-    Work,
-)
-from compstat_dist.models.model import parameters, sample_prior
+from compstat_dist.methods.abc.extent import counted
+from compstat_dist.methods.abc.problem import Problem
+from compstat_dist.methods.abc.sampler import FRUITLESS, PER_DRAW, Sampler
+from compstat_dist.methods.protocol import Progress, Round, Rows, State, Tables
+from compstat_dist.methods.simulation.groups import between, read_group, take
 from compstat_dist.stats.selection import kth_smallest
-from compstat_dist.stats.ties import distance_slack
 
-# The default cap: FRUITLESS simulations if none is accepted, else PER_DRAW for each draw wanted.
-FRUITLESS, PER_DRAW = 10**6, 10**4
 _FIRST_ROUND = 2**16  # simulations that are all candidates for the nearest
+_DISTANCES = "candidate_stats/distance"
 
 
-class _Rejection(Method):
-    """What both rules share: a round's `shared` is the largest distance worth sending back."""
-
+class _Rejection(Sampler):
     name = "abc_rejection"
-    version = 1
+    version = 2
 
-    def __init__(self, comparison: Comparison, observed: Draws, draws: int) -> None:
-        self.comparison, self.observed, self.draws = comparison, observed, draws
-        self._size = comparison.size
-
-    def describe(self, tables: Tables) -> None:
-        tables.put("observed_data", self.observed)
-
-    def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
-        model = self.comparison.model
-        width = sum(parameter.size for parameter in parameters(model))
-        kept: list[Rows] = []
-        records: list[tuple[int, float]] = []  # each new least distance, and its simulation
-        least, reach = math.inf, shared + distance_slack(shared, self._size)
-        for first, draws, distances in self.comparison.run(
-            partial(sample_prior, model), width, work
-        ):
-            near = np.flatnonzero(distances <= reach)
-            columns = {name: values[near] for name, values in draws.items()}
-            within = np.minimum(distances[near], shared)  # rounding must not split a tie
-            kept.append({"number": first + near, "distance": within, "draws": columns})
-            if np.fmin.reduce(distances) < least:
-                running = np.fmin.accumulate(np.append(least, distances))
-                falls = np.flatnonzero(running[1:] < running[:-1])
-                records += zip((first + falls).tolist(), distances[falls].tolist(), strict=True)
-                least = running[-1]
-        return None, {
-            "number": np.concatenate([rows["number"] for rows in kept]),
-            "distance": np.concatenate([rows["distance"] for rows in kept]),
-            "draws": {n: np.concatenate([rows["draws"][n] for rows in kept]) for n in model.prior},
-            "records": records,
-        }
-
-    def _blocks(self, done: int, limit: int) -> range:
-        batch = self.comparison.batch
-        return range(done // batch, -(-limit // batch))
-
-    def _account(self, state: State, stretch: Stretch, end: int, tables: Tables) -> State:
-        """The state once the simulations before `end` are counted."""
-        store_failures(tables, stretch.failures, range(state["simulations"], end))
-        seen = [distance for number, distance in stretch.rows[0]["records"] if number < end]
-        state = state | {"simulations": end, "nearest": min([state["nearest"], *seen])}
-        require_success(tables, end, final=self.plan(state) is None)
-        return state
-
-
-def _between(rows: Rows, start: int, stop: int) -> tuple[Draws, np.ndarray]:
-    part = slice(*np.searchsorted(rows["number"], [start, stop]))
-    return {name: values[part] for name, values in rows["draws"].items()}, rows["distance"][part]
-
-
-def _append_posterior(tables: Tables, draws: Draws, distances: np.ndarray) -> None:
-    if "posterior/chain" not in tables:
-        for group in ("posterior", "sample_stats"):
-            tables.put(group, {"chain": np.arange(1)}, ["chain"])
-    tables.append("posterior", {n: values[None] for n, values in draws.items()}, ["chain", "draw"])
-    tables.append("sample_stats", {"distance": distances[None]}, ["chain", "draw"])
+    def _within(self, rows: Rows, start: int, stop: int, tolerance: float) -> Rows:
+        near = between(rows["near"], start, stop)
+        if not len(near["number"]):  # whether derived quantities are among them depends on the task
+            near["draws"] = {u.name: near["draws"][u.name] for u in self.comparison.origin.unknowns}
+        # Rounding must not split a tie.
+        return near | {"distance": np.minimum(near["distance"], tolerance)}
 
 
 class WithinTolerance(_Rejection):
     """Simulates until `draws` lie within `epsilon`, or until the cap."""
 
-    def __init__(
-        self, comparison: Comparison, observed: Draws, draws: int, epsilon: float, cap: int | None
-    ) -> None:
-        super().__init__(comparison, observed, draws)
+    def __init__(self, problem: Problem, epsilon: float, cap: int | None) -> None:
+        super().__init__(problem)
         self.epsilon, self.cap = epsilon, cap
 
     def start(self) -> State:
-        return {"simulations": 0, "accepted": 0, "nearest": math.inf}
+        return super().start() | {"accepted": 0}
 
     def _limit(self, state: State) -> int:
         return self.cap or max(FRUITLESS, PER_DRAW * self.draws if state["accepted"] else 0)
 
-    def plan(self, state: State) -> Round | None:
+    def sample(self, state: State) -> Round | None:
         done, limit = state["simulations"], self._limit(state)
         if state["accepted"] >= self.draws or done >= limit:
             return None
-        return Round(0, self._blocks(done, limit), shared=self.epsilon)
+        request = self.request(state, self.epsilon)
+        return Round(0, request.blocks(done, limit), request)
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        (rows,) = stretch.rows
-        start = state["simulations"]
-        end = min(stretch.blocks.stop * self.comparison.batch, self._limit(state))
-        last = np.searchsorted(rows["number"], start) + self.draws - state["accepted"] - 1
-        if last < len(rows["number"]):
-            end = min(end, int(rows["number"][last]) + 1)
-        draws, distances = _between(rows, start, end)
-        _append_posterior(tables, draws, distances)
-        state = state | {"accepted": state["accepted"] + len(distances)}
-        return self._account(state, stretch, end, tables)
+    def absorb(self, state: State, rows: Rows, stop: int, tables: Tables) -> State:
+        start, end = state["simulations"], min(stop, self._limit(state))
+        numbers = rows["near"]["number"]
+        last = np.searchsorted(numbers, start) + self.draws - state["accepted"] - 1
+        if last < len(numbers):
+            end = min(end, int(numbers[last]) + 1)
+        near = self._within(rows, start, end, self.epsilon)
+        self.store(tables, near)
+        return counted(state, rows, end) | {"accepted": state["accepted"] + len(near["number"])}
 
     def progress(self, state: State) -> Progress:
         return Progress(state["accepted"], self.draws, "draws")
 
     def report(self, state: State) -> dict[str, Any]:
-        return {
-            "simulations": state["simulations"],
+        return super().report(state) | {
             "within": state["accepted"],
             "epsilon": self.epsilon,
-            "nearest": state["nearest"],
             "capped": state["accepted"] < self.draws and self.plan(state) is None,
         }
 
@@ -164,74 +97,69 @@ class Nearest(_Rejection):
     `draws`-th distance at its start. The posterior is picked from them when the run stops.
     """
 
-    def __init__(
-        self, comparison: Comparison, observed: Draws, draws: int, simulations: int
-    ) -> None:
-        super().__init__(comparison, observed, draws)
+    def __init__(self, problem: Problem, simulations: int) -> None:
+        super().__init__(problem)
         self.simulations = simulations
 
     def start(self) -> State:
-        return {"simulations": 0, "nearest": math.inf, "round": 0, "threshold": math.inf}
+        return super().start() | {"round": 0, "threshold": math.inf}
 
     def reopen(self, state: State, tables: Tables) -> State:
-        tables.drop("posterior")
-        tables.drop("sample_stats")
+        self.withdraw(tables)
         return state
 
     def _round_end(self, number: int) -> int:
         batch = self.comparison.batch
         return -(-max(_FIRST_ROUND, self.draws) // batch) * batch * 2**number
 
-    def plan(self, state: State) -> Round | None:
+    def sample(self, state: State) -> Round | None:
         if state["simulations"] >= self.simulations:
             return None
         limit = min(self.simulations, self._round_end(state["round"]))
-        return Round(state["round"], self._blocks(state["simulations"], limit), state["threshold"])
+        request = self.request(state, state["threshold"])
+        return Round(state["round"], request.blocks(state["simulations"], limit), request)
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        end = min(stretch.blocks.stop * self.comparison.batch, self.simulations)
-        draws, distances = _between(stretch.rows[0], state["simulations"], end)
-        tables.append("candidates", draws, ["candidate"])
-        tables.append("candidate_stats", {"distance": distances}, ["candidate"])
-        state = self._account(state, stretch, end, tables)
+    def absorb(self, state: State, rows: Rows, stop: int, tables: Tables) -> State:
+        end = min(stop, self.simulations)
+        near = self._within(rows, state["simulations"], end, state["threshold"])
+        tables.append("candidates", near.pop("draws"), ["candidate"])
+        del near["number"]
+        tables.append("candidate_stats", near, ["candidate"])
+        state = counted(state, rows, end)
         if end == self._round_end(state["round"]):
             state |= {"round": state["round"] + 1, "threshold": self._cut(tables)}
         return state
 
     def _cut(self, tables: Tables) -> float:
         """The `draws`-th smallest distance."""
-        if tables.length("candidate_stats/distance") < self.draws:
+        if tables.length(_DISTANCES) < self.draws:
             return math.inf
-        return kth_smallest(partial(tables.scan, "candidate_stats/distance"), self.draws)
+        return kth_smallest(partial(tables.scan, _DISTANCES), self.draws)
 
     def close(self, state: State, tables: Tables) -> None:
-        if "candidate_stats/distance" not in tables:
+        if not tables.length(_DISTANCES):
             return
         threshold = self._cut(tables)
-        slack = distance_slack(threshold, self._size)
-        picks = [chunk < threshold - slack for chunk in tables.scan("candidate_stats/distance")]
-        ties_left = self.draws - sum(map(np.count_nonzero, picks))
-        for nearer, distances in zip(picks, tables.scan("candidate_stats/distance"), strict=True):
-            ties = np.flatnonzero(~nearer & (distances <= threshold + slack))[:ties_left]
-            ties_left -= len(ties)
-            nearer[ties] = True
-        if not picks:
-            return
-        chosen = np.concatenate(picks)
-        sources = {f"posterior/{n}": f"candidates/{n}" for n in self.comparison.model.prior}
-        _append_posterior(tables, {}, np.empty(0))
-        for path, source in (
-            sources | {"sample_stats/distance": "candidate_stats/distance"}
-        ).items():
-            group, _, name = path.partition("/")
-            start = 0
-            for values in tables.scan(source):
-                kept = values[chosen[start : start + len(values)]]
-                tables.append(group, {name: kept[None]}, ["chain", "draw"])
-                start += len(values)
+        slack = self.slack(state, threshold)
+        nearer = sum(int((chunk < threshold - slack).sum()) for chunk in tables.scan(_DISTANCES))
+        ties_left, start = self.draws - nearer, 0
+        for distances in tables.scan(_DISTANCES):
+            chosen = distances < threshold - slack
+            ties = np.flatnonzero(~chosen & (distances <= threshold + slack))[:ties_left]
+            chosen[ties], ties_left = True, ties_left - len(ties)
+            for first in range(0, len(chosen), self._slab):
+                span = start + first, start + min(first + self._slab, len(chosen))
+                rows = read_group(tables, "candidate_stats", *span)
+                rows["draws"] = read_group(tables, "candidates", *span)
+                self.store(tables, take(rows, chosen[first : first + self._slab]))
+            start += len(chosen)
+
+    @property
+    def _slab(self) -> int:
+        """Candidates in memory at once."""
+        width = sum(unknown.bounds[0].size for unknown in self.comparison.origin.unknowns)
+        return max(1, 2**20 // (width + self.problem.adjust * self.comparison.target.flat.size))
 
     def progress(self, state: State) -> Progress:
-        return Progress(state["simulations"], self.simulations, "simulations")
-
-    def report(self, state: State) -> dict[str, Any]:
-        return {"size": self._size} | {key: state[key] for key in ("simulations", "nearest")}
+        done = max(state["simulations"], state["piloted"])
+        return Progress(done, self.simulations, "simulations")

@@ -1,131 +1,181 @@
 """From parameters to distances: the calls of the user's simulator, summaries and distance."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.target import Target, euclidean
+from compstat_dist.methods.abc.metric import Metric, gaps_of, measure
+from compstat_dist.methods.abc.origins import Origin
+from compstat_dist.methods.abc.target import Target
 from compstat_dist.methods.protocol import Work
-from compstat_dist.models.model import Model, Theta
+from compstat_dist.methods.simulation.groups import Group, take
+from compstat_dist.models.calls import Draws, each_theta
 from compstat_dist.models.numbers import numbers
 
-Draws = dict[str, np.ndarray]
-Propose = Callable[[int, np.random.Generator], Draws]
-_PAGE_VALUES = 4096  # scalar simulations take their parameters from pages of about this many values
 _PLAIN = (float, int, np.float64, np.int64)
+
+
+class Request(NamedTuple):
+    """What a round asks of its simulations."""
+
+    reach: float  # the largest distance that matters
+    metric: Metric
+    batch: int  # simulations in a block
+    offset: int = 0  # the number of the round's first simulation
+    propose: Any = None  # in place of the prior
+    gaps: bool = False  # whether they are needed although the distance may be the user's
+    pilot: bool = False
+
+    def blocks(self, done: int, limit: int) -> range:
+        """Those that hold the simulations from `done` to `limit`."""
+        return range((done - self.offset) // self.batch, -(-(limit - self.offset) // self.batch))
 
 
 class Simulated(NamedTuple):
     first: int  # the number of the first simulation; the rest follow
     draws: Draws
+    notes: Draws
     distances: np.ndarray  # NaN for a failure
+    raw: np.ndarray | None  # the flat summaries, NaN where they are not like the observed ones
+    gaps: np.ndarray | None
 
 
 @dataclass
 class Comparison:
-    """Simulates and measures. `batch` is the simulations in a block: 1 unless vectorised."""
+    """Simulates and measures. `batch` is the simulations in a block: 1 unless batched."""
 
-    model: Model
+    origin: Origin
     target: Target
     observed: Any  # the observed summaries as the user's functions made them
     summaries: Callable[..., Any] | None
     distance: Callable[..., Any] | None
     batch: int
 
-    @property
-    def size(self) -> float:
-        """Of the numbers whose rounding blurs a distance. The user's has a unit of its own."""
-        return math.hypot(*self.target.flat.tolist()) if self.distance is None else 0.0
+    def feed(self, request: Request, blocks: range) -> Any:
+        return self.origin.feed(blocks.start * request.batch, blocks.stop * request.batch)
 
-    def run(self, propose: Propose, width: int, work: Work) -> Iterator[Simulated]:
-        """Simulate the blocks of `work`, at parameters of `width` values from `propose`."""
-        if self.model.vectorized:
-            return (self._batch(block, propose(self.batch, rng), rng, work) for block, rng in work)
-        page = max(1, _PAGE_VALUES // max(width, self.target.flat.size // 64))
-        return self._pages(propose, page, work)
+    def run(
+        self, request: Request, work: Work, curious: Callable[[], bool] = lambda: False
+    ) -> Iterator[Simulated]:
+        """The blocks of `work`. Beside the user's distance, `raw` is found only while `curious`."""
+        simulate = self._batch if self.origin.batched else self._page
+        for group in self.origin.groups(work, request.batch, request.propose):
+            first = request.offset + group.first
+            flatten = self.distance is None or request.gaps or curious()
+            raw, distances, raised = simulate(group, first, work, flatten, request.gaps)
+            gaps = None
+            if raw is not None and (self.distance is None or request.gaps):
+                gaps = gaps_of(request.metric, raw)
+            if distances is None:
+                assert gaps is not None
+                distances = measure(request.metric, gaps, request.reach)
+            rows = slice(len(distances))
+            draws = take(group.draws, rows)
+            if np.isnan(distances.min()):
+                self._fail(
+                    np.setdiff1d(np.flatnonzero(np.isnan(distances)), raised), group, first, work
+                )
+            yield Simulated(first, draws, take(group.notes, rows), distances, raw, gaps)
 
-    def _batch(self, block: int, draws: Draws, rng: np.random.Generator, work: Work) -> Simulated:
-        first, role = block * self.batch, "simulator"
+    def _fail(self, rows: np.ndarray, group: Group, first: int, work: Work) -> None:
+        role = "distance function" if self.distance else self.target.role
+        if not self.origin.batched:
+            for row in rows.tolist():
+                inputs = take(group.draws, row)
+                work.fail(role, "returned NaN", first + row, inputs, block=group.first + row)
+        elif len(rows):
+            work.fail(role, "returned NaN", first + rows, take(group.draws, rows))
+
+    def _batch(
+        self, group: Group, first: int, work: Work, flatten: bool, strict: bool
+    ) -> tuple[np.ndarray | None, np.ndarray | None, Any]:
+        """The flat summaries, the user's distances, and the rows that raised."""
+        ((_, rng),) = group.calls
+        count, role, raw = group.size, "simulator", None
         try:
-            theta = {name: values.copy() for name, values in draws.items()}
-            output = work.watch(self._simulator)(theta, rng)
+            output = group.simulator({name: v.copy() for name, v in group.draws.items()}, rng)
             if self.summaries is not None:
                 role = "summaries function"
                 output = work.watch(self.summaries)(output)
-            if self.distance is not None:
-                role = "distance function"
-                measured = work.watch(self.distance)(output, self.observed)
         except Exception as error:
-            work.fail(role, error, first + np.arange(self.batch), draws)
-            return Simulated(first, draws, np.full(self.batch, np.nan))
+            return self._failed_batch(role, error, group, first, work)
         if self.distance is None:
-            distances = euclidean(self.target.rows(output, self.batch), self.target.flat)
-        else:
-            distances = _checked_distances(measured, (self.batch,))
-        if np.isnan(distances.min()):
-            bad = np.flatnonzero(np.isnan(distances))
-            work.fail(role, "returned NaN", first + bad, {n: v[bad] for n, v in draws.items()})
-        return Simulated(first, draws, distances)
+            return self.target.rows(output, count), None, []
+        if flatten:  # first, and as a copy, for the user's distance may change its argument
+            raw = self._flat(lambda: self.target.rows(output, count).copy(), strict, count)
+        try:
+            measured = work.watch(self.distance)(output, self.observed)
+        except Exception as error:
+            return self._failed_batch("distance function", error, group, first, work)
+        return raw, checked_distances(measured, (count,)), []
 
-    def _pages(self, propose: Propose, page: int, work: Work) -> Iterator[Simulated]:
-        simulator = work.watch(self._simulator)
+    def _failed_batch(
+        self, role: str, error: Exception, group: Group, first: int, work: Work
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows = np.arange(group.size)
+        work.fail(role, error, first + rows, group.draws)
+        return np.full((len(rows), self.target.flat.size), np.nan), rows + np.nan, rows
+
+    def _flat(self, convert: Callable[[], np.ndarray], strict: bool, *count: int) -> np.ndarray:
+        """The user's distance may compare summaries of any shape, unless `strict`."""
+        try:
+            return convert()
+        except InputError:
+            if strict:
+                raise
+            return np.full((*count, self.target.flat.size), np.nan)
+
+    def _page(
+        self, group: Group, first: int, work: Work, flatten: bool, strict: bool
+    ) -> tuple[np.ndarray | None, np.ndarray | None, Any]:
+        simulator, target = group.simulator, self.target
         summaries = self.summaries and work.watch(self.summaries)
         distance = self.distance and work.watch(self.distance)
-        single = distance is not None or (self.target.flat.size == 1 and not self.target.keyed)
-        convert = self._converter()
-        missing = np.nan if single else np.full(self.target.flat.size, np.nan)
-        first = end = 0
-        draws: Draws = {}
-        results: list[Any] = []
-        raised: set[int] = set()
-        for block, rng in work:
-            if block >= end:
-                if results:
-                    yield self._finish_page(first, draws, results, raised, work)
-                number, offset = divmod(block, page)
-                draws = {n: v[offset:] for n, v in propose(page, work.stream(number)).items()}
-                first, end, results, thetas = block, (number + 1) * page, [], _thetas(draws)
+        single, convert = target.flat.size == 1 and not target.keyed, self._converter()
+        missing = np.nan if single else np.full(target.flat.size, np.nan)
+        flat: list[Any] = []
+        distances: list[Any] = []
+        raised = []
+        cases = zip(group.calls, each_theta(group.draws, group.size), strict=False)
+        for (block, rng), theta in cases:
             role = "simulator"
             try:
-                result = simulator(next(thetas), rng)
+                result = simulator(theta, rng)
                 if summaries is not None:
                     role = "summaries function"
                     result = summaries(result)
-                if distance is not None:
-                    role = "distance function"
-                    result = distance(result, self.observed)
             except Exception as error:
-                work.fail(role, error, block, {n: v[block - first] for n, v in draws.items()})
-                raised.add(block)
-                results.append(missing)
-            else:
-                results.append(result if single and type(result) in _PLAIN else convert(result))
-        yield self._finish_page(first, draws, results, raised, work)
-
-    def _finish_page(
-        self, first: int, draws: Draws, results: list[Any], raised: set[int], work: Work
-    ) -> Simulated:
-        values = np.array(results, dtype=float)
-        if self.distance is None:
-            distances = euclidean(values.reshape(len(values), -1), self.target.flat)
-        else:
-            distances = _checked_distances(values, values.shape)
-        role = "distance function" if self.distance else self.target.role
-        for row in np.flatnonzero(np.isnan(distances)).tolist():
-            if first + row not in raised:
-                inputs = {name: column[row] for name, column in draws.items()}
-                work.fail(role, "returned NaN", first + row, inputs, block=first + row)
-        return Simulated(first, {n: v[: len(values)] for n, v in draws.items()}, distances)
+                raised.append(block - group.first)
+                work.fail(role, error, first + raised[-1], take(group.draws, raised[-1]))
+                flat.append(missing)
+                distances.append(math.nan)
+                continue
+            if single and type(result) in _PLAIN:
+                flat.append(result)
+            elif distance is None:
+                flat.append(convert(result))
+            elif flatten:
+                row = self._flat(lambda: np.ravel(convert(result)), strict)  # noqa: B023
+                flat.append(row[0] if single else row)
+            if distance is None:
+                continue
+            try:
+                result = distance(result, self.observed)
+            except Exception as error:
+                raised.append(block - group.first)
+                inputs = take(group.draws, raised[-1])
+                work.fail("distance function", error, first + raised[-1], inputs)
+                result = math.nan
+            distances.append(result if type(result) in _PLAIN else checked_distances(result, ()))
+        raw = np.array(flat, float).reshape(len(flat), -1) if flatten else None
+        return raw, distance and checked_distances(distances, (len(distances),)), raised
 
     def _converter(self) -> Callable[[Any], Any]:
         """Checks one result and copies it, for the user's function may reuse its array."""
-        if self.distance is not None:
-            return lambda result: float(_checked_distances(result, ()))
         target = self.target
         if target.flat.size == 1 and not target.keyed:
             return lambda result: target.row(result)[0]
@@ -137,22 +187,8 @@ class Comparison:
 
         return convert
 
-    @property
-    def _simulator(self) -> Callable[..., Any]:
-        assert self.model.simulator is not None
-        return self.model.simulator
 
-
-def _thetas(draws: Mapping[str, np.ndarray]) -> Iterator[Theta]:
-    """One dict a row, of Python numbers or of arrays that the user may change."""
-    columns = [v.tolist() if v.ndim == 1 else v.copy() for v in draws.values()]
-    if len(columns) == 1:
-        (name,) = draws
-        return ({name: value} for value in columns[0])
-    return map(dict, map(zip, repeat(tuple(draws)), zip(*columns, strict=True)))
-
-
-def _checked_distances(value: Any, shape: tuple[int, ...]) -> np.ndarray:
+def checked_distances(value: Any, shape: tuple[int, ...]) -> np.ndarray:
     distances = numbers(value)
     if distances is None or (distances.shape != shape and distances.shape != (*shape, 1)):
         got = repr(value)[:80] if distances is None else f"shape {distances.shape}"
@@ -160,4 +196,4 @@ def _checked_distances(value: Any, shape: tuple[int, ...]) -> np.ndarray:
         raise InputError(f"distance must return {wanted}, not {got}.")
     if (distances < 0).any():
         raise InputError(f"distance returned {np.nanmin(distances)}; it must not be negative.")
-    return distances.reshape(shape)
+    return distances.reshape(shape).copy()

@@ -43,6 +43,30 @@ class Target:
         given = value if self.keyed else {name: value}
         self._labels = {key: part.axes for key, part in given.items() if hasattr(part, "iloc")}
 
+    def label(self, element: int) -> str:
+        """The name of one entry of `flat`."""
+        for key, part in self.parts.items():
+            if element < part.size:
+                index = list(map(int, np.unravel_index(element, part.shape)))
+                if key in self._labels:
+                    index = [axis[i] for axis, i in zip(self._labels[key], index, strict=True)]
+                return f"{key}{index or ''}"
+            element -= part.size
+        raise IndexError(element)
+
+    def unflatten(self, flat: np.ndarray) -> Any:
+        """The inverse of `row`, or for a batch of `rows`."""
+        pieces = np.split(flat, np.cumsum([part.size for part in self.parts.values()]), axis=-1)
+        found: dict[str, Any] = {}
+        for (key, part), piece in zip(self.parts.items(), pieces, strict=False):
+            found[key] = piece.reshape((*flat.shape[:-1], *part.shape)).copy()[()]
+            if key in self._labels and found[key].ndim <= 2:
+                import pandas as pd
+
+                axes = [None] * (flat.ndim - 1) + self._labels[key]
+                found[key] = (pd.Series, pd.DataFrame)[len(axes) - 1](found[key], *axes)
+        return found if self.keyed else found[key]
+
     def rows(self, batch: Any, count: int) -> np.ndarray:
         """A batch of `count` results as `(count, size)`."""
         columns = []
@@ -117,12 +141,3 @@ def _brief(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"a dict with the keys {list(value)}"
     return repr(value)[:80]
-
-
-def euclidean(rows: np.ndarray, flat: np.ndarray) -> np.ndarray:
-    """Each row's distance from `flat`, whose bits do not depend on the other rows."""
-    if flat.size == 1:
-        gaps = rows[:, 0] - flat[0]
-        return np.abs(gaps, out=gaps)
-    with np.errstate(over="ignore"):
-        return np.sqrt(np.square(np.subtract(rows, flat, order="C")).sum(axis=1))

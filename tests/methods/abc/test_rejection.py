@@ -9,35 +9,16 @@ from scipy import stats
 import compstat_dist as cs
 from compstat_dist.engine import driver
 from compstat_dist.methods.abc import rejection
-from tests.contract.cases import cubic
 from tests.engine.models import accept_all, coin
+from tests.methods.abc.models import CUBIC, FIXED, MODE_EDGES, abc, assert_near, cubic_model
 from tests.processes import write
 from tests.stores import arrays, assert_same_bits, done, wait_until
 
 both = pytest.mark.parametrize("vectorized", [False, True])
 
 
-def abc(model, observed, **options):
-    return cs.abc_rejection(model, observed, **{"seed": 1, "scheduler": "sync"} | options)
-
-
-def cubic_model(vectorized=True):
-    return cs.Model({"t": stats.uniform(-10, 20)}, simulator=cubic, vectorized=vectorized)
-
-
-def assert_near(row, expected):
-    assert abs(row["estimate"] - expected) < 4 * row["mcse"]
-
-
 @both
-@pytest.mark.parametrize(  # by quadrature
-    ("epsilon", "acceptance", "mean", "sd", "masses"),
-    [
-        (10, 0.243577, 0.0625, 1.4203, [0.2519, 0.4721, 0.2760]),
-        (5, 0.150124, -0.3026, 1.3356, [0.3066, 0.5006, 0.1929]),
-        (1, 0.027329, -0.2729, 1.3567, [0.3022, 0.5011, 0.1967]),
-    ],
-)
+@pytest.mark.parametrize(("epsilon", "acceptance", "mean", "sd", "masses"), CUBIC)
 def test_the_cubic(vectorized, epsilon, acceptance, mean, sd, masses):
     draws = 100_000 if vectorized else 8000
     run = abc(cubic_model(vectorized), 2.0, epsilon=epsilon, draws=draws)
@@ -45,7 +26,7 @@ def test_the_cubic(vectorized, epsilon, acceptance, mean, sd, masses):
     assert_near(table.loc["t"], mean)
     assert_near(table.loc["log_evidence"], np.log(acceptance))
     assert abs(table.loc["t", "sd"] ** 2 - sd**2) < 4 * stats.sem((t - t.mean()) ** 2)
-    found = np.bincount(np.digitize(t, [-1.1547, 1.1547])) / draws
+    found = np.bincount(np.digitize(t, MODE_EDGES)) / draws
     assert np.abs(found - masses).max() < 4 * 0.5 / np.sqrt(draws)
     assert run.warnings == []
 
@@ -162,10 +143,11 @@ def test_failures_in_a_batch_are_recorded_row_by_row():
 def test_an_unreachable_epsilon_warns_early_and_stops_at_the_cap(monkeypatch, store):
     monkeypatch.setattr(driver, "_ALARM_SECONDS", 0)
     with pytest.warns(cs.DiagnosticWarning) as caught:
-        run = abc(coin(vectorized=True), 12.5, epsilon=1, store=store)
-    early, final = (str(warning.message) for warning in caught)
+        run = cs.abc_rejection(coin(vectorized=True), 12.5, epsilon=1, store=store, **FIXED)
+    early, final, outside = (str(warning.message) for warning in caught)
     assert "the nearest distance is 2.5. The run stops at 1,000,000" in early
     assert "cap of 1,000,000 simulations with 0 of 1,000 draws" in final
+    assert "observed = 12.5 is above all 1,000,000 simulations" in outside
     assert caught[0].filename == __file__
     assert run.status == "partial"
     assert run.posterior.sizes["draw"] == arrays(store)["posterior/p"].size == 0

@@ -1,0 +1,126 @@
+"""Where an ABC run's simulations come from: a model's simulator, or a stored run of `simulate`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from compstat_dist.methods.protocol import Work
+from compstat_dist.methods.simulation.groups import Group, Propose, batches, derived, pages, take
+from compstat_dist.methods.simulation.outputs import each_result, rebuild
+from compstat_dist.methods.simulation.supplies import FromPrior
+from compstat_dist.models.calls import Draws
+from compstat_dist.models.model import Model
+
+
+class Unknown(NamedTuple):
+    """A parameter, as far as a stored run knows it too."""
+
+    name: str
+    bounds: np.ndarray  # lower and upper, each in the parameter's shape
+    discrete: bool
+
+
+class Origin(Protocol):
+    model: Model | None
+    unknowns: list[Unknown]
+    batched: bool  # whether a block is a batch, and the user's functions get it whole
+
+    def feed(self, start: int, stop: int) -> Any:
+        """In the driver: what a worker needs for the simulations from `start` to `stop`."""
+
+    def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
+        """The simulations of `work`, at parameters from `propose`, or else from the prior."""
+
+    def derive(self, draws: Draws, work: Work) -> Draws:
+        """The derived quantities that `draws` lack."""
+
+    def facts(self, count: int) -> dict[str, Any]:
+        """For the report of a run that has used `count` simulations."""
+
+
+@dataclass
+class Simulator:
+    model: Model | None
+    unknowns: list[Unknown]
+    batched: bool
+    page: int
+
+    def feed(self, start: int, stop: int) -> None:
+        """A worker has the model."""
+
+    def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
+        assert self.model is not None
+        group, size = (batches, batch) if self.batched else (pages, self.page)
+        return group(work, propose or FromPrior(self.model), self.model.simulator, size)
+
+    def derive(self, draws: Draws, work: Work) -> Draws:
+        assert self.model is not None
+        return derived(self.model, draws, work)
+
+    def facts(self, count: int) -> dict[str, Any]:
+        return {"lost": 0}
+
+
+class Shelf(Protocol):
+    """A run of `simulate`, which only the driver can read."""
+
+    def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
+        """Parameters and outputs."""
+
+    def facts(self, count: int) -> dict[str, Any]:
+        """With `lost`: the failures among the calls that gave the first `count` rows."""
+
+
+@dataclass
+class Stored:
+    """Replays stored outputs as if they were simulated."""
+
+    shelf: Shelf
+    kind: str
+    unknowns: list[Unknown]
+    batched: bool
+    model: Model | None = None
+
+    def feed(self, start: int, stop: int) -> tuple[int, Draws, Draws]:
+        return start, *self.shelf.rows(start, stop)
+
+    def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
+        start, draws, parts = work.fed
+        if not self.batched:
+            results = each_result(self.kind, parts, len(next(iter(parts.values()))))
+            yield Group(start, draws, {}, partial(_next_result, results), work)
+            return
+        kind = "frame" if self.kind == "series" else self.kind
+        for block, rng in work:
+            rows = slice(block * batch - start, (block + 1) * batch - start)
+            replay = partial(_next_result, iter([rebuild(kind, take(parts, rows))]))
+            yield Group(block * batch, take(draws, rows), {}, replay, [(block, rng)])
+
+    def derive(self, draws: Draws, work: Work) -> Draws:
+        return {}
+
+    def facts(self, count: int) -> dict[str, Any]:
+        return self.shelf.facts(count)
+
+
+def _next_result(results: Iterator[Any], theta: Any, rng: np.random.Generator) -> Any:
+    return next(results)
+
+
+def as_table(unknowns: list[Unknown], draws: Draws) -> np.ndarray:
+    """The elements of those parameters, side by side."""
+    count = len(next(iter(draws.values())))
+    columns = [draws[one.name].reshape(count, one.bounds[0].size) for one in unknowns]
+    return np.hstack([np.empty((count, 0)), *columns])
+
+
+def element_names(unknowns: list[Unknown]) -> list[str]:
+    """The names of the columns of `as_table`."""
+    return [
+        f"{one.name}{list(index) if index else ''}"
+        for one in unknowns
+        for index in np.ndindex(one.bounds.shape[1:])
+    ]

@@ -1,0 +1,198 @@
+"""`simulate`: every simulation's parameters and outputs go to the store, in order."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.methods.failures import require_success, store_failures
+from compstat_dist.methods.protocol import (
+    Method,
+    Progress,
+    Round,
+    Rows,
+    State,
+    Stretch,
+    Tables,
+    Work,
+)
+from compstat_dist.methods.simulation import outputs
+from compstat_dist.methods.simulation.groups import (
+    Group,
+    Propose,
+    batches,
+    between,
+    default_batch,
+    derived,
+    join,
+    page_size,
+    pages,
+    take,
+)
+from compstat_dist.methods.simulation.outputs import Form, Output
+from compstat_dist.models.calls import Draws, each_theta
+from compstat_dist.models.model import Model, parameters
+
+# The size of a result is unknown at first, so batches start small: (largest batch, blocks).
+_RAMP = ((16, 1), (256, 64))
+_ENDLESS = 2**62
+_Done = tuple[np.ndarray, Draws, Form]  # a group's rows that succeeded, their outputs, and the form
+
+
+@dataclass
+class Simulate(Method):
+    """Makes `total` calls' worth of simulations. `facts` about the job go into its report."""
+
+    name = "simulate"
+    version = 1
+
+    model: Model | None
+    simulator: Callable[..., Any]
+    supply: Propose
+    width: int  # values in one simulation's parameters
+    total: int
+    batch: int | None  # the user's choice
+    settings: Draws
+    facts: dict[str, Any]
+
+    @property
+    def _vectorized(self) -> bool:
+        return self.model is not None and self.model.vectorized
+
+    def start(self) -> State:
+        return self._enter({"done": 0, "form": None}, 0)
+
+    def _enter(self, state: State, number: int) -> State:
+        """The state at the start of a round, which has one size of batch."""
+        batch, blocks = self.batch or 1, _ENDLESS
+        if self._vectorized and self.batch is None:
+            width = outputs.width_of(state["form"]) if state["form"] else 0
+            batch = default_batch(max(self.width, width), least=1)
+            if number < len(_RAMP):
+                batch, blocks = min(batch, _RAMP[number][0]), _RAMP[number][1]
+        return state | {"round": number, "first": state["done"], "batch": batch, "blocks": blocks}
+
+    def describe(self, tables: Tables) -> None:
+        tables.put("settings", self.settings, ["setting"])
+        for p in parameters(self.model) if self.model else ():
+            tables.put("support", {p.name: np.stack([p.lower, p.upper])}, ["_bound"])
+
+    def plan(self, state: State) -> Round | None:
+        if state["done"] >= self.total:
+            return None
+        first, batch = state["first"], state["batch"]
+        stop = min(state["blocks"], -(-(self.total - first) // batch))
+        blocks = range((state["done"] - first) // batch, stop)
+        return Round(state["round"], blocks, shared=(first, batch))
+
+    def advance(self, shared: tuple[int, int], carry: None, work: Work) -> tuple[None, Rows]:
+        offset, batch = shared
+        pieces, forms = [], []
+        for group in self._groups(offset, batch, work):
+            first = offset + group.first
+            done = (_run_batch if self._vectorized else _run_page)(group, first, work)
+            if done is None:
+                continue
+            rows, parts, form = done
+            forms.append(form)
+            outputs.require_alike(form, forms[0])
+            draws = take(group.draws, rows)
+            if self.model is not None:
+                draws |= derived(self.model, draws, work)
+            notes = take(group.notes, rows)
+            pieces.append({"number": first + rows, "draws": draws, "parts": parts, "notes": notes})
+        return None, {"simulated": join(pieces), "form": forms[0]} if pieces else {}
+
+    def _groups(self, offset: int, batch: int, work: Work) -> Iterator[Group]:
+        def propose(first: int, count: int, rng: np.random.Generator) -> tuple[Draws, Draws]:
+            return self.supply(offset + first, count, rng)
+
+        if self._vectorized:
+            return batches(work, propose, self.simulator, batch)
+        return pages(work, propose, self.simulator, page_size(self.model, self.width))
+
+    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
+        (rows,) = stretch.rows
+        reached = state["first"] + stretch.blocks.stop * state["batch"]
+        kept = range(state["done"], min(self.total, reached))
+        store_failures(tables, stretch.failures, kept)
+        state = state | {"done": kept.stop}
+        if rows:
+            simulated = between(rows["simulated"], kept.start, kept.stop)
+            if len(simulated["number"]):
+                state["form"] = form = state["form"] or rows["form"]
+                outputs.require_alike(rows["form"], form)
+                _append(simulated, form, tables)
+        require_success(tables, kept.stop, final=kept.stop == self.total)
+        if stretch.blocks.stop == state["blocks"] and kept.stop == reached:
+            return self._enter(state, state["round"] + 1)
+        return state
+
+    def progress(self, state: State) -> Progress:
+        return Progress(state["done"], self.total, "simulations")
+
+    def report(self, state: State) -> dict[str, Any]:
+        form = state["form"] or {"kind": None, "shapes": {}}
+        found = {"simulations": state["done"], "kind": form["kind"], "outputs": [*form["shapes"]]}
+        return found | self.facts
+
+
+def _append(simulated: Rows, form: Form, tables: Tables) -> None:
+    outputs.require_names(form, [*simulated["draws"], "simulation"])
+    columns = simulated["draws"] | outputs.conform(simulated["parts"], form)
+    tables.append("simulations", columns, ["simulation"])
+    tables.append("simulation_stats", simulated["notes"], ["simulation"])
+
+
+def _run_batch(group: Group, first: int, work: Work) -> _Done | None:
+    ((_, rng),) = group.calls
+    draws, count = group.draws, group.size
+    try:
+        result = group.simulator({name: values.copy() for name, values in draws.items()}, rng)
+    except Exception as error:
+        work.fail("simulator", error, first + np.arange(count), draws)
+        return None
+    output, failed = outputs.split(result), np.zeros(count, bool)
+    for name, part in output.parts.items():
+        if part.shape[:1] != (count,):
+            raise InputError(
+                f"The simulator returned shape {part.shape} for {name!r}. With vectorized=True "
+                f"the first axis is the batch of {count}."
+            )
+        failed |= np.isnan(part).reshape(count, -1).any(axis=1)
+    if not failed.any():
+        return np.arange(count), output.parts, outputs.form_of(output, 1)
+    work.fail("simulator", "returned NaN", first + np.flatnonzero(failed), take(draws, failed))
+    rows = np.flatnonzero(~failed)
+    return (rows, take(output.parts, rows), outputs.form_of(output, 1)) if len(rows) else None
+
+
+def _run_page(group: Group, first: int, work: Work) -> _Done | None:
+    rows, results, simulator = [], [], group.simulator
+    plain = True  # while every result is a number, none needs to be taken apart
+    cases = zip(group.calls, each_theta(group.draws, group.size), strict=False)
+    for row, ((_, rng), theta) in enumerate(cases):
+        try:
+            result = simulator(theta, rng)
+        except Exception as error:
+            work.fail("simulator", error, first + row, take(group.draws, row))
+            continue
+        if type(result) in (float, int, np.float64, np.int64):
+            failed = result != result
+        else:
+            result = outputs.split(result)
+            failed = any(np.isnan(part).any() for part in result.parts.values())
+            plain &= failed
+        if failed:
+            work.fail("simulator", "returned NaN", first + row, take(group.draws, row))
+        else:
+            rows.append(row)
+            results.append(result)
+    if not rows:
+        return None
+    if plain:
+        output = Output("array", {outputs.UNNAMED: np.array(results, float)})
+        return np.array(rows), output.parts, outputs.form_of(output, 1)
+    return np.array(rows), *outputs.stack(results)

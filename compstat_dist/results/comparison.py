@@ -1,0 +1,110 @@
+"""`compare`.
+
+It serves every method whose summary has a `log_evidence` row. Where that is not the density of the
+data, or the data are stored, the family says what it is of with `evidence_basis(snapshot)`: a dict
+whose entries must be equal in all the runs.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError, warn
+from compstat_dist.results.families import family_of
+from compstat_dist.results.run import as_run, snapshot_of
+from compstat_dist.stats.weights import normalise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MENDS = {
+    "data": "Fit every model to the same data.",
+    "summaries": "Give every run the same summaries function; learned ones differ by model.",
+    "distance": "Give every run the same distance.",
+    "scales": "Each model's pilot gives its own. Scale the summaries yourself, alike in all.",
+    "epsilon": "Give every run the same epsilon, and the simulations to reach it.",
+}
+
+
+def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
+    """Compare models by their evidence. `runs` maps names to runs, or to their stores.
+
+    The DataFrame has a row a name: `log_evidence`, its `mcse`, the `log_bayes_factor` against the
+    best, and the model's `probability` if all were equally likely before. ABC runs must share their
+    data, summaries, distance and tolerance, and cannot be compared with runs on a likelihood.
+
+    >>> import compstat_dist as cs
+    >>> from scipy import stats
+    >>> def fit(prior):
+    ...     model = cs.Model({"p": prior}, simulator=lambda t, rng: rng.binomial(10, t["p"]))
+    ...     return cs.abc_rejection(model, 8, epsilon=0, seed=1)
+    >>> table = compare({"any": fit(stats.uniform()), "fair": fit(stats.beta(1e6, 1e6))})
+    >>> table["probability"].round(1).to_dict()
+    {'any': 0.7, 'fair': 0.3}
+    """
+    import pandas as pd
+
+    if not isinstance(runs, Mapping) or len(runs) < 2:
+        raise InputError('compare takes two runs or more by name, as in {"a": run, "b": other}.')
+    opened = {name: as_run(f"runs[{name!r}]", run) for name, run in runs.items()}
+    rows = []
+    bases: dict[str, dict[str, Any]] = {}
+    for name, run in opened.items():
+        snapshot, table = snapshot_of(run), run.summary()
+        if "log_evidence" not in table.index:
+            raise InputError(
+                f"{name!r} is a run of {snapshot.attributes['method']}, which gives no evidence. "
+                "Use a method whose summary has a log_evidence row."
+            )
+        rows.append(table.loc["log_evidence", ["estimate", "mcse"]].to_numpy())
+        if math.isnan(rows[-1][0]):
+            raise InputError(f"{name!r} has no estimate of its evidence. {' '.join(run.warnings)}")
+        bases[name] = getattr(family_of(snapshot), "evidence_basis", lambda _: {})(snapshot)
+    _require_one_basis(bases)
+    evidence, error = np.array(rows).T
+    if evidence.max() == -math.inf:
+        raise InputError("Every model has an evidence of zero, so none can be preferred.")
+    columns = {
+        "log_evidence": evidence,
+        "mcse": error,
+        "log_bayes_factor": evidence - evidence.max(),
+    }
+    table = pd.DataFrame(columns | {"probability": normalise(evidence)[0]}, index=list(runs))
+
+    if any("epsilon" in basis for basis in bases.values()):
+        warn(
+            "ABC compares the models on the summaries, within the tolerance. Summaries that "
+            "suffice within each model can still bias the choice between them, however many "
+            "simulations are made. Try the choice on data simulated from each model."
+        )
+    for name, run in opened.items():
+        if doubts := run.warnings:
+            warn(f"The evidence of {name!r} comes from a doubtful run. {' '.join(doubts)}")
+    best, second = np.argsort(-evidence, kind="stable")[:2]
+    if evidence[best] - evidence[second] < 2 * (blur := math.hypot(error[best], error[second])):
+        warn(
+            f"{table.index[best]!r} leads {table.index[second]!r} by less than twice the Monte "
+            f"Carlo error of {blur:.2g}, so their order may be chance. Longer runs would tell."
+        )
+    return table
+
+
+def _require_one_basis(bases: dict[str, dict[str, Any]]) -> None:
+    seen: dict[str, tuple[str, Any]] = {}
+    approximate = {"epsilon" in basis: name for name, basis in bases.items()}
+    if len(approximate) > 1:
+        raise InputError(
+            f"The evidence of {approximate[True]!r} is the probability of falling within an ABC "
+            f"tolerance, and that of {approximate[False]!r} a density. Fit both in the same way."
+        )
+    for name, basis in bases.items():
+        for key, value in basis.items():
+            other, theirs = seen.setdefault(key, (name, value))
+            if theirs != value:
+                values = f" ({theirs:g} and {value:g})" if isinstance(value, float) else ""
+                raise InputError(
+                    f"{other!r} and {name!r} differ in their {key}{values}, so their evidences "
+                    f"cannot be compared. {_MENDS.get(key, '')}".rstrip()
+                )
