@@ -12,7 +12,18 @@ import psutil
 
 import compstat_dist as cs
 
-SUITES = ("resampling", "rows", "abc", "mcmc", "fitting", "scaling", "footprint", "cluster")
+SUITES = (
+    "resampling",
+    "rows",
+    "abc",
+    "abc_smc",
+    "abc_accuracy",
+    "mcmc",
+    "fitting",
+    "scaling",
+    "footprint",
+    "cluster",
+)
 
 warnings.simplefilter("ignore", cs.DiagnosticWarning)
 versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "distributed"))

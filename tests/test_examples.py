@@ -1,6 +1,7 @@
 """Each job in `examples/` gives its known answer."""
 
 import json
+import runpy
 from runpy import run_path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
+import compstat_dist as cs
+from tests.methods.abc.models import CUBIC
 from tests.processes import ROOT, compstat, python
 
 
@@ -34,6 +37,48 @@ def test_cubic(example, store):
     assert_near(rows["log_evidence"], np.log(0.027329))
     printed = python(ROOT / "examples/analyse_store.py", store, cwd=store.parent).stdout
     assert f"mean {rows['t']['estimate']:.4f}" in printed
+
+
+@pytest.mark.slow
+def test_cubic_tolerances(tmp_path):
+    printed = python(ROOT / "examples/cubic_tolerances.py", cwd=tmp_path).stdout
+    found = np.loadtxt(printed.splitlines()[1:])
+    for (epsilon, rate, mean, error, _), known in zip(found, CUBIC, strict=True):
+        assert epsilon == known[0]
+        assert abs(rate / known[1] - 1) < 4 / np.sqrt(10_000)
+        assert abs(mean - known[2]) < 4 * error
+
+
+@pytest.mark.slow
+def test_influenza(example, store):
+    rows = example("influenza")
+    assert 3 < rows["R0"]["estimate"] < 5
+    printed = python(ROOT / "examples/influenza_check.py", store, cwd=store.parent).stdout
+    assert len(printed.splitlines()) == 2 + 14
+
+
+@pytest.mark.slow
+def test_influenza_parameters_are_recovered_from_simulated_outbreaks():
+    model = runpy.run_path(str(ROOT / "examples/influenza.py"))["model"]
+    truths = cs.simulate(model, draws=60, seed=1).tree["simulations"].to_dataset()
+    truths = truths.isel(simulation=truths["in_bed"].max("in_bed_dim_0") >= 50)
+    errors = []
+    for seed in range(12):
+        truth = truths.isel(simulation=seed)
+        options = {"draws": 200, "simulations": 10_000, "seed": seed, "scheduler": "sync"}
+        table = cs.abc_smc(model, {"in_bed": truth["in_bed"].values}, **options).summary()
+        for name in model.prior:
+            row = table.loc[name]
+            assert row["sd"] < model.prior[name].std() / 2
+            errors.append((row["estimate"] - truth[name].item()) / row["sd"])
+    assert np.mean(np.square(errors)) < 1 + 4 * np.sqrt(2 / len(errors))
+
+
+@pytest.mark.slow
+def test_external(example):
+    rows = example("external")
+    assert_near(rows["survival"], 16 / 22)
+    assert_near(rows["log_evidence"], -np.log(21))
 
 
 def test_law_schools(example):
