@@ -9,7 +9,6 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-import compstat_dist as cs
 from tests.methods.abc.models import CUBIC
 from tests.processes import ROOT, compstat, python
 

@@ -9,6 +9,7 @@ from compstat_dist.results.table import Row, label_of
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("simulations", "forest")
 _ROWS = "simulation_stats/row"
 _VALUES = 2**22  # of an output, in memory at once
 _BATCHES = 50
