@@ -20,6 +20,7 @@ SUITES = (
     "abc_accuracy",
     "mcmc",
     "fitting",
+    "inla",
     "scaling",
     "footprint",
     "cluster",

@@ -17,7 +17,7 @@ from compstat_dist.errors import (
 from compstat_dist.version import __version__
 
 if _TYPE_CHECKING:
-    from compstat_dist import kernels
+    from compstat_dist import kernels, latent
     from compstat_dist.api.abc import abc_coverage, abc_rejection, abc_smc
     from compstat_dist.api.bootstrap import bootstrap
     from compstat_dist.api.cross_validation import cross_validate
@@ -28,6 +28,7 @@ if _TYPE_CHECKING:
         unscented_filter,
     )
     from compstat_dist.api.fitting import maximum_likelihood
+    from compstat_dist.api.inla import inla
     from compstat_dist.api.integration import integrate
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
     from compstat_dist.api.monte_carlo import monte_carlo_test
@@ -56,6 +57,7 @@ _HOMES = {
     "compare": "results.comparison",
     "cross_validate": "api.cross_validation",
     "ensemble_filter": "api.filters",
+    "inla": "api.inla",
     "integrate": "api.integration",
     "kalman_filter": "api.filters",
     "maximum_likelihood": "api.fitting",
@@ -92,9 +94,11 @@ __all__ = [
     "compare",
     "cross_validate",
     "ensemble_filter",
+    "inla",
     "integrate",
     "kalman_filter",
     "kernels",
+    "latent",
     "maximum_likelihood",
     "mcmc",
     "monte_carlo_test",
@@ -111,7 +115,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name == "kernels":
+    if name in ("kernels", "latent"):
         return _import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -149,3 +149,12 @@ def test_final_size_matches_a_grid_and_a_block_beats_single_updates():
     for name, values in (theta | epidemic["ratio"](theta)).items():
         assert_near(block.loc[name], np.average(values, weights=np.exp(logs - logs.max())))
     assert block["ess_bulk"].min() > 5 * singly["ess_bulk"].min()
+
+
+def test_clinics_recovers_what_was_simulated(example, store):
+    rows = example("clinics")
+    for name, truth in {"Intercept": -4, "screened": -0.3, "sd_clinic": 0.25}.items():
+        assert abs(rows[name]["estimate"] - truth) < 3 * rows[name]["sd"]
+    effects = cs.open_run(store).tree["effects"]
+    season = 0.5 * np.cos(2 * np.pi * (effects["month_level"] - 1) / 12)
+    assert (abs(effects["month_mean"] - season) < 4 * effects["month_sd"]).all()

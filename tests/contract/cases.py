@@ -196,6 +196,14 @@ def validation(**arguments):
 
 
 SMC_RESULT = ("posterior", "sample_stats", "particle", "evidence", "unadjusted")
+
+
+def latent_counts():
+    table = {"y": np.floor(8 * VALUES[:120]), "x": VALUES[120:240], "t": np.arange(120) // 4}
+    effects = [cs.latent.RW1("t", sd_prior=stats.expon())]
+    return {"formula": "y ~ x", "data": table, "family": "poisson", "effects": effects}
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -254,6 +262,7 @@ CASES = {
     "likelihood": Case(
         "maximum_likelihood", "starts", 12, spread_fit, ("fit", "optima", "profile")
     ),
+    "inla": Case("inla", "draws", 4000, latent_counts),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),
     "mcmc-hmc": Case("mcmc", "draws", 300, chains(True, slopes, chains=4, pointwise=True)),

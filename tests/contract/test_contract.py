@@ -103,7 +103,11 @@ def test_the_store_opens_in_xarray_and_arviz(name, store):
 
         data = az.from_datatree(tree) if hasattr(az, "from_datatree") else tree
     assert set(tree.children) <= set(data.groups() if callable(data.groups) else data.children)
-    if "posterior" in tree.children:
+    if CASES[name].method == "inla":  # whose summary is exact, and not that of its draws
+        theirs, ours = az.summary(data, kind="stats", round_to=12), run.summary().loc["x"]
+        error = ours["sd"] / CASES[name].count ** 0.5
+        assert abs(theirs.loc["coefficient[x]", "mean"] - ours["estimate"]) < 4 * error
+    elif "posterior" in tree.children:
         theirs = az.summary(data, kind="stats", round_to=12)
         ours = run.summary().loc[theirs.index]
         # A weighted summary differs from the posterior's by the error of resampling.

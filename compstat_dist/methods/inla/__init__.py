@@ -1,0 +1,1 @@
+"""Integrated nested Laplace approximations (Rue, Martino and Chopin, 2009)."""

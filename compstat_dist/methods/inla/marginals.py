@@ -1,0 +1,87 @@
+"""Posterior marginals, as moments and as tables of quantiles with their densities."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import integrate
+from scipy.special import ndtr, ndtri
+
+from compstat_dist.methods.inla.hyperparameters import Hyperparameter
+
+SCORES = np.linspace(-4.5, 4.5, 181)  # the tables' probabilities, as normal scores
+Marginal = dict[str, Any]
+
+
+def _tabulate(x: np.ndarray, density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The quantiles at `SCORES` of a density known up to a factor, and the density there."""
+    cumulative = integrate.cumulative_trapezoid(density, x, initial=0)
+    scores = ndtri((cumulative / cumulative[-1]).clip(1e-15, 1 - 1e-15))
+    quantiles = np.interp(SCORES, scores, x)
+    return quantiles, np.interp(quantiles, x, density) / cumulative[-1]
+
+
+def _moments(weights: np.ndarray, means: np.ndarray, variances: Any = 0.0) -> Marginal:
+    """`error` is that of `mean` if the weights are those of importance sampling."""
+    mean = weights @ means
+    squares = (means - mean) ** 2
+    sd, error = math.sqrt(weights @ (squares + variances)), math.sqrt(weights**2 @ squares)
+    return {"mean": mean, "sd": sd, "error": error}
+
+
+def of_coefficient(weights: np.ndarray, moments: np.ndarray) -> Marginal:
+    """The mixture of skew-normals whose means, variances and skewnesses are the rows given."""
+    means, variances, skewness = moments
+    found = _moments(weights, means, variances)
+    ratio = np.cbrt(2 * skewness / (4 - math.pi))  # of a component's offset to its sd
+    scale = np.sqrt(variances * (1 + ratio**2))
+    delta = ratio * np.sqrt(math.pi / 2 / (1 + ratio**2))
+    location = means - found["mean"] - ratio * np.sqrt(variances)
+    slant = delta / np.sqrt(1 - delta**2)
+    core = math.exp(weights @ np.log(scale))
+    reach = math.asinh((abs(location) + 7 * scale).max() / core)
+    x = core * np.sinh(np.linspace(-reach, reach, 1001))
+    density = np.zeros(len(x))
+    for part in np.array_split(np.arange(len(weights)), 1 + len(weights) // 256):
+        z = (x[:, None] - location[part]) / scale[part]
+        tilt = ndtr(slant[part] * z) if slant.any() else 0.5
+        density += (np.exp(-0.5 * z * z) * tilt) @ (weights[part] / scale[part])
+    x, density = _tabulate(x, density)
+    return found | {"x": found["mean"] + x, "density": density}
+
+
+def of_hyperparameter(
+    one: Hyperparameter, weights: np.ndarray, u: np.ndarray, curve: tuple[np.ndarray, np.ndarray]
+) -> Marginal:
+    """`u` are the design's coordinates, and `curve` is the density of that coordinate."""
+    quantiles, density = _tabulate(*curve)
+    x, _, log_jacobian = one.at(quantiles)
+    found = _moments(weights[weights > 0], one.at(u[weights > 0])[0])
+    return found | {"x": x, "density": density * np.exp(-log_jacobian)}
+
+
+def probability_ranges(weights: np.ndarray, u: np.ndarray) -> np.ndarray:
+    """`(point, coordinate, 2)`: the weight below each coordinate's value, and that up to it."""
+    ranges = np.zeros((*u.shape, 2))
+    for axis, column in enumerate(u.T):
+        ranks = np.unique(column, return_inverse=True)[1]
+        edges = np.concatenate([[0], np.bincount(ranks, weights).cumsum()]).clip(0, 1)
+        ranges[:, axis] = np.column_stack([edges[ranks], edges[ranks + 1]])
+    return ranges
+
+
+def accumulate(sums: np.ndarray | None, weight: float, point: dict[str, Any]) -> np.ndarray:
+    """Rows: the first point's means, and three weighted moments about them."""
+    if sums is None:
+        sums = np.vstack([point["mean"], np.zeros((3, len(point["mean"])))])
+    gap, variance = point["mean"] - sums[0], point["variance"]
+    third = gap * (gap * gap + 3 * variance) + point["skewness"] * variance * np.sqrt(variance)
+    return sums + weight * np.array([0 * gap, gap, gap * gap + variance, third])
+
+
+def mixture_moments(sums: np.ndarray) -> dict[str, np.ndarray]:
+    origin, first, second, third = sums
+    sd = np.sqrt((second - first**2).clip(0))
+    cumulant = third - 3 * first * second + 2 * first**3
+    skewness = np.divide(cumulant, sd**3, out=np.zeros_like(sd), where=sd**3 > 0)
+    return {"mean": origin + first, "sd": sd, "skewness": skewness}

@@ -1,0 +1,112 @@
+"""The summary and warnings of `inla`. They come from the marginals, and not from the draws."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from compstat_dist.results.table import Row, describe_estimate, listed
+from compstat_dist.store.reader import Snapshot
+
+_STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
+_SHIFT = 0.3  # in posterior sds
+_EVIDENCE_ERROR = 1.0
+_DOUBTS = {
+    "open": "The hyperparameters' posterior does not die away where it can be computed, so it may "
+    "be improper or have no finite sd, and the summary depends on where it was cut off. Look for "
+    "an exact fit or an effect with very few levels, and give firmer priors.",
+    "unfinished": "The grid reached its largest size before it covered the hyperparameters' "
+    "posterior, so the sds are too small. Give firmer priors, or drop an effect that mimics "
+    "another.",
+    "coarse": "The hyperparameters' posterior is too irregular for the integration points, so the "
+    "summary is rough. Give firmer priors, or drop an effect that mimics another.",
+    "modes": "The hyperparameters' posterior has several modes, and the integration may cover only "
+    "the highest. Give firmer priors, or drop an effect that mimics another.",
+}
+
+
+def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+    result = snapshot.result
+    names = [*result["terms"], *result["hyperparameters"]]
+    rows: dict[str, Row] = {name: {} for name in [*names, "log_evidence"]}
+    if "log_integral" not in result:
+        return rows
+    if names:
+        keys = ("mean", "sd", "mcse", "x", "probability")
+        means, sds, errors, tables, probabilities = (snapshot.read(f"marginals/{k}") for k in keys)
+        wanted = ndtri([(1 - level) / 2, (1 + level) / 2, 0.5])
+        for name, mean, sd, mcse, x in zip(names, means, sds, errors, tables, strict=True):
+            lower, upper, median = np.interp(wanted, ndtri(probabilities), x)
+            rows[name] = {"estimate": mean, "sd": sd, "lower": lower, "upper": upper}
+            rows[name] |= {"mcse": mcse, "median": median}
+    if not result["improper"]:
+        rows["log_evidence"] = describe_estimate(result["log_integral"], result["mcse"], level)
+    return rows
+
+
+def evidence_basis(snapshot: Snapshot) -> dict[str, Any]:
+    response = snapshot.read("observed_data/response")
+    values = np.sort(response[~np.isnan(response)]) + 0.0  # which turns -0.0 into 0.0
+    return {"responses": hashlib.sha256(values.tobytes()).hexdigest()}
+
+
+def warnings(snapshot: Snapshot) -> list[str]:
+    result = snapshot.result
+    found = list(result["notes"])
+    if "log_integral" not in result:
+        return found
+    if result["improper"]:
+        found.append(
+            f"The prior of {listed(result['improper'])} is improper, so the evidence is undefined. "
+            f"Taking a flat density as 1 gives the log {result['log_integral']:.2f}, which must "
+            "not be used to choose a model. For that, give proper priors."
+        )
+    if result["doubt"]:
+        found.append(_DOUBTS[result["doubt"]])
+    return found + _approximation_warnings(result) + _prior_warnings(snapshot)
+
+
+def _approximation_warnings(result: dict[str, Any]) -> list[str]:
+    found = []
+    strains = zip(result["terms"], result["strain"], strict=True)
+    if strained := [term for term, strain in strains if strain > _STRAIN]:
+        found.append(
+            f"The posterior of {listed(strained)} is far from normal, as when a group has almost "
+            "no events or the outcomes are separated, so its summary is unreliable. Give a firmer "
+            "prior in priors, or use mcmc."
+        )
+    shifts = zip(result["hyperparameters"], result["shifts"], strict=True)
+    if shifted := [name for name, shift in shifts if abs(shift) > _SHIFT]:
+        found.append(
+            f"Each level has too few events for Laplace's approximation, which may bias "
+            f"{listed(shifted)} by about {max(map(abs, result['shifts'])):.1f} posterior sd, "
+            "and the evidence too. Pool levels, or check the result with mcmc."
+        )
+    elif abs(result["next_term"]) > _EVIDENCE_ERROR:
+        found.append(
+            f"Laplace's approximation may put log_evidence off by about "
+            f"{abs(result['next_term']):.1f}. Do not choose a model on a smaller difference."
+        )
+    return found
+
+
+def _prior_warnings(snapshot: Snapshot) -> list[str]:
+    """A default prior is meant to say nothing. The intercept's follows the others'."""
+    terms, widths = snapshot.result["terms"], snapshot.result["default_sds"]
+    if not terms:
+        return []
+    means, sds = snapshot.read("marginals/mean"), snapshot.read("marginals/sd")
+    felt = [
+        term
+        for term, width, mean, sd in zip(terms, widths, means, sds, strict=False)
+        # The prior pulls the mean by about mean × sd / width² posterior sds.
+        if width and term != "Intercept" and max(sd / width, abs(mean) * sd / width**2) > 0.3
+    ]
+    if not felt:
+        return []
+    return [
+        f"The data say so little about {listed(felt)} that the default prior shapes the result. "
+        "Look for terms that are collinear with each other or with an effect (for the column of an "
+        "RW2, set trend=False), or choose priors."
+    ]
