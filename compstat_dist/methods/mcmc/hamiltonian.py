@@ -16,10 +16,13 @@ from compstat_dist.methods.mcmc.target import BatchTarget, Point
 from compstat_dist.methods.mcmc.trajectories import DIVERGENCE, Dynamics, Flight, hmc, nuts
 from compstat_dist.methods.mcmc.tuning import SIZES
 from compstat_dist.methods.mcmc.walks import Search, gain, stretch_of
+from compstat_dist.methods.mcmc.windows import SETTLED
 
 _SEARCHED = 32  # axes an iteration, before any gradient is followed
 _SEARCH_DEPTH = 6
 _FETCH = 4  # iterations between the jumps of warm-up
+_ADAPTED = 10  # flights, before which a chain's step size is mostly noise
+_LAGS = 4.0, 16.0  # of a step behind the median: the least and the most that are made up for
 _LARGEST_STEP = 2.0  # beyond which the leapfrog scheme is unstable on a standard normal
 _JITTER = 0.2  # of the step size, which breaks resonances and lets a chain into narrow places
 
@@ -36,7 +39,7 @@ class _Flights:
         self._owner, self._window, self._tuning = owner, setting.window, tuning
         self._metric = Metric(tuning["scales"], tuning["mixing"])
         # Until then a chain may be far out, and rightly fast.
-        self._tame = setting.window in ("scale", "sample")
+        self._tame = setting.window in SETTLED
         self._fastest = DIVERGENCE + 2 * size if self._tame else math.inf
         self._fit = None
         if not self._tame and "centre" in tuning and self._metric.factor.size:
@@ -67,7 +70,7 @@ class _Flights:
             if not np.array_equal(_place(point), memory.get("place", ())):
                 memory["gradient"] = target.gradient(point)
             dynamics = Dynamics(self._metric, step, self._fastest)
-            flight = owner.fly(rng, point, self.gradient, target, dynamics, depth, self._tuning)
+            flight = owner.fly(rng, point, self.gradient, target, dynamics, depth, self._paced())
         target.likelihood.lenient = False
         self.info = flight.info | {"step_size": step}
         judged = ~np.isnan(flight.acceptance)
@@ -83,6 +86,19 @@ class _Flights:
                 change[judged & (acceptance < 1e-3)] = -1.5
             memory["step"] = (memory["step"] * np.exp(change)).clip(SIZES[0], _LARGEST_STEP)
         return flight.point, acceptance
+
+    def _paced(self) -> Tuning:
+        """The tuning, with longer trajectories while some chain is held to tiny steps.
+
+        It is in a narrow place of high density, from which no jump is accepted.
+        """
+        steps, tuning = self._memory["step"], self._tuning
+        if self._window != "shape" or self._memory["flights"][0] < _ADAPTED or len(steps) == 1:
+            return tuning
+        lag = np.median(steps) / steps.min()
+        return (
+            tuning if lag < _LAGS[0] else tuning | {"reach": tuning["reach"] * min(lag, _LAGS[1])}
+        )
 
     def memory(self) -> Memory:
         return self._memory

@@ -19,6 +19,7 @@ _PERCENTAGES = (
 )
 _SHORTEST = 20  # iterations; a shorter window joins the next of its kind
 SEARCHING = ("reach", "search")
+SETTLED = ("scale", "sample")  # by which no chain should be far out
 REPEATS = {"search": 4, "shape": 4}  # the most of one window
 
 
