@@ -11,6 +11,8 @@ from scipy import stats
 
 from compstat_dist.errors import InputError
 
+_TINY = float(np.finfo(float).tiny)
+
 
 def _reduce_normal(normal: Any) -> tuple[Any, ...]:
     return object.__new__, (type(normal),), vars(normal)
@@ -84,7 +86,8 @@ class Parameter:
             )
         bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
         self.proper = bool(bounded) or not isinstance(distribution, Flat)
-        self._inside = np.nextafter(self.lower, self.upper), np.nextafter(self.upper, self.lower)
+        least = np.maximum(np.nextafter(self.lower, self.upper), self.lower + _TINY)
+        self._inside = least, np.nextafter(self.upper, self.lower)
 
     def _support(self) -> tuple[Any, Any]:
         given = self.distribution
@@ -137,7 +140,7 @@ class Parameter:
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws of shape `(count, *shape)` from a proper prior, never on a continuous one's bound.
 
-        Half the draws of a Gamma(0.001) round to zero.
+        Half the draws of a Gamma(0.001) round to zero; here their inverse is finite.
         """
         with np.errstate(divide="ignore", over="ignore"):
             values = self._draw(count, rng)

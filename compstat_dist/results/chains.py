@@ -12,6 +12,7 @@ from compstat_dist.stats.convergence import (
     LEAST_ESS,
     R_HAT,
     frozen_chains,
+    is_unanimous,
     mean_error,
     mixing,
 )
@@ -64,6 +65,7 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
     frozen: dict[str, np.ndarray] = {}
     rows: dict[str, Row] = {}
     undefined: list[str] = []
+    unanimous: list[str] = []
     priors = {name: snapshot.read(f"prior/{name}")[0] for name in snapshot.names("prior")}
     for name, index, values in _thinned_elements(snapshot):
         label = label_of(name, index)
@@ -71,6 +73,8 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
             undefined.append(label)
         elif not len(still := frozen_chains(values)):
             rows[label] = _screened(values) | _stance(values)
+        elif is_unanimous(values):
+            unanimous.append(label)
         elif name in parameters:
             frozen[label] = still
         if name in priors and not _is_like(values, priors[name][:, *index], rows.get(label)):
@@ -81,6 +85,12 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
         *_few_effective(rows, longer),
     ]
     found = [*(mixed_badly or _lost_mode(snapshot, modes)), *kernel_warnings(snapshot)]
+    if unanimous:
+        found.append(
+            f"All draws of {listed(unanimous)} have one value, so there is no Monte Carlo error or "
+            "R-hat to give. That is right if the data leave no doubt. Otherwise the chains are "
+            f"frozen there: sum it out in log_likelihood, or {modes}."
+        )
     if undefined:
         found.append(f"Some draws of {listed(undefined)} are NaN or infinite. Check `derived`.")
     if priors:

@@ -30,6 +30,11 @@ def frozen_chains(draws: np.ndarray) -> np.ndarray:
     return np.flatnonzero(still & (not resting))
 
 
+def is_unanimous(draws: np.ndarray) -> bool:
+    """Whether an integer has one value throughout, as it rightly has if the data leave no doubt."""
+    return draws.dtype.kind == "i" and draws.min() == draws.max()
+
+
 def _measurable(draws: np.ndarray) -> bool:
     return draws.shape[1] >= LEAST_DRAWS and not len(frozen_chains(draws))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from compstat_dist.methods.protocol import State, Tables
 from compstat_dist.methods.stopping import check_lengths
-from compstat_dist.stats.convergence import R_HAT, mixing
+from compstat_dist.stats.convergence import R_HAT, is_unanimous, mixing
 
 _FIRST_CHECK = 200  # draws a chain
 
@@ -51,14 +51,14 @@ class EffectiveGoal:
     def judge(
         self, tables: Tables, parameters: Iterable[str], derived: Iterable[str], last: State | None
     ) -> State:
-        """It ends at the first quantity that falls short. A derived one may be constant."""
+        """It ends at the first that falls short. An integer or a derived one may be constant."""
         assert self.ess is not None
         names = {**dict.fromkeys(derived, False), **dict.fromkeys(parameters, True)}
         verdict: State = {"draws": tables.length("sample_stats/lp"), "size": math.inf}
         for name in sorted(names, key=lambda name: last is None or name != last["worst"]):
             values = tables.read(f"posterior/{name}")
             for draws in np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0):
-                if not names[name] and not 0 < np.ptp(draws) < np.inf:
+                if is_unanimous(draws) or not (names[name] or 0 < np.ptp(draws) < np.inf):
                     continue
                 row = mixing(draws)
                 size = float(np.minimum(row["ess_bulk"], row["ess_tail"]))
@@ -66,4 +66,6 @@ class EffectiveGoal:
                     return verdict | {"size": size, "holds": False, "worst": name}
                 if size < verdict["size"]:
                     verdict |= {"size": size, "worst": name}
+        if verdict["size"] == math.inf:  # nothing moved
+            return verdict | {"size": math.nan, "holds": False, "worst": ""}
         return verdict | {"holds": True}

@@ -5,6 +5,7 @@ A failure is reported, and then counts as -inf, or as a gradient of NaN.
 
 import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from compstat_dist.models.space import Space
 
 _ROLE = "log_likelihood"
 _EXTREME = 1e100  # a value beyond this, or its inverse, has no cube
+_BREAKDOWNS = OverflowError, ZeroDivisionError, np.linalg.LinAlgError
 
 
 class Likelihood:
@@ -24,7 +26,8 @@ class Likelihood:
 
     `attempt` numbers the next call, or a batch's first row; the loop that calls keeps it so. While
     `lenient`, an overflow or a NaN is no failure: an untuned trajectory may end anywhere. While
-    `searching` from the prior, nor is an OverflowError, or a NaN at the limits of floating point.
+    `searching` from the prior, nor is a breakdown of floating point, which textbook formulas suffer
+    far from the posterior.
     """
 
     def __init__(
@@ -174,15 +177,27 @@ class Likelihood:
         self, cause: Exception | str, rows: np.ndarray, values: np.ndarray, role: str = _ROLE
     ) -> None:
         if isinstance(cause, str | ArithmeticError | ValueError):
-            if self.lenient or (self.searching and isinstance(cause, OverflowError)):
+            if self.lenient or (self.searching and isinstance(cause, _BREAKDOWNS)):
                 return
             if self.searching:
                 sizes = abs(values) + (values == 0)
                 usual = ((sizes < _EXTREME) & (sizes > 1 / _EXTREME)).all(axis=1)
+                if isinstance(cause, str):
+                    usual[usual] = [not self._breaks_down(one) for one in values[usual]]
                 rows, values = rows[usual], values[usual]
         if len(rows):
             self.failures += len(rows)
             self._work.fail(role, cause, self.attempt + rows, self._space.name(values))
+
+    def _breaks_down(self, values: np.ndarray) -> bool:
+        """Whether a call overflows or divides by zero, which a mistake such as log(-1) does not."""
+        theta, flags = self._space.name(values[None]), []
+        watch = np.errstate(
+            all="ignore", over="call", divide="call", call=lambda *f: flags.append(f)
+        )
+        with watch, suppress(Exception):  # the failure in hand is the one to report
+            self._function(theta if self._vectorized else next(each_theta(theta, 1)))
+        return bool(flags)
 
 
 def entry_of(result: Any, role: str, name: str, shape: tuple[int, ...]) -> np.ndarray:

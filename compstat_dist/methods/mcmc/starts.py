@@ -114,7 +114,7 @@ def prepare(course: Course, initial: Initial, count: int, pointwise: bool, work:
     """The starts, and all else that is drawn or checked before the first iteration."""
     ((_, rng),) = list(work)
     space, likelihood = course.space, Likelihood(course.space, work, moved=course.moved)
-    likelihood.searching = True
+    likelihood.searching = len(initial) < len(space.parameters)
     starts, copies = find_starts(space, likelihood, initial, count, rng)
     if starts is None:
         return {"starts": None}
@@ -175,10 +175,13 @@ def find_starts(
         found |= {missing[i]: take(points, slice(i, i + 1)) for i in np.flatnonzero(good).tolist()}
         rejected += int((~good).sum())
         spent += np.where(points.log_prior > -np.inf, 1, _UNCALLED)[~good].sum()
+        if not found and spent > budget / 2:  # if it breaks down everywhere, that is the cause
+            likelihood.searching = False
         if not found and likelihood.failures == likelihood.calls >= HOPELESS:
             return None, 0
     if missing and (initial or not found):
-        cause = "log_likelihood was -inf" if likelihood.calls else "the constraint was false"
+        cause = f"log_likelihood {'failed or ' if likelihood.failures else ''}was -inf"
+        cause = cause if likelihood.calls else "the constraint was false"
         raise _no_start(cause, rejected, initial, missing[0])
     spares = list(found.values())
     return join([found.get(row, spares[row % len(spares)]) for row in range(count)]), len(missing)

@@ -9,7 +9,7 @@ from compstat_dist.methods.mcmc.likelihood import Likelihood
 from compstat_dist.methods.mcmc.steps import Memory, Move, Moved, Setting, Step, Tuning
 from compstat_dist.methods.mcmc.target import BatchTarget, ChainTarget, Point, Restricted
 from compstat_dist.methods.mcmc.walks import WalkStep
-from compstat_dist.methods.mcmc.windows import SEARCHING, Window
+from compstat_dist.methods.mcmc.windows import SETTLED, Window
 from compstat_dist.methods.protocol import Rows, State, Work
 from compstat_dist.models.model import derive, layout_of, require_layout
 from compstat_dist.models.space import Space
@@ -77,7 +77,7 @@ class Walker:
         self._attempts, self._sums = leg.attempts + first, dict(kept["sums"])
         self._origin = leg.window.iterations.start if leg.window.kind == "sample" else 0
         self._likelihood = Likelihood(space, work, leg.layout["observations"], course.moved)
-        self._likelihood.searching = leg.window.kind in SEARCHING
+        self._likelihood.searching = leg.window.kind not in SETTLED
         self._target: Any = BatchTarget(space, self._likelihood, beta)
         self.point, memories = Point(*kept["point"]), kept["memory"]
         self._rows = len(self.point.position)
