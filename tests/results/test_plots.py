@@ -87,3 +87,46 @@ def test_bins_suit_lattices_constants_and_heavy_tails():
     np.testing.assert_allclose(edges(rng.integers(3, size=999) / 10), [-0.05, 0.05, 0.15, 0.25])
     assert edges(np.full(9, 7.0))[0] < 7 < edges(np.full(9, 7.0))[-1]
     assert edges(rng.standard_cauchy(10**5))[-1] < 200
+
+
+def test_states_show_the_stored_means_and_var_names_pick_them():
+    space = cs.GaussianStateSpace(np.eye(8), np.eye(8), 1, 1, np.zeros(8), 1)
+    run = cs.kalman_filter(space, np.random.default_rng(0).normal(size=(30, 8)))
+    assert titles(run.plot()) == ["x[0]", "x[1]", "x[2]", "x[3]", "x[4]", "y[0]"]
+    (axes,) = run.plot(var_names="x[7]").axes
+    for line in axes.lines:
+        np.testing.assert_array_equal(line.get_ydata(), run.tree[line.get_label()]["mean"][:, 7])
+    assert len(axes.lines) == 2
+
+
+def test_the_ess_of_a_long_series_keeps_its_collapse():
+    observed = np.zeros(4500)
+    observed[1234] = 40
+    space = cs.GaussianStateSpace(0.5, 1, 1, 1, 0, 1)
+    run = cs.particle_filter(space, observed, particles=30, replicates=1, seed=1, scheduler="sync")
+    drawn = run.plot("ess").axes[0].lines[0].get_ydata()
+    assert len(drawn) < 2000 and drawn.min() == run.tree["filtered"]["ess"].min()
+
+
+def test_a_profile_is_the_log_likelihood_of_one_parameter():
+    coin = stats.binom(10, 0.8).logpmf(8)
+    model = cs.Model(
+        {"p": stats.uniform()}, log_likelihood=lambda t: stats.binom.logpmf(8, 10, t["p"])
+    )
+    lines = cs.maximum_likelihood(model, starts=2, seed=1).plot().axes[0].lines
+    p, height = np.hstack([one.get_data() for one in lines if one.get_label() == "profile"])
+    np.testing.assert_allclose(height, stats.binom.logpmf(8, 10, p) - coin, atol=0.02)
+    assert height.min() < -5
+
+
+def test_inla_s_marginals_are_densities_and_its_levels_keep_their_names():
+    rng = np.random.default_rng(0)
+    table = {"y": rng.normal(size=60), "group": np.repeat(["north", "south", NAME], 20)}
+    run = cs.inla("y ~ 1", table, family="gaussian", effects=[cs.latent.IID("group")], seed=1)
+    for axes in run.plot().axes:
+        x, density = axes.lines[0].get_data()
+        assert np.trapezoid(density, x) == pytest.approx(1, abs=0.01)
+    figure = run.plot("effects")
+    figure.savefig(io.BytesIO())
+    assert "north" in [tick.get_text() for tick in figure.axes[0].get_xticklabels()]
+    assert run.plot("pairs", var_names="group[south]").axes[0].get_xlabel() == "group[south]"

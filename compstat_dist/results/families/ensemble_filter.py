@@ -12,6 +12,8 @@ from compstat_dist.results.filters import (
 from compstat_dist.results.table import Row
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("states",)
+
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     if not (count := snapshot.length(STATISTIC)):

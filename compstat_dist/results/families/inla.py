@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from compstat_dist.results.table import Row, describe_estimate, listed
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("marginals", "effects", "forest", "pairs")
 _STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
 _SHIFT = 0.3  # in posterior sds
 _EVIDENCE_ERROR = 1.0

@@ -3,6 +3,7 @@
 from compstat_dist.results.filters import exact_summary, gap_warnings
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("states",)
 summary = exact_summary
 
 

@@ -12,7 +12,7 @@ from compstat_dist.stats.profiles import DEEPEST, profile_end
 from compstat_dist.store.reader import Snapshot
 
 INTERVALS = ("profile", "wald")
-PLOTS = ("forest",)
+PLOTS = ("profile", "forest")
 _SAME = 0.01  # a difference in log-likelihood
 _ODD = {
     "boundary": (

@@ -16,6 +16,7 @@ from compstat_dist.results.table import Row
 from compstat_dist.stats.evidence import log_mean
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("states", "ess")
 _FEW_SHARE, _FEW = 0.05, (2, 20)  # an ESS below that share, within these bounds, is degenerate
 _NOISY = 1.5  # sd of the log-likelihood, beyond which one replicate outweighs tens
 _FEW_ANCESTORS = 20  # over all replicates

@@ -7,7 +7,7 @@ import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.results.families import family_of
-from compstat_dist.results.plots import chains, draws, resampling
+from compstat_dist.results.plots import chains, curves, draws, resampling, states
 from compstat_dist.results.plots.canvas import Figure
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.store.standing import extent_of
@@ -22,6 +22,11 @@ _KINDS: dict[str, tuple[Callable[[Subject, Figure], None], tuple[str, ...]]] = {
     "rank": (chains.rank, ("posterior",)),
     "autocorrelation": (chains.autocorrelation, ("posterior",)),
     "swaps": (chains.swaps, ("ladder",)),
+    "states": (states.states, ("filtered",)),
+    "ess": (states.ess, ("filtered",)),
+    "marginals": (curves.marginals, ("marginals",)),
+    "effects": (curves.effects, ("effects",)),
+    "profile": (curves.profile, ("profile",)),
     "bootstrap": (resampling.bootstrap, ("replicates",)),
     "null": (resampling.null, ("replicates",)),
     "convergence": (resampling.convergence, ("trace",)),
@@ -43,7 +48,7 @@ def _has_data(subject: Subject, kind: str) -> bool:
 
 def kinds_of(subject: Subject) -> list[str]:
     """Those that have something to show."""
-    several = len(subject.summary.index.difference(["log_evidence"])) > 1
+    several = len(subject.summary.index.difference(draws.FIGURES_OF_MERIT)) > 1
     kinds = (k for k in _offered(subject) if several or k not in _OF_SEVERAL)
     return [kind for kind in kinds if _has_data(subject, kind)]
 

@@ -19,6 +19,7 @@ from compstat_dist.results.plots.canvas import (
 )
 from compstat_dist.results.plots.subject import Subject
 
+FIGURES_OF_MERIT = ["log_evidence", "log_likelihood", "aic", "bic"]  # on scales of their own
 _PAIRS, _MOST_PAIRS, _DOTS = 5, 12, 4000
 _FOREST, _COLUMN = 150, 50  # rows in all, and in one column
 
@@ -71,17 +72,20 @@ def pairs(subject: Subject, figure: Figure) -> None:
             one.tick_params(labelleft=column == 0)
     for label, bottom, left in zip(labels, axes[-1], axes[:, 0], strict=True):
         bottom.set_xlabel(text(label))
+        bottom.locator_params("x", nbins=5 if len(labels) < 3 else 3)
         left.set_ylabel("" if left is axes[0, 0] else text(label))
     legend(figure)
 
 
 def forest(subject: Subject, figure: Figure) -> None:
-    """Every element on one axis, from the draws if there are any and else from the summary."""
-    if subject.length("posterior"):
+    """Every element on one axis, from the summary unless that would need all of the draws."""
+    if subject.length("posterior") and not subject.length("marginals"):
         _, found = subject.sample("posterior", 2**14)
         ends = {n: [x.mean(), *np.quantile(x, [0.025, 0.975])] for n, x in found.items()}
     else:
         table = subject.summary[["estimate", "lower", "upper"]]
+        if subject.wanted is None and len(table.index.difference(FIGURES_OF_MERIT)):
+            table = table.drop(FIGURES_OF_MERIT, errors="ignore")
         ends = {label: list(table.loc[label]) for label in subject.pick(list(table.index))}
     labels = first(figure, "Estimates and 95% intervals", ends, _FOREST, named=False)
     columns = np.array_split(np.array(labels, object), -(-len(labels) // _COLUMN))

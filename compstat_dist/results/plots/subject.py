@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.results.table import label_of
+from compstat_dist.store.layout import ArraySpec
 from compstat_dist.store.reader import Snapshot
 
 if TYPE_CHECKING:
@@ -73,9 +74,18 @@ class Subject:
             if spec.dtype != "string":
                 values = self.snapshot.take(spec.path, places).astype(float)
                 values = values if spec.axis else values[None]
+                keys = [self._keys(group, spec, a) for a in range(spec.axis + 1, len(spec.dims))]
                 for index in np.ndindex(values.shape[2:]):
-                    found[label_of(name, index)] = values[:, :, *index]
+                    label = label_of(name, tuple(k[i] for k, i in zip(keys, index, strict=True)))
+                    found[label] = values[:, :, *index]
         return found
+
+    def _keys(self, group: str, spec: ArraySpec, axis: int) -> Sequence[Any]:
+        """The coordinate of that axis, or else its positions."""
+        path = f"{group}/{spec.dims[axis]}"
+        return (
+            self.snapshot.read(path).tolist() if path in self.snapshot else range(spec.shape[axis])
+        )
 
     def sample(self, group: str, values: int = 2**16) -> tuple[np.ndarray, Elements]:
         """The rows' numbers, and the wanted elements there."""
