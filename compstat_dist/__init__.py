@@ -32,6 +32,7 @@ if _TYPE_CHECKING:
     from compstat_dist.api.integration import integrate
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
     from compstat_dist.api.monte_carlo import monte_carlo_test
+    from compstat_dist.api.nested import nested_sampling
     from compstat_dist.api.permutation import permutation_test
     from compstat_dist.api.rejection_sampling import rejection_sample
     from compstat_dist.api.simulate import simulate
@@ -63,6 +64,7 @@ _HOMES = {
     "maximum_likelihood": "api.fitting",
     "mcmc": "api.mcmc",
     "monte_carlo_test": "api.monte_carlo",
+    "nested_sampling": "api.nested",
     "open_run": "results.run",
     "parallel_tempering": "api.mcmc",
     "particle_filter": "api.filters",
@@ -102,6 +104,7 @@ __all__ = [
     "maximum_likelihood",
     "mcmc",
     "monte_carlo_test",
+    "nested_sampling",
     "open_run",
     "parallel_tempering",
     "particle_filter",

@@ -127,6 +127,16 @@ def spread_fit():
     return {"model": cs.Model(prior, log_likelihood=log_likelihood), "on_error": "record"}
 
 
+def nested(vectorized, **arguments):
+    def log_likelihood(theta):
+        return np.where(theta["sigma"] < 3, regression(theta).sum(axis=-1), np.nan)
+
+    prior = {"beta": stats.norm([0, 0], 3), "sigma": stats.halfnorm(0, 2)}
+    parts = {"log_likelihood": log_likelihood, "derived": lambda t: {"sum": t["beta"].sum(-1)}}
+    model = cs.Model(prior, vectorized=vectorized, **parts)
+    return lambda: {"model": model, "on_error": "record"} | arguments
+
+
 def resampling(data, statistic, **arguments):
     return lambda: {"data": data, "statistic": statistic} | arguments
 
@@ -274,6 +284,8 @@ CASES = {
         300,
         chains(False, None, lambda t: {"sum": t["beta"].sum()}, chains=2, kernel=SWEEP),
     ),
+    "nested-scalar": Case("nested_sampling", None, 0, nested(False, live_points=90, batch=8)),
+    "nested-vectorized": Case("nested_sampling", None, 0, nested(True, live_points=300, batch=40)),
     "kalman": Case("kalman_filter", None, 0, series.linear),
     "unscented": Case("unscented_filter", None, 0, series.pendulum(400)),
     "ensemble": Case(

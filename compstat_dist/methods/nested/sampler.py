@@ -1,0 +1,204 @@
+"""Nested sampling (Skilling, 2006) in batches.
+
+In a round, the lowest third of the live points die, with any that tie with them, and as many are
+born above their level, side by side. Where a plateau would leave too few, a round kills none and
+doubles the live points instead. The dead are appended to `particles`, with their final weights.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.methods.failures import require_success, store_failures
+from compstat_dist.methods.mcmc.sampler import DRAW_DIMS
+from compstat_dist.methods.nested.births import CARRIED, bear, span_of
+from compstat_dist.methods.nested.moves import Gauge
+from compstat_dist.methods.nested.record import bury, publish, remaining
+from compstat_dist.methods.nested.tuning import first_tuning, fit_kernel, retune
+from compstat_dist.methods.protocol import (
+    Method,
+    Progress,
+    Round,
+    Rows,
+    State,
+    Stretch,
+    Tables,
+    Work,
+)
+from compstat_dist.methods.simulation.groups import join, take
+from compstat_dist.models.model import layout_of, require_layout
+from compstat_dist.models.space import Space
+from compstat_dist.stats.shells import log_share
+from compstat_dist.stats.weights import effective_size
+
+_MOST_DRAWS = 256  # from the prior for each live point, in search of a positive likelihood
+_FEWEST_FOUND = 10
+_MOST_GROWTH = 16  # of the live points, on a plateau
+_FAMILIES = 30  # effective ones among the live points, below which each point founds a new one
+_BULK = math.log(100)  # the evidence left over that gathered, where the posterior's bulk begins
+
+
+@dataclass(frozen=True)
+class Nested(Method):
+    """The state's `order` describes the round in hand, and `arrived` has its finished blocks."""
+
+    space: Space
+    live_points: int
+    dlogz: float
+    steps: int | None
+    batch: int
+
+    name = "nested_sampling"
+    version = 1
+
+    def start(self) -> State:
+        state: State = {"round": 0, "arrived": [], "live": None, "entropy": None, "stop": None}
+        state |= {"attempts": 0, "calls": 0, "draws": 0, "found": 0, "dead": 0, "families": 0}
+        state |= {"threshold": -math.inf, "log_volume": 0.0, "log_evidence": -math.inf}
+        state["tuning"] = first_tuning(self.space.size)
+        return self._ordered(state, self.live_points)
+
+    def plan(self, state: State) -> Round | None:
+        if state["stop"]:
+            return None
+        order = state["order"]
+        blocks = range(len(state["arrived"]), -(-order["count"] // self.batch))
+        return Round(
+            state["round"], blocks, order, phase="climbing" if order["kernel"] else "prior"
+        )
+
+    def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
+        return None, {"blocks": bear(self.space, shared, self.batch, work)}
+
+    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
+        store_failures(tables, stretch.failures)
+        order, blocks = state["order"], [*state["arrived"], *stretch.rows[0]["blocks"]]
+        done = span_of(len(blocks) - 1, order["count"], self.batch).stop
+        if not state["round"]:
+            require_success(tables, done, final=done == order["count"])
+        if done < order["count"]:
+            return state | {"arrived": blocks}
+        state = state | {"arrived": [], "round": state["round"] + 1}
+        state["calls"] += sum(block["calls"] for block in blocks)
+        state["attempts"] += order["count"] * (order["kernel"]["steps"] if order["kernel"] else 1)
+        welcome = self._after_chains if order["kernel"] else self._after_prior
+        return self._review(welcome(state, blocks, tables), tables)
+
+    def _after_prior(self, state: State, blocks: list[Rows], tables: Tables) -> State:
+        if state["entropy"] is None:
+            state = state | {"entropy": blocks[0]["entropy"]}
+            values = np.concatenate([block["prior"] for block in blocks])
+            tables.put("prior", {"chain": np.arange(1)}, ["chain"])
+            tables.append("prior", self.space.name(values[None]), DRAW_DIMS)
+        found = state["found"] + sum(len(block["points"]["values"]) for block in blocks)
+        draws = state["draws"] + state["order"]["count"]
+        state = _with_born(state, blocks, np.arange(state["found"], found))
+        known = {"draws": draws, "found": found, "families": found}
+        return state | known | {"log_volume": log_share(found, draws)[0]}
+
+    def _after_chains(self, state: State, blocks: list[Rows], tables: Tables) -> State:
+        order = state["order"]
+        state = _with_born(state, blocks, order["family"])
+        tally = {key: np.sum([b["tally"][key] for b in blocks], 0) for key in blocks[0]["tally"]}
+        ends, kernel = take(state["live"], slice(-order["count"], None)), order["kernel"]
+        tuning = retune(state["tuning"], Gauge(*kernel["gauge"]), order["starts"], ends, tally)
+        facts = {name: state[name] for name in ("threshold", "log_volume", "log_evidence", "calls")}
+        facts |= {"steps": kernel["steps"], "correlation": tuning["memory"]}
+        facts["acceptance"] = tally["taken"].sum() / tally["tried"].sum()
+        tables.append("rounds", {name: np.array([one]) for name, one in facts.items()}, ["round"])
+        return state | {"tuning": tuning}
+
+    def _review(self, state: State, tables: Tables) -> State:
+        """With every point of a round in: draw more, kill the lowest, or finish."""
+        wanted, draws = self.live_points, state["draws"]
+        fresh = state["order"]["kernel"] is None and draws < _MOST_DRAWS * wanted
+        if fresh and state["found"] < wanted:
+            return self._ordered(state, min(draws, self._draws_lacking(state)))
+        if state["found"] < _FEWEST_FOUND:
+            raise InputError(
+                f"model: log_likelihood failed or was -inf at all but {state['found']} of "
+                f"{draws:,} draws from the prior, which leaves too few to start from. Check it, "
+                "narrow the prior to where the data are possible, or raise live_points."
+            )
+        live = take(state["live"], np.argsort(state["live"]["log_likelihood"], kind="stable"))
+        state, levels = state | {"live": live}, live["log_likelihood"]
+        count, nobody = len(levels), live["position"][:0]
+        if count < wanted:
+            return self._bred(state, wanted - count, nobody)
+        dying = int(levels.searchsorted(levels[count - wanted + wanted // 3 - 1], "right"))
+        if count - dying < wanted // 4 and count < _MOST_GROWTH * wanted:
+            if fresh:
+                return self._ordered(state, draws)
+            if dying < count:
+                return self._bred(state, count, nobody)
+        if dying == count or remaining(state) < self.dlogz:
+            stop = "dlogz" if dying < count else "plateau" if state["dead"] else "flat"
+            stop = "plateau" if stop == "flat" and levels[0] < levels[-1] else stop
+            state = bury(state, count, self.space, tables)
+            publish(tables, self._rng(state))
+            return state | {"stop": stop, "order": None, "live": None}
+        state = bury(state, dying, self.space, tables)
+        return self._bred(state, wanted - count + dying, live["position"][:dying])
+
+    def _draws_lacking(self, state: State) -> int:
+        """Enough, most likely, to complete the live points."""
+        lacking = self.live_points - state["found"]
+        return math.ceil((lacking + 3 * lacking**0.5) * state["draws"] / (state["found"] + 1))
+
+    def _rng(self, state: State) -> np.random.Generator:
+        return np.random.default_rng([state["entropy"], state["round"]])
+
+    def _ordered(self, state: State, count: int, **chains: Any) -> State:
+        order = {"count": count, "attempts": state["attempts"], "kernel": None, "searching": True}
+        return state | {"order": order | chains}
+
+    def _bred(self, state: State, count: int, dead: np.ndarray) -> State:
+        """Order `count` points. At most half of the live ones are parents, and the rest guide."""
+        live, alive = state["live"], len(state["live"]["family"])
+        sizes = np.unique(live["family"], return_counts=True)[1]
+        if effective_size(sizes) < min(_FAMILIES, self.live_points / 8):
+            live = live | {"family": state["families"] + np.arange(alive)}
+            state = state | {"live": live, "families": state["families"] + alive}
+        parents, guides = np.split(
+            self._rng(state).permutation(alive), [min(count, -(-alive // 2))]
+        )
+        parents = np.resize(parents, count)
+        tuning = state["tuning"] | ({"steps": self.steps} if self.steps else {})
+        return self._ordered(
+            state,
+            count,
+            kernel=fit_kernel(tuning, live, live["position"][guides], dead),
+            starts={name: live[name][parents] for name in CARRIED},
+            family=live["family"][parents],
+            threshold=state["threshold"],
+            searching=remaining(state) > _BULK,
+        )
+
+    def progress(self, state: State) -> Progress:
+        """The total is a guess: the rounds that it would take if no better point were found."""
+        done = state["round"]
+        if state["stop"] or state["live"] is None:
+            return Progress(done, done if state["stop"] else done + 10, "rounds")
+        best = state["live"]["log_likelihood"].max()
+        left = best + state["log_volume"] - state["log_evidence"]
+        guess = min(left, 5 + 3 * self.space.size) - math.log(math.expm1(self.dlogz))
+        return Progress(done, done + 1 + max(0, math.ceil(guess / math.log(1.5))), "rounds")
+
+    def report(self, state: State) -> dict[str, Any]:
+        facts = {name: state[name] for name in ("stop", "calls", "draws", "found", "log_evidence")}
+        return facts | {"parameters": list(self.space.model.prior), "coordinates": self.space.size}
+
+
+def _with_born(state: State, blocks: list[Rows], family: np.ndarray) -> State:
+    """The state with the blocks' points among the live ones, at the end."""
+    parts = [block["points"] for block in blocks if len(block["points"]["values"])]
+    if not parts:
+        return state
+    first = state["live"] or parts[0]
+    for part in parts:
+        require_layout(layout_of(part["derived"], 1), layout_of(first["derived"], 1))
+    born = join(parts) | {"family": family, "born": np.full(len(family), state["dead"])}
+    return state | {"live": join([state["live"], born]) if state["live"] else born}
