@@ -1,5 +1,6 @@
 """From a checked job to a `Run`."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 from compstat_dist.engine.driver import execute
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import OPTION_NAMES, Options
+from compstat_dist.engine.task import in_user_code
 from compstat_dist.errors import InputError, suggestion, warn
 from compstat_dist.results.run import Run
 
 _preparing: ContextVar[str | None] = ContextVar("preparing", default=None)
+_said_by_inner_runs: set[str] = set()
 
 
 class _Prepared(BaseException):
@@ -29,8 +32,17 @@ def launch(job: Job, options: Mapping[str, Any]) -> Run:
         raise _Prepared(job, Options(**options))
     run = Run(*execute(job, Options(**options)))
     for sentence in run.warnings:
-        warn(sentence)
+        if not in_user_code.get() or _is_news(sentence):
+            warn(sentence)
     return run
+
+
+def _is_news(sentence: str) -> bool:
+    """A study makes thousands of inner runs, whose warnings differ only in their figures."""
+    gist = re.sub(r"\d[\d.,e+-]*", "", sentence)
+    known = gist in _said_by_inner_runs
+    _said_by_inner_runs.add(gist)
+    return not known
 
 
 def prepare(function: Callable[..., Run], /, *args: Any, **kwargs: Any) -> tuple[Job, Options]:

@@ -78,6 +78,19 @@ def test_a_study_whose_code_calls_our_methods(three_workers):
     assert_same_bits(arrays(simulate(study, scheduler=three_workers, **options)), arrays(run))
 
 
+def test_inner_runs_say_each_kind_of_warning_once(monkeypatch):
+    def study(theta, rng):
+        far = np.arange(10) + 100, np.arange(10)
+        test = cs.permutation_test(far, n_resamples=rng.integers(100, 200), seed=rng)
+        return len(test.warnings)
+
+    monkeypatch.setattr("compstat_dist.api.launch._said_by_inner_runs", set())
+    with pytest.warns(cs.DiagnosticWarning) as caught:
+        run = simulate(study, given=pd.DataFrame({"n": [1]}), draws=5)
+    assert (run.tree["simulations"]["output"] == 1).all()
+    assert sum("as extreme as the data" in str(one.message) for one in caught) == 1
+
+
 def test_large_outputs_stream_to_the_store(store):
     model = coin(lambda theta, rng: np.full((250, 200), theta["p"]))
     tracemalloc.start()
