@@ -10,6 +10,15 @@ pytest.register_assert_rewrite(
 
 from tests.processes import Cluster, Processes  # noqa: E402
 
+# The shared clusters outlive their tests, and by default each idle process takes 3% of a core.
+_IDLE_CHEAPLY = os.environ | {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "5s",
+}
+
 
 @pytest.fixture
 def processes():
@@ -32,11 +41,11 @@ def reference():
 
 @pytest.fixture(scope="session")
 def one_worker(tmp_path_factory):
-    with closing(Cluster(tmp_path_factory.mktemp("cluster"), 1)) as cluster:
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"), 1, _IDLE_CHEAPLY)) as cluster:
         yield cluster.address
 
 
 @pytest.fixture(scope="session")
 def three_workers(tmp_path_factory):
-    with closing(Cluster(tmp_path_factory.mktemp("cluster"), 3)) as cluster:
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"), 3, _IDLE_CHEAPLY)) as cluster:
         yield cluster.address
