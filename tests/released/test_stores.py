@@ -1,0 +1,94 @@
+"""Stores that releases wrote, which every later release opens whole.
+
+Each archive holds a store, and what was read from it when it was new. They are never rewritten.
+`python -m tests.released.test_stores` adds those that the present format lacks: one for each
+set of groups that a method writes, and a partial run.
+"""
+
+import hashlib
+import io
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import compstat_dist as cs
+from compstat_dist.api.catalog import METHODS
+from compstat_dist.results.run import snapshot_of
+from compstat_dist.store.layout import FORMAT_VERSION
+from compstat_dist.store.verify import faults
+from tests.contract.cases import CASES
+from tests.stores import arrays
+
+HERE = Path(__file__).parent
+ARCHIVES = sorted(HERE.glob("format-*/*.zip"))
+each_archive = pytest.mark.parametrize(
+    "archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+
+
+def digests(source):
+    return {
+        path: hashlib.sha256(json.dumps(values.tolist()).encode()).hexdigest()[:16]
+        for path, values in arrays(source).items()
+    }
+
+
+def unpacked(archive, folder):
+    shutil.unpack_archive(archive, folder)
+    return folder / "run.zarr", json.loads((folder / "read.json").read_text("utf-8"))
+
+
+@each_archive
+def test_it_opens_whole(archive, tmp_path):
+    store, read = unpacked(archive, tmp_path)
+    run = cs.open_run(store)
+    assert run.status == read["status"]
+    assert digests(store) == read["arrays"]
+    assert list(faults(snapshot_of(run))) == []
+    then = pd.read_csv(io.StringIO(read["summary"]), index_col=0, dtype={0: str})
+    now = run.summary().loc[then.index, then.columns]
+    pd.testing.assert_frame_equal(now, then, check_index_type=False, check_dtype=False, rtol=1e-6)
+    assert run.status in repr(run)
+
+
+@pytest.mark.slow
+@each_archive
+def test_it_can_be_reported(archive, tmp_path):
+    run = cs.open_run(unpacked(archive, tmp_path)[0])
+    assert "<img" in run.report(tmp_path / "report.html").read_text("utf-8")
+
+
+def test_every_method_has_an_archive():
+    assert {path.stem.partition(".")[0] for path in ARCHIVES} == set(METHODS)
+
+
+def pack(target, folder):
+    run = cs.open_run(folder / "run.zarr")
+    read = {"status": run.status, "arrays": digests(run), "summary": run.summary().to_csv()}
+    (folder / "read.json").write_text(json.dumps(read, indent=1), "utf-8")
+    if not Path(f"{target}.zip").exists():
+        shutil.make_archive(target, "zip", folder)
+
+
+def add_archives():
+    home, layouts = HERE / f"format-{FORMAT_VERSION}", set()
+    for name, case in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
+            count = max(2, min(case.count // 10, 2000 if case.counter == "simulations" else 64))
+            tree = case.run(count, **options).tree
+            if (layout := (case.method, *sorted(tree.children))) not in layouts:
+                layouts.add(layout)
+                pack(home / f"{case.method}.{name}", Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
+        CASES["abc-scalar"].run(10**6, simulations=3000, **options)
+        pack(home / "abc_rejection.partial", Path(folder))
+
+
+if __name__ == "__main__":
+    add_archives()

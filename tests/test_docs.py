@@ -1,0 +1,79 @@
+"""The manual's code runs, and its links lead somewhere.
+
+A page's `python` blocks make one script. A `py` block needs a server or a package that the tests
+lack, and is only compiled.
+"""
+
+import os
+import re
+import shlex
+import shutil
+from importlib import import_module
+
+import pytest
+
+from compstat_dist.api.catalog import METHODS
+from tests.processes import ROOT, compstat, python, write
+
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.S | re.M)
+
+
+def each(pages, slow=()):
+    cases = [pytest.param(p, id=p.stem, marks=[pytest.mark.slow] * (p in slow)) for p in pages]
+    return pytest.mark.parametrize("page", cases)
+
+
+@each([page for page in PAGES if blocks(page, "python")], slow=PAGES[1:])
+def test_the_code_runs_without_doubts(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    script = write(tmp_path / "page.py", "\n".join(blocks(page, "python")))
+    finished = python(script, cwd=tmp_path, env=os.environ | {"MPLBACKEND": "agg"})
+    if page.stem != "simulation":  # whose power study has tiny p-values
+        assert "DiagnosticWarning" not in finished.stderr
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("compstat "):
+            finished = compstat(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
+            assert finished.returncode == 0, finished.stderr
+
+
+@each([page for page in PAGES if blocks(page, "py")])
+def test_fragments_are_python(page):
+    assert compile("\n".join(blocks(page, "py")), page.name, "exec").co_names
+
+
+@each(PAGES)
+def test_links_lead_somewhere(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings}
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in prose(README)] == []
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_can_be_chosen_and_has_its_plots_listed(method):
+    assert f"`{method}`" in prose(ROOT / "docs/choosing.md")
+    rows = [line.split("|") for line in prose(ROOT / "docs/results.md").splitlines()]
+    (kinds,) = [row[2] for row in rows if len(row) == 4 and f"`{method}`" in row[1]]
+    family = import_module(f"compstat_dist.results.families.{method}")
+    assert tuple(re.findall(r"`(\w+)`", kinds)) == family.PLOTS
