@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from compstat_dist.api.catalog import require_known
 from compstat_dist.engine.driver import execute
 from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import OPTION_NAMES, Options
+from compstat_dist.engine.options import Options
 from compstat_dist.engine.task import in_user_code
-from compstat_dist.errors import InputError, suggestion, warn
+from compstat_dist.errors import warn
 from compstat_dist.results.run import Run
 
 _preparing: ContextVar[str | None] = ContextVar("preparing", default=None)
@@ -22,12 +23,7 @@ class _Prepared(BaseException):
 
 def launch(job: Job, options: Mapping[str, Any]) -> Run:
     """Run `job` under the options that every method takes, and issue its warnings."""
-    for name in options:
-        if name not in OPTION_NAMES:
-            known = [*job.settings, *job.counts, *job.functions, *OPTION_NAMES]
-            raise InputError(
-                f"{job.method.name} has no argument {name!r}. {suggestion(name, known)}"
-            )
+    require_known(job.method.name, options)
     if _preparing.get() == job.method.name:
         raise _Prepared(job, Options(**options))
     run = Run(*execute(job, Options(**options)))

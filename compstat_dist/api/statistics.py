@@ -1,8 +1,6 @@
 """Checking the statistic of a resampling method, and binding it to the data."""
 
-import inspect
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,6 +11,7 @@ from compstat_dist.methods.resampling.data import Data, Sample, Samples
 from compstat_dist.methods.resampling.named import NAMED, Named, as_floats, value_of
 from compstat_dist.methods.resampling.simulated import Simulations
 from compstat_dist.methods.resampling.user_statistic import UserStatistic
+from compstat_dist.models.calls import misfit_of
 
 
 def name_of(statistic: Any) -> str | None:
@@ -112,7 +111,7 @@ def bind_function(
 ) -> UserStatistic:
     statistic, count = UserStatistic(function, data, role, singly), len(data.sources)
     keywords = {"axis": -1} if statistic.takes_axis else {}
-    if misfit := _misfit(function, count, keywords):
+    if misfit := misfit_of(function, count, **keywords):
         raise InputError(
             f"{role} will be called with {_some(count, 'sample')}, but it takes {misfit}. "
             "It needs one argument for each sample in data."
@@ -123,7 +122,7 @@ def bind_function(
 def bind_simulator(
     simulator: Any, several: bool, study: Study, statistic: Any, errors: Any, finite: bool
 ) -> Simulations:
-    if not callable(simulator) or (misfit := _misfit(simulator, 2, {})):
+    if not callable(simulator) or (misfit := misfit_of(simulator, 2)):
         problem = f"takes {misfit}" if callable(simulator) else f"is {simulator!r}"
         raise InputError(f"simulator must be a function of (data, rng), but it {problem}.")
     if name := name_of(statistic):
@@ -132,20 +131,6 @@ def bind_simulator(
     data = Samples(study.samples)
     own = errors and bind_function(errors, data, "standard_error", singly=True)
     return Simulations(simulator, several, bind_function(statistic, data, singly=True), own)
-
-
-def _misfit(function: Callable[..., Any], count: int, keywords: dict[str, Any]) -> str | None:
-    """Why `function` cannot take those arguments, if it cannot."""
-    try:
-        # A decorator written in Python may supply arguments itself, so only its own count.
-        signature = inspect.signature(function, follow_wrapped=not inspect.isfunction(function))
-    except (TypeError, ValueError):  # some compiled functions have none
-        return None
-    try:
-        signature.bind(*range(count), **keywords)
-    except TypeError as error:
-        return f"{signature}: {error}"
-    return None
 
 
 def _some(count: int, noun: str) -> str:

@@ -1,7 +1,6 @@
 """From a job file, or a table and flags, to the call of a method."""
 
 import hashlib
-import inspect
 import json
 import re
 import tomllib
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compstat_dist.api.catalog import METHODS, find_method
+from compstat_dist.api.catalog import METHODS, find_method, parameters_of, require_known
 from compstat_dist.cli.references import resolve
 from compstat_dist.cli.table_arguments import with_tables
 from compstat_dist.engine.options import OPTION_NAMES
@@ -84,12 +83,8 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     function = find_method(method)
-    own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
-    known = [*(parameter.name for parameter in own), *OPTION_NAMES, *READING_NAMES]
-    for key in keys:
-        if key not in known:
-            raise InputError(f"{method} has no argument {key!r}. {suggestion(key, known)}")
-    for parameter in own:
+    require_known(method, keys, READING_NAMES)
+    for parameter in parameters_of(method):
         if parameter.default is parameter.empty and parameter.name not in keys:
             raise InputError(f"{method} needs the argument {parameter.name!r}; add it to the job.")
     if isinstance(keys.get("store"), str) and "://" in keys["store"]:

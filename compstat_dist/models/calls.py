@@ -3,6 +3,7 @@
 No result stands without them, so one that raises stops the run, whatever `on_error` says.
 """
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from itertools import repeat
 from typing import Any
@@ -27,6 +28,20 @@ def show(theta: Mapping[str, Any]) -> str:
         f"{name} = {np.array2string(np.asarray(value), threshold=20, separator=', ')}"
         for name, value in theta.items()
     )
+
+
+def misfit_of(function: Callable[..., Any], count: int, **keywords: Any) -> str | None:
+    """Why `function` cannot take those arguments, if it cannot."""
+    try:
+        # A decorator written in Python may supply arguments itself, so only its own count.
+        signature = inspect.signature(function, follow_wrapped=not inspect.isfunction(function))
+    except (TypeError, ValueError):  # some compiled functions have none
+        return None
+    try:
+        signature.bind(*range(count), **keywords)
+    except TypeError as error:
+        return f"{signature}: {error}"
+    return None
 
 
 def user_error(role: str, error: Exception, theta: Mapping[str, Any]) -> UserCodeError:

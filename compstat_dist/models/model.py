@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.calls import Draws, Theta, call, each_theta
+from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
@@ -60,8 +60,8 @@ class Model:
         self.log_likelihood, self.simulator, self.gradient = log_likelihood, simulator, gradient
         self.constraint, self.derived = constraint, derived
         for role in _ROLES:
-            if (function := getattr(self, role)) is not None and not callable(function):
-                raise InputError(f"{role} must be a function, not {function!r}.")
+            if (function := getattr(self, role)) is not None:
+                _require_function(role, function)
         if not isinstance(vectorized, bool | np.bool_):
             raise InputError(f"vectorized must be true or false, not {vectorized!r}.")
         self.prior, self.vectorized = dict(prior), bool(vectorized)
@@ -72,6 +72,17 @@ class Model:
     def __repr__(self) -> str:
         parts = [role for role in _ROLES if getattr(self, role)]
         return f"Model({', '.join(self.prior)}; {', '.join(parts) or 'prior only'})"
+
+
+def _require_function(role: str, function: Any) -> None:
+    if not callable(function):
+        raise InputError(f"{role} must be a function, not {function!r}.")
+    wanted = ("theta", "rng") if role == "simulator" else ("theta",)
+    if misfit := misfit_of(function, len(wanted)):
+        raise InputError(
+            f"{role} must be a function of ({', '.join(wanted)}), but it takes {misfit}. theta is "
+            "a dict of the parameters; data reach the function as a closure or a global."
+        )
 
 
 def _checked_priors(prior: Mapping[str, Any]) -> list[Prior]:

@@ -38,3 +38,11 @@ def test_circular_priors_have_one_turn_about_their_location(family):
     row = cs.mcmc(model, draws=300, warmup=300, seed=1, scheduler="sync").summary().loc["x"]
     assert abs(row["estimate"] - line.mean()) < 4 * row["mcse"]
     assert row["sd"] == pytest.approx(line.std(), rel=0.1)
+
+
+def test_a_function_with_other_arguments_is_refused_before_any_run():
+    prior = {"mu": stats.norm()}
+    with pytest.raises(cs.InputError, match=r"simulator must be a function of \(theta, rng\)"):
+        cs.Model(prior, simulator=lambda theta: 0)
+    with pytest.raises(cs.InputError, match=r"takes \(theta, data\).*closure"):
+        cs.Model(prior, log_likelihood=lambda theta, data: 0)

@@ -186,3 +186,8 @@ def test_an_unknown_interval_is_refused():
 def test_numbers_in_other_forms_are_taken(data, columns):
     run = cs.bootstrap(data, "mean", columns=columns, n_resamples=9, scheduler="sync")
     assert run.summary().loc["statistic", "estimate"] == 3.75
+
+
+def test_another_library_s_keyword_is_answered_with_ours():
+    with pytest.raises(cs.InputError, match=r"no argument 'random_state'\. Did you mean 'seed'"):
+        cs.bootstrap(X, "mean", random_state=1)
