@@ -21,6 +21,7 @@ SUITES = (
     "mcmc",
     "fitting",
     "inla",
+    "optimisation",
     "scaling",
     "footprint",
     "cluster",

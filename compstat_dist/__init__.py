@@ -33,6 +33,7 @@ if _TYPE_CHECKING:
     from compstat_dist.api.mcmc import mcmc, parallel_tempering
     from compstat_dist.api.monte_carlo import monte_carlo_test
     from compstat_dist.api.nested import nested_sampling
+    from compstat_dist.api.optimisation import bayes_optimize
     from compstat_dist.api.permutation import permutation_test
     from compstat_dist.api.rejection_sampling import rejection_sample
     from compstat_dist.api.simulate import simulate
@@ -54,6 +55,7 @@ _HOMES = {
     "abc_coverage": "api.abc",
     "abc_rejection": "api.abc",
     "abc_smc": "api.abc",
+    "bayes_optimize": "api.optimisation",
     "bootstrap": "api.bootstrap",
     "compare": "results.comparison",
     "cross_validate": "api.cross_validation",
@@ -92,6 +94,7 @@ __all__ = [
     "abc_coverage",
     "abc_rejection",
     "abc_smc",
+    "bayes_optimize",
     "bootstrap",
     "compare",
     "cross_validate",

@@ -108,6 +108,17 @@ def test_coin_fit(example):
     assert found == pytest.approx([0.8, 0.12649, 0.5006, 0.9636], abs=5e-5)
 
 
+def test_tuning_is_as_good_as_a_grid_of_fifty_times_the_calls(example):
+    rows, error = example("tuning"), run_path(ROOT / "examples/tuning.py")["error"]
+    grid = [
+        error({"bumps": bumps, "width": width, "penalty": penalty})
+        for bumps in range(2, 31, 2)
+        for width in np.geomspace(0.01, 1, 20)
+        for penalty in np.geomspace(1e-8, 100, 10)
+    ]
+    assert rows["best"]["estimate"] < 1.01 * min(grid)
+
+
 def test_bimodal(example):
     """Modes at ±6 with weights 0.8 and 0.2."""
     row = next(iter(example("bimodal").values()))

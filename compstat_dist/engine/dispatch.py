@@ -61,6 +61,7 @@ class Dispatcher:
             if isinstance(window, IndependentBlocks):
                 patience = 2 * seconds
                 size = max(1, min(size, -(-window.remaining() // slots)))  # share out the end
+            size = 1 if window.round.costly else size
             full = window.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
             if (piece := window.take(size, head_only=full)) is None:
                 return

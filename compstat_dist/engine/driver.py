@@ -126,6 +126,8 @@ class _Driver:
             # The signal may have reached the user's child processes too, and spoilt these.
             for task, outcome in () if self._signals.received else outcomes:
                 dispatcher.accept(window, task, outcome)
+                if round_.costly:
+                    self._commit_due = 0.0
         if dispatcher.window is not None:
             self._ledger.end_round(dispatcher.window.round.number)
             dispatcher.window = None

@@ -37,6 +37,7 @@ class Round:
     shared: Any = None  # input for every block, sent once to each worker; not to be changed there
     carries: Sequence[State] | None = None
     phase: str = ""  # shown in progress; blocks of one phase should cost about the same
+    costly: bool = False  # each block is a task of its own, and is committed as soon as it is back
 
 
 class Failure(TypedDict):

@@ -205,6 +205,17 @@ def validation(**arguments):
     return lambda: {"estimator": NoisyMean(), "X": np.zeros((60, 1)), "y": VALUES[:60]} | arguments
 
 
+def rough_hill(theta, rng):
+    if theta["x"] > 0.8:
+        raise ValueError("too far")
+    return rng.normal(-((theta["x"] - 0.3) ** 2) - np.log(theta["n"] / 9) ** 2 / 20, 0.01)
+
+
+def noisy_search():
+    bounds = {"x": (0, 1), "n": (1, 100, "integer", "log")}
+    return {"function": rough_hill, "bounds": bounds, "direction": "maximize", "on_error": "record"}
+
+
 SMC_RESULT = ("posterior", "sample_stats", "particle", "evidence", "unadjusted")
 
 
@@ -272,6 +283,7 @@ CASES = {
     "likelihood": Case(
         "maximum_likelihood", "starts", 12, spread_fit, ("fit", "optima", "profile")
     ),
+    "optimise": Case("bayes_optimize", "evaluations", 26, noisy_search, ("surrogate", "kernel")),
     "inla": Case("inla", "draws", 4000, latent_counts),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),

@@ -7,7 +7,7 @@ import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.results.families import family_of
-from compstat_dist.results.plots import chains, curves, draws, resampling, states
+from compstat_dist.results.plots import chains, curves, draws, resampling, search, states
 from compstat_dist.results.plots.canvas import Figure
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.store.standing import extent_of
@@ -31,6 +31,8 @@ _KINDS: dict[str, tuple[Callable[[Subject, Figure], None], tuple[str, ...]]] = {
     "null": (resampling.null, ("replicates",)),
     "convergence": (resampling.convergence, ("trace",)),
     "predictions": (resampling.predictions, ("predictions",)),
+    "best": (search.best_so_far, ("evaluations",)),
+    "evaluations": (search.evaluations, ("evaluations",)),
     "simulations": (partial(draws.marginals, group="simulations"), ("simulations",)),
 }
 _OF_SEVERAL = ("pairs", "forest")

@@ -1,0 +1,1 @@
+"""Bayesian optimisation. Inside this package the function is a *loss*, to be minimised."""
