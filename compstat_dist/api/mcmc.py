@@ -16,6 +16,7 @@ from compstat_dist.methods.mcmc.starts import checked_initial
 from compstat_dist.methods.mcmc.sweep import build_sweep, listed_kernels, with_gradient
 from compstat_dist.methods.mcmc.tempering import Tempering
 from compstat_dist.methods.mcmc.walker import Course
+from compstat_dist.models.labels import EVIDENCE_ROWS
 from compstat_dist.models.model import (
     Model,
     parameters,
@@ -106,8 +107,9 @@ def parallel_tempering(
 
     The summary has a row for each parameter, and `log_evidence` by stepping stones (Xie and
     others, 2011), which needs the likelihood's constants. That row also gives the least
-    `swap_rate`, the `round_trips` and the `barrier`. Where a failure is recorded under
-    `on_error="record"`, the likelihood counts as zero.
+    `swap_rate`, the `round_trips` and the `barrier`. `log_evidence_path` is a check on it by path
+    sampling, with a `discretization` error. Where a failure is recorded under `on_error="record"`,
+    the likelihood counts as zero.
 
     >>> from scipy import stats
     >>> model = Model(
@@ -124,7 +126,7 @@ def parallel_tempering(
             "Leave it out, or use mcmc."
         )
     course = _course(model, "parallel_tempering", kernel, 1)
-    refuse_names(model, ["log_evidence"])
+    refuse_names(model, EVIDENCE_ROWS)
     for parameter in parameters(model):
         if not parameter.proper:
             raise InputError(

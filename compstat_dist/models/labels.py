@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+EVIDENCE_ROWS = ("log_evidence", "log_evidence_path")
+
 
 def label_of(name: str, index: Sequence[object]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name

@@ -8,6 +8,7 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
+from compstat_dist.models.labels import EVIDENCE_ROWS
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 
@@ -191,7 +192,7 @@ def derive(model: Model, draws: Draws, watch: Callable[[Any], Any] = lambda f: f
             require_layout(layout_of(row, 0), layout_of(rows[0], 0))
         columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     for name, values in columns.items():
-        if require_name("derived", name) in (*model.prior, *STORE_NAMES, "log_evidence"):
+        if require_name("derived", name) in (*model.prior, *STORE_NAMES, *EVIDENCE_ROWS):
             raise InputError(f"derived: the name {name!r} is taken; rename that quantity.")
         if values.shape[:1] != (count,) or not values.size:
             raise InputError(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -32,6 +33,70 @@ def stepping_stone(
             influence[:, filled : filled + piece.shape[1]] = weights.sum(axis=-1)
             filled += piece.shape[1]
     return float(log_ratios.sum()), influence
+
+
+class Path(NamedTuple):
+    estimate: float
+    discretization: float  # the likely size of the error from having so few rungs
+    influence: np.ndarray  # as for `stepping_stone`
+
+
+def path_sampling(betas: np.ndarray, pieces: Callable[[], Iterable[np.ndarray]]) -> Path:
+    """log Z as the integral over beta of the mean log-likelihood (Gelman and Meng, 1998).
+
+    The arguments are those of `stepping_stone`. The prior's rung may hold -inf: the integral then
+    starts from the rest of the prior. Where the log-likelihood's variance overflows, all is NaN.
+
+    The discretisation error is a third of the larger change from leaving out the odd or the even
+    inner rungs, which is Richardson's estimate for a rule of second order. With no inner rung, it
+    is half the gap between the bounds that a rising integrand sets.
+    """
+    with np.errstate(all="ignore"):
+        counts, totals, squares = np.zeros((3, len(betas)))
+        for piece in pieces():
+            counts += (piece > -np.inf).sum(axis=(0, 1))
+            totals += piece.sum(axis=(0, 1), where=piece > -np.inf)
+        means = totals / counts
+        for piece in pieces():
+            squares += np.square(piece - means).sum(axis=(0, 1), where=piece > -np.inf)
+        variances, possible = squares / counts + 1e-300, counts / counts[-1]
+        integral, by_mean, by_log_variance = _integral(betas, means, variances)
+        series = []
+        for piece in pieces():
+            gaps = piece - means
+            terms = by_mean * gaps + by_log_variance * (gaps * (gaps / variances) - 1)
+            terms[..., 0] += 1  # for the log of the share that is possible
+            series.append((terms / possible).sum(axis=-1, where=piece > -np.inf))
+        error, rungs = (means[-1] - means[0]) / 2, np.arange(len(betas))
+        if len(betas) > 2:
+            halves = ((rungs % 2 == odd) | (rungs % rungs[-1] == 0) for odd in (0, 1))
+            coarse = [_integral(betas[k], means[k], variances[k])[0] for k in halves]
+            error = np.abs(np.subtract(coarse, integral)).max() / 3
+        estimate = integral + np.log(possible[0]) if np.isfinite(variances).all() else np.nan
+    return Path(float(estimate), float(abs(error) + 0 * estimate), np.concatenate(series, axis=1))
+
+
+def _integral(
+    betas: np.ndarray, means: np.ndarray, variances: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The integral of the means, and its derivatives by them and by the log variances.
+
+    Between two rungs the mean is taken for a − b / (beta + c), as it is in a normal model. Its
+    slope is the variance, so the ratio of the two variances gives c. Equal ones give a trapezoid.
+    """
+
+    def upper_share(x: np.ndarray) -> np.ndarray:
+        size = np.maximum(abs(x), 1e-4)
+        share = (1 - size * np.exp(-size) / -np.expm1(-size)) / -np.expm1(-size)
+        return 0.5 + x / size * (share - 0.5)
+
+    steps, bends = np.diff(betas), -np.diff(np.log(variances)) / 2
+    upper = steps * upper_share(bends)
+    by_mean = np.append(steps * upper_share(-bends), 0.0) + np.append(0.0, upper)
+    by_bend = (
+        steps * np.diff(means) * (upper_share(bends + 0.01) - upper_share(bends - 0.01)) / 0.02
+    )
+    return float(by_mean @ means), by_mean, np.diff(by_bend, prepend=0.0, append=0.0) / 2
 
 
 def log_mean(logs: np.ndarray) -> tuple[float, float]:

@@ -89,16 +89,34 @@ def sample(mixture: Mixture, components: np.ndarray, rng: np.random.Generator) -
 
 
 def fit_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> Mixture:
-    """By EM, halving components for as long as that predicts a held-out quarter better.
+    """The mixture of `select_mixture`."""
+    return select_mixture(x, weights, cells)[0]
 
-    The same test decides how far correlations are shrunk, which matters in many dimensions.
-    """
+
+def refit_mixture(mixture: Mixture, shrinkage: float, x: np.ndarray) -> Mixture:
+    """Two steps of EM from `mixture`, for equally weighted points like those it was fitted to."""
+    x, weights, floor = _prepared(x, np.ones(len(x)), mixture.cells)
+    return _Fit(x, weights, floor, mixture.cells, shrinkage).refine(mixture, 2)
+
+
+def _prepared(x: np.ndarray, weights: np.ndarray, cells: int) -> tuple[np.ndarray, ...]:
+    """The points and weights to fit, and the floor of each variance."""
     step = -(-len(x) // _MOST_POINTS)
     x, weights = x[::step], weights[::step] + 1e-12 * weights.max()
     # A few heavy points must not become the whole fit (Ionides, 2008).
     weights = np.minimum(weights, weights.mean() * len(x) ** (1 / 3))
     floor = np.square(1e-9 * x.std(axis=0) + 1e-15 * np.abs(x).max(axis=0)) + 1e-200
     floor[:cells] += _CELL_VARIANCE
+    return x, weights, floor
+
+
+def select_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> tuple[Mixture, float]:
+    """By EM, halving components for as long as that predicts a held-out quarter better.
+
+    The same test decides how far correlations are shrunk, which matters in many dimensions. That
+    shrinkage is returned too.
+    """
+    x, weights, floor = _prepared(x, weights, cells)
     whole = np.ones((1, len(x)))
     held = np.arange(len(x)) % 4 == 3
 
@@ -107,7 +125,7 @@ def fit_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> Mixture:
         return float(np.average(densities, weights=weights[held]))
 
     if len(x) < 8:
-        return _Fit(x, weights, floor, cells, 1.0).maximise(whole)
+        return _Fit(x, weights, floor, cells, 1.0).maximise(whole), 1.0
     fits = [_Fit(x[~held], weights[~held], floor, cells, s) for s in (1.0, 0.7, 0.3, 0.05, 0.0)]
     singles = [fit.maximise(whole[:, ~held]) for fit in fits]
     chosen = int(np.argmax([score(single) for single in singles]))
@@ -130,7 +148,7 @@ def fit_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> Mixture:
                 best, best_score, shrinkage = mixture, found, fit.shrinkage
             if len(mixture.shares) <= count:
                 break
-    return _Fit(x, weights, floor, cells, shrinkage).refine(best, 3)
+    return _Fit(x, weights, floor, cells, shrinkage).refine(best, 3), shrinkage
 
 
 class _Fit(NamedTuple):

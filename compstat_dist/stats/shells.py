@@ -5,10 +5,13 @@ and so through a plateau (Fowlie, Handley and Su, 2021).
 """
 
 import math
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import digamma, polygamma
+
+_POINTS_A_NAT = 60  # live ones for each nat of an epoch, which leaves some 30 families at its end
+_SHORTEST_EPOCH = 3.0
 
 
 def log_shells(live: np.ndarray, log_volume: float) -> tuple[np.ndarray, float]:
@@ -30,10 +33,30 @@ def log_share(hits: int, draws: int) -> tuple[float, float]:
     return float(digamma(hits + 1) - digamma(draws + 1)), float(variance)
 
 
-class Lives(NamedTuple):
-    live: np.ndarray
-    born: np.ndarray  # the deaths before each point's birth
-    family: np.ndarray  # shared by points with a recent common ancestor
+class Genealogy:
+    """`born` counts the deaths before a point's birth. `parent` is a `number`, or else -1.
+
+    In the end all points descend from a few, which would leave nothing to measure a variance by. So
+    the run is cut into epochs, and each point that is alive as one begins founds a family.
+    """
+
+    def __init__(
+        self, live: np.ndarray, born: np.ndarray, number: np.ndarray, parent: np.ndarray
+    ) -> None:
+        self._live, points = live, np.arange(len(live))
+        parents = np.where(parent < 0, points, np.argsort(number)[parent])
+        depth, nats = np.cumsum(1 / live), max(_SHORTEST_EPOCH, np.median(live) / _POINTS_A_NAT)
+        cuts = np.unique([0, *depth.searchsorted(np.arange(nats, depth[-1], nats)), len(live)])
+        spells = []
+        for epoch, (start, stop) in enumerate(pairwise(cuts)):
+            founders = np.where(born < start, points, parents)
+            while ((earlier := founders[founders]) != founders).any():
+                founders = earlier
+            own = np.flatnonzero((born < stop) & (points >= start))
+            ends = np.maximum(born[own], start), np.minimum(own + 1, stop)
+            spells.append([*ends, own < stop, epoch * len(live) + founders[own]])
+        self._starts, self._stops, self._dies, labels = np.concatenate(spells, axis=1)
+        self._families = np.unique(labels, return_inverse=True)[1]
 
     def errors(self, terms: np.ndarray) -> tuple[float, float]:
         """The standard error of Σ terms if new points are independent, and that by family.
@@ -45,9 +68,8 @@ class Lives(NamedTuple):
         sums over families still are.
         """
         later = np.append(np.cumsum(terms[:0:-1])[::-1], 0.0)
-        effects = terms - later / (self.live - 1).clip(1)
-        effects[self.live == 1] = 0.0  # the last death is certain
-        risked = np.append(0.0, np.cumsum(effects / self.live))
-        charges = effects - (risked[1:] - risked[self.born])
-        sums = np.bincount(self.family, charges)
+        effects = np.where(self._live > 1, terms - later / (self._live - 1).clip(1), 0.0)
+        risked = np.append(0.0, np.cumsum(effects / self._live))
+        charges = self._dies * effects[self._stops - 1] - risked[self._stops] + risked[self._starts]
+        sums = np.bincount(self._families, charges)
         return math.sqrt(np.square(effects).sum()), math.sqrt(np.square(sums).sum())

@@ -20,12 +20,12 @@ def remaining(state: State) -> float:
 def bury(state: State, count: int, space: Space, tables: Tables) -> State:
     """Store the first `count` of the live points, which are in order of likelihood."""
     dead, live = take(state["live"], slice(count)), take(state["live"], slice(count, None))
-    alive = len(state["live"]["family"]) - np.arange(count)
+    alive = len(state["live"]["number"]) - np.arange(count)
     shells, log_volume = log_shells(alive, state["log_volume"])
     log_weight = dead["log_likelihood"] + shells
     columns = space.name(dead["values"]) | dead["derived"] | {"log_weight": log_weight}
     tables.append("particles", columns, ["particle"])
-    stats = {name: dead[name] for name in ("log_likelihood", "born", "family")}
+    stats = {name: dead[name] for name in ("log_likelihood", "born", "number", "parent")}
     tables.append("particle_stats", stats | {"live": alive}, ["particle"])
     return state | {
         "live": live,

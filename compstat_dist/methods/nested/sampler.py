@@ -14,10 +14,11 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.methods.failures import require_success, store_failures
 from compstat_dist.methods.mcmc.sampler import DRAW_DIMS
-from compstat_dist.methods.nested.births import CARRIED, bear, span_of
+from compstat_dist.methods.nested.births import bear, span_of
 from compstat_dist.methods.nested.moves import Gauge
+from compstat_dist.methods.nested.parents import choose, with_sides
 from compstat_dist.methods.nested.record import bury, publish, remaining
-from compstat_dist.methods.nested.tuning import first_tuning, fit_kernel, retune
+from compstat_dist.methods.nested.tuning import first_tuning, retune
 from compstat_dist.methods.protocol import (
     Method,
     Progress,
@@ -32,12 +33,10 @@ from compstat_dist.methods.simulation.groups import join, take
 from compstat_dist.models.model import layout_of, require_layout
 from compstat_dist.models.space import Space
 from compstat_dist.stats.shells import log_share
-from compstat_dist.stats.weights import effective_size
 
 _MOST_DRAWS = 256  # from the prior for each live point, in search of a positive likelihood
 _FEWEST_FOUND = 10
 _MOST_GROWTH = 16  # of the live points, on a plateau
-_FAMILIES = 30  # effective ones among the live points, below which each point founds a new one
 _BULK = math.log(100)  # the evidence left over that gathered, where the posterior's bulk begins
 
 
@@ -52,13 +51,13 @@ class Nested(Method):
     batch: int
 
     name = "nested_sampling"
-    version = 1
+    version = 2
 
     def start(self) -> State:
         state: State = {"round": 0, "arrived": [], "live": None, "entropy": None, "stop": None}
-        state |= {"attempts": 0, "calls": 0, "draws": 0, "found": 0, "dead": 0, "families": 0}
+        state |= {"attempts": 0, "calls": 0, "draws": 0, "found": 0, "dead": 0, "births": 0}
         state |= {"threshold": -math.inf, "log_volume": 0.0, "log_evidence": -math.inf}
-        state["tuning"] = first_tuning(self.space.size)
+        state |= {"tuning": first_tuning(self.space.size), "fits": [None, None]}
         return self._ordered(state, self.live_points)
 
     def plan(self, state: State) -> Round | None:
@@ -95,13 +94,16 @@ class Nested(Method):
             tables.append("prior", self.space.name(values[None]), DRAW_DIMS)
         found = state["found"] + sum(len(block["points"]["values"]) for block in blocks)
         draws = state["draws"] + state["order"]["count"]
-        state = _with_born(state, blocks, np.arange(state["found"], found))
-        known = {"draws": draws, "found": found, "families": found}
+        numbers = np.arange(state["found"], found)
+        state = _with_born(
+            state, blocks, {"parent": np.full(len(numbers), -1), "side": numbers % 2}
+        )
+        known = {"draws": draws, "found": found}
         return state | known | {"log_volume": log_share(found, draws)[0]}
 
     def _after_chains(self, state: State, blocks: list[Rows], tables: Tables) -> State:
         order = state["order"]
-        state = _with_born(state, blocks, order["family"])
+        state = _with_born(state, blocks, order["inherited"])
         tally = {key: np.sum([b["tally"][key] for b in blocks], 0) for key in blocks[0]["tally"]}
         ends, kernel = take(state["live"], slice(-order["count"], None)), order["kernel"]
         tuning = retune(state["tuning"], Gauge(*kernel["gauge"]), order["starts"], ends, tally)
@@ -125,7 +127,7 @@ class Nested(Method):
             )
         live = take(state["live"], np.argsort(state["live"]["log_likelihood"], kind="stable"))
         state, levels = state | {"live": live}, live["log_likelihood"]
-        count, nobody = len(levels), live["position"][:0]
+        count, nobody = len(levels), take(live, slice(0))
         if count < wanted:
             return self._bred(state, wanted - count, nobody)
         dying = int(levels.searchsorted(levels[count - wanted + wanted // 3 - 1], "right"))
@@ -141,7 +143,7 @@ class Nested(Method):
             publish(tables, self._rng(state))
             return state | {"stop": stop, "order": None, "live": None}
         state = bury(state, dying, self.space, tables)
-        return self._bred(state, wanted - count + dying, live["position"][:dying])
+        return self._bred(state, wanted - count + dying, take(live, slice(dying)))
 
     def _draws_lacking(self, state: State) -> int:
         """Enough, most likely, to complete the live points."""
@@ -155,27 +157,13 @@ class Nested(Method):
         order = {"count": count, "attempts": state["attempts"], "kernel": None, "searching": True}
         return state | {"order": order | chains}
 
-    def _bred(self, state: State, count: int, dead: np.ndarray) -> State:
-        """Order `count` points. At most half of the live ones are parents, and the rest guide."""
-        live, alive = state["live"], len(state["live"]["family"])
-        sizes = np.unique(live["family"], return_counts=True)[1]
-        if effective_size(sizes) < min(_FAMILIES, self.live_points / 8):
-            live = live | {"family": state["families"] + np.arange(alive)}
-            state = state | {"live": live, "families": state["families"] + alive}
-        parents, guides = np.split(
-            self._rng(state).permutation(alive), [min(count, -(-alive // 2))]
-        )
-        parents = np.resize(parents, count)
-        tuning = state["tuning"] | ({"steps": self.steps} if self.steps else {})
-        return self._ordered(
-            state,
-            count,
-            kernel=fit_kernel(tuning, live, live["position"][guides], dead),
-            starts={name: live[name][parents] for name in CARRIED},
-            family=live["family"][parents],
-            threshold=state["threshold"],
-            searching=remaining(state) > _BULK,
-        )
+    def _bred(self, state: State, count: int, dead: Rows) -> State:
+        rng = self._rng(state)
+        state = state | {"live": with_sides(state["live"], rng)}
+        chains, fits = choose(state, count, dead, rng)
+        chains["kernel"]["steps"] = self.steps or chains["kernel"]["steps"]
+        chains |= {"threshold": state["threshold"], "searching": remaining(state) > _BULK}
+        return self._ordered(state | {"fits": fits}, count, **chains)
 
     def progress(self, state: State) -> Progress:
         """The total is a guess: the rounds that it would take if no better point were found."""
@@ -192,7 +180,7 @@ class Nested(Method):
         return facts | {"parameters": list(self.space.model.prior), "coordinates": self.space.size}
 
 
-def _with_born(state: State, blocks: list[Rows], family: np.ndarray) -> State:
+def _with_born(state: State, blocks: list[Rows], inherited: Rows) -> State:
     """The state with the blocks' points among the live ones, at the end."""
     parts = [block["points"] for block in blocks if len(block["points"]["values"])]
     if not parts:
@@ -200,5 +188,9 @@ def _with_born(state: State, blocks: list[Rows], family: np.ndarray) -> State:
     first = state["live"] or parts[0]
     for part in parts:
         require_layout(layout_of(part["derived"], 1), layout_of(first["derived"], 1))
-    born = join(parts) | {"family": family, "born": np.full(len(family), state["dead"])}
-    return state | {"live": join([state["live"], born]) if state["live"] else born}
+    numbers = state["births"] + np.arange(len(inherited["side"]))
+    born = (
+        join(parts) | inherited | {"number": numbers, "born": np.full_like(numbers, state["dead"])}
+    )
+    live = join([state["live"], born]) if state["live"] else born
+    return state | {"live": live, "births": state["births"] + len(numbers)}

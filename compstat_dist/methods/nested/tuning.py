@@ -1,23 +1,16 @@
-"""The kernel of a round, from the live points and from how the earlier rounds' chains moved.
-
-No chain's kernel depends on its own start or path. A proposal fitted to the start would favour
-leaving it, which biases the evidence more with every dimension.
-"""
+"""The length of a round's chains, and their moves' shares and sizes, from the earlier rounds."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from compstat_dist.methods.nested.moves import DRIFT, JUMP, MOVES, Gauge
 from compstat_dist.methods.protocol import Rows, State
-from compstat_dist.stats.mixtures import fit_mixture
 
-_MEMORY = 0.1  # the correlation between a chain's ends that its length aims at
+_MEMORY = 0.05  # the correlation between a chain's ends that its length aims at
 _ACCEPTANCE = np.array([0.0, 0.25, 0.25, 0.4])
 _LEAST_SHARE = 0.03
 _FADE = 0.5  # of the tallies, in a round
-_GUIDES_A_COORDINATE = 25  # short of which the newly dead serve as guides too
 
 
 def most_steps(size: int) -> int:
@@ -31,26 +24,14 @@ def first_tuning(size: int) -> State:
     return tuning | blank | {"stretch": 1.0, "memory": 0.0}
 
 
-def fit_kernel(tuning: State, live: Rows, guides: np.ndarray, dead: np.ndarray) -> dict[str, Any]:
-    """`guides` are the positions of the live points that start no chain; `dead` end at the best."""
-    lacking = _GUIDES_A_COORDINATE * guides.shape[1] + 20 - len(guides)
-    guides = np.concatenate([guides, dead[::-1][: max(0, lacking)]])
-    low, centre, high = np.quantile(live["position"], [0.1, 0.5, 0.9], axis=0)
-    spread = np.where(high > low, high - low, 1.0)
-    return {name: tuning[name] for name in ("shares", "sizes", "steps")} | {
-        "mixture": tuple(fit_mixture(guides, np.ones(len(guides)))),
-        "guides": guides,
-        "gauge": (centre, spread, np.sort(live["log_likelihood"])),
-    }
-
-
 def retune(tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows) -> State:
     """The next tuning. Its `memory` is the largest correlation that this round left, less noise."""
     before, after = (gauge(rows["position"], rows["log_likelihood"]) for rows in (starts, ends))
-    variance = np.concatenate([before, after]).var(axis=0)
+    before, after = before - before.mean(axis=0), after - after.mean(axis=0)
+    variance = np.square([before, after]).mean(axis=(0, 1))
     varies = variance > 1e-12
     unit = 2 * np.where(varies, variance, 1.0)
-    correlation = (1 - np.square(after - before).mean(axis=0) / unit)[varies].max(initial=-1.0)
+    correlation = (2 * (before * after).mean(axis=0) / unit)[varies].max(initial=-1.0)
     noise = math.sqrt(2 * math.log(len(unit)) / len(before))
     memory = float(correlation - noise * (1 - correlation**2)) if varies.any() else 1.0
 
@@ -61,7 +42,7 @@ def retune(tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows) -
     rates = (travel + 1e-3) / (tried[:, None] + 1)  # at which each move renews each feature
     shares = _best_shares(rates)
     # Those rates are of single steps. The stretch allows for the chains that stick for longer.
-    change = math.log(_MEMORY) / math.log(min(max(memory, 0.05), 0.9))
+    change = math.log(_MEMORY) / math.log(min(max(memory, 0.01), 0.9))
     most, least = most_steps(len(unit) - 1), _steps_at(float((shares @ rates).min()))
     stretch = max(1.0, min(tuning["stretch"] * min(change, 3.0) ** 0.5, most / least))
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from compstat_dist.results.particles import particle_rows
 from compstat_dist.results.table import Row, describe_estimate, label_of
-from compstat_dist.stats.shells import Lives, log_share
+from compstat_dist.stats.shells import Genealogy, log_share
 from compstat_dist.stats.weights import normalise
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "prior_posterior", "pairs", "forest")
-_STICKY = 0.5  # a correlation between the ends of a round's chains
+_STICKY = 0.4  # a correlation between the ends of a round's chains
 _STICKY_ROUNDS = 4
 _INFLATION = 2.0  # of the error by families, over that of independent points
 _ROUGH = 1.0  # an error of log_evidence
@@ -20,14 +20,17 @@ _POINTS_A_COORDINATE = 10
 _FEW_FOUND = 100
 
 
-def _lives(snapshot: Snapshot) -> Lives:
-    return Lives(*(snapshot.read(f"particle_stats/{name}") for name in Lives._fields))
+def _genealogy(snapshot: Snapshot) -> Genealogy:
+    names = "live", "born", "number", "parent"
+    return Genealogy(*(snapshot.read(f"particle_stats/{name}") for name in names))
 
 
-def _evidence_errors(snapshot: Snapshot, lives: Lives, weights: np.ndarray) -> tuple[float, float]:
+def _evidence_errors(
+    snapshot: Snapshot, genealogy: Genealogy, weights: np.ndarray
+) -> tuple[float, float]:
     """If new points were independent, and as it is."""
     _, variance = log_share(snapshot.result["found"], snapshot.result["draws"])
-    alone, related = lives.errors(weights)
+    alone, related = genealogy.errors(weights)
     return math.sqrt(variance + alone**2), math.sqrt(variance + max(alone, related) ** 2)
 
 
@@ -36,7 +39,7 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     result = snapshot.result
     if not result["stop"]:
         return {"log_evidence": {}}
-    rows, lives = particle_rows(snapshot, level), _lives(snapshot)
+    rows, genealogy = particle_rows(snapshot, level), _genealogy(snapshot)
     weights, log_evidence = normalise(snapshot.read("particles/log_weight"))
     for name in snapshot.names("posterior"):
         column = snapshot.read(f"particles/{name}")
@@ -45,10 +48,12 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
             if 0 < row["sd"] < math.inf:
                 values = np.where(weights > 0, column[:, *index], row["estimate"])
                 terms = weights * (values - row["estimate"]) / row["sd"]
-                row["mcse"] = row["sd"] * max(lives.errors(terms))
+                row["mcse"] = row["sd"] * max(genealogy.errors(terms))
     levels = snapshot.read("particle_stats/log_likelihood")
     information = max(0.0, float((weights * (levels - log_evidence)).sum()))
-    evidence = describe_estimate(log_evidence, _evidence_errors(snapshot, lives, weights)[1], level)
+    evidence = describe_estimate(
+        log_evidence, _evidence_errors(snapshot, genealogy, weights)[1], level
+    )
     return rows | {
         "log_evidence": evidence | {"information": information, "calls": result["calls"]}
     }
@@ -89,7 +94,7 @@ def _start(snapshot: Snapshot) -> Iterator[str]:
 
 def _chains(snapshot: Snapshot) -> Iterator[str]:
     weights, _ = normalise(snapshot.read("particles/log_weight"))
-    alone, error = _evidence_errors(snapshot, _lives(snapshot), weights)
+    alone, error = _evidence_errors(snapshot, _genealogy(snapshot), weights)
     if snapshot.length("rounds/steps"):
         steps, correlation = (snapshot.read(f"rounds/{name}") for name in ("steps", "correlation"))
         sticky = correlation > _STICKY
@@ -104,7 +109,8 @@ def _chains(snapshot: Snapshot) -> Iterator[str]:
         elif error > _INFLATION * alone > 1e-9:
             yield (
                 f"Related points fared so alike that the error of log_evidence is "
-                f"{error / alone:.1f} times that of independent ones, and is itself uncertain. {mend}."
+                f"{error / alone:.1f} times that of independent ones, and is itself uncertain. "
+                f"{mend}."
             )
     if error > _ROUGH:
         wanted = snapshot.settings["live_points"] * math.ceil(4 * error**2)

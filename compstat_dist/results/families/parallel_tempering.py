@@ -13,7 +13,7 @@ from compstat_dist.results.chains import (
 )
 from compstat_dist.results.table import Row, describe_estimate
 from compstat_dist.stats.convergence import LEAST_DRAWS, LEAST_ESS, mean_error, mixing
-from compstat_dist.stats.evidence import stepping_stone
+from compstat_dist.stats.evidence import path_sampling, stepping_stone
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = (
@@ -34,18 +34,27 @@ _R_HAT = 1.05
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     rows = parameter_rows(snapshot, level)
-    rows["log_evidence"] = {}
+    rows |= {"log_evidence": {}, "log_evidence_path": {}}
     if snapshot.length(_LADDER):
         betas, result = snapshot.read("ladder/beta"), snapshot.result
         estimate, influence = stepping_stone(betas, partial(snapshot.scan, _LADDER))
-        constant = influence.shape[1] >= LEAST_DRAWS and np.ptp(influence) == 0
-        error = 0.0 if constant else mean_error(influence)
-        rows["log_evidence"] = describe_estimate(estimate, error, level) | {
+        rows["log_evidence"] = describe_estimate(estimate, _error(influence), level) | {
             "swap_rate": min(result["swap_rates"]),
             "round_trips": sum(result["round_trips"]),
             "barrier": result["barrier"],
         }
+        estimate, gap, influence = path_sampling(betas, partial(snapshot.scan, _LADDER))
+        error = _error(influence)
+        row = describe_estimate(estimate, math.hypot(error, gap), level)
+        rows["log_evidence_path"] = row | {"mcse": error, "discretization": gap}
     return rows
+
+
+def _error(influence: np.ndarray) -> float:
+    if not np.isfinite(influence).all():
+        return math.nan
+    constant = influence.shape[1] >= LEAST_DRAWS and np.ptp(influence) == 0
+    return 0.0 if constant else mean_error(influence)
 
 
 def warnings(snapshot: Snapshot) -> list[str]:

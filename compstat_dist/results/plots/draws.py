@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from compstat_dist.models.labels import EVIDENCE_ROWS
 from compstat_dist.results.plots.canvas import (
     BLUE,
     GREY,
@@ -19,7 +20,7 @@ from compstat_dist.results.plots.canvas import (
 )
 from compstat_dist.results.plots.subject import Subject
 
-FIGURES_OF_MERIT = ["log_evidence", "log_likelihood", "aic", "bic"]  # on scales of their own
+FIGURES_OF_MERIT = [*EVIDENCE_ROWS, "log_likelihood", "aic", "bic"]  # on scales of their own
 _PAIRS, _MOST_PAIRS, _DOTS = 5, 12, 4000
 _FOREST, _COLUMN = 150, 50  # rows in all, and in one column
 
