@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from compstat_dist.engine.task import Result
-from compstat_dist.engine.window import result_weight
+from compstat_dist.engine.window import weight
 
 _TASK_SECONDS = 0.25  # dask spends a few milliseconds on each task
 _TASK_BYTES = 2 * 2**20
@@ -33,11 +33,11 @@ class Sizer:
     largest: int = 0
 
     def observe(self, result: Result, fed: float = 0.0) -> None:
-        """`fed` is the bytes that each block was sent."""
+        """`fed` is the bytes that each block was sent. A carry costs the same in any task."""
         count = result.stop - result.start
         self.blocks = 0.7 * self.blocks + count
         self.seconds = 0.7 * self.seconds + result.seconds
-        self.bytes = 0.7 * self.bytes + result_weight(result) + fed * count
+        self.bytes = 0.7 * self.bytes + weight([result.rows, result.failures]) + fed * count
         self.largest = max(self.largest, count)
 
     def size(self, seconds: float) -> int:

@@ -1,5 +1,6 @@
 """Covariance matrices, checked, and held as roots: `root @ root.T` is the matrix."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ def covariance_root(name: str, given: Any, size: int, unit: str) -> np.ndarray:
     array([[2.],
            [0.]])
     """
+    number = given.item() if type(given) is np.ndarray and not given.ndim else given
+    if isinstance(number, float) and 0 < number < math.inf:  # a filter may ask at every step
+        sd = math.sqrt(number)
+        return np.array([[sd]]) if size == 1 else sd * np.eye(size)
     matrix = finite_array(name, given)
     if matrix.shape not in ((), (size,), (size, size)):
         raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.models.numbers import numbers
 
+_REMEMBERED = 10_000  # steps, for the many filters that pass over one series
 _EVEN = 1e-6  # steps that differ by less than this share are of one length
 
 
@@ -40,16 +41,22 @@ class Series:
         self.columns, self._present = self.seen.shape[1], self.seen.sum(axis=1)
         gaps = np.diff(self.times, prepend=self.t0)[int(self.t0 == first) :]
         self.uneven = bool(len(gaps) and np.ptp(gaps) > _EVEN * gaps.max())
+        self._steps: dict[int, Step] = {}
 
     def __len__(self) -> int:
         return len(self.times)
 
     def step(self, index: int) -> Step:
+        if known := self._steps.get(index):
+            return known
         y, time = self.values[index], self.times.item(index)
         if y.ndim:
             y.flags.writeable = False
         start = self.times.item(index - 1) if index else self.t0
-        return Step(y, time, start, time - start, self._present.item(index))
+        step = Step(y, time, start, time - start, self._present.item(index))
+        if index < _REMEMBERED:
+            self._steps[index] = step
+        return step
 
     def known(self, index: int) -> np.ndarray:
         """The values of one row that are not missing."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 SCHEMES = ("systematic", "stratified", "multinomial")
+_LAST_OFFSET = 1 - 1e-6  # which rounding cannot turn into 1 beside any count
 
 
 def resample(
@@ -16,12 +17,16 @@ def resample(
     >>> np.bincount(resample(np.array([0.9, 0.0, 0.1]), 10, np.random.default_rng(1)))
     array([9, 0, 1])
     """
+    edges = weights.cumsum()
+    if scheme == "systematic":  # in linear time, from how many points lie below each edge
+        edges = edges / edges[-1]
+        edges *= count
+        edges -= min(rng.random(), _LAST_OFFSET)
+        return np.bincount(np.ceil(edges, edges).astype(np.intp))[:count].cumsum()
     if scheme == "multinomial":  # sorted uniforms, from their exponential spacings
         points = np.cumsum(rng.standard_exponential(count + 1))
         points = points[:-1] / points[-1]
     else:
-        offsets = rng.random({"systematic": 1, "stratified": count}[scheme])
-        points = (np.arange(count) + offsets) / count
-    edges = np.cumsum(weights)
+        points = (np.arange(count) + rng.random(count)) / count
     last = np.searchsorted(edges, edges[-1])  # rounding may put a point on the final edge
     return np.minimum(np.searchsorted(edges, points * edges[-1], side="right"), last)

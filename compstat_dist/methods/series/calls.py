@@ -73,7 +73,10 @@ class GaussianParts:
         if not callable(self._noise):
             return self._noise
         matrix = called("transition_cov", self._noise, step.start, step.dt)
-        return state_root(f"transition_cov({step.start:g}, {step.dt:g})", matrix, self.space)
+        try:
+            return state_root("transition_cov", matrix, self.space)
+        except InputError:  # the name takes longer to write than a small root to find
+            return state_root(f"transition_cov({step.start:g}, {step.dt:g})", matrix, self.space)
 
 
 def _rows(role: str, result: Any, shape: tuple[int, ...]) -> np.ndarray:

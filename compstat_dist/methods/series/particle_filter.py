@@ -19,35 +19,49 @@ PATH_DIMS = ("time", "state")
 
 
 class _Runner:
-    """Its `records` have, for each time, the log density, the ESS, the mean and the variance."""
+    """Its `records` have a row for each time: the log density, the ESS, means and variances."""
 
     def __init__(self, model: Propagation, design: Design, paths: int, kept: State) -> None:
+        from compstat_dist.methods.series.weight_kernels import moments
+
         genealogy = Genealogy(kept.get("genealogy")) if paths else None
         self._cloud, self._paths = Cloud(model, design, kept.get("cloud"), genealogy), paths
-        self._earlier: list[np.ndarray] = kept.get("records", [])
-        self._records: list[tuple[Any, ...]] = []
+        self._moments, self._earlier = moments, kept.get("records")
+        self._scalars: list[tuple[float, float]] = []
+        self._states: list[np.ndarray] = []
 
     def step(self, index: int, rng: np.random.Generator) -> None:
         cloud = self._cloud
-        if cloud.ess:
-            gained = cloud.step(index, rng)
-            self._records.append((gained, cloud.ess, *_moments(cloud.x, cloud.weights)))
+        if not cloud.ess:
+            return
+        gained = cloud.step(index, rng)
+        x, weights = cloud.x.astype(float, copy=False), cloud.weights
+        found = np.empty(2 * x.shape[1])
+        if not self._moments(x, weights, found):  # a state of no weight may be anything
+            x, weights = x[weights > 0], weights[weights > 0]
+            if not self._moments(x, weights, found):
+                raise CallError("transition", "returned a state that is NaN or infinite")
+        self._scalars.append((gained, cloud.ess))
+        self._states.append(found)
 
-    def _columns(self) -> list[np.ndarray]:
-        new = list(map(np.array, zip(*self._records, strict=True)))
-        if new and self._earlier:
-            return list(map(np.concatenate, zip(self._earlier, new, strict=True)))
-        return new or self._earlier
+    def _records(self) -> Any:
+        if not self._scalars:
+            return self._earlier
+        new = np.hstack([np.array(self._scalars), np.array(self._states)])
+        return new if self._earlier is None else np.concatenate([self._earlier, new])
 
     def kept(self) -> State:
         genealogy = self._cloud.genealogy
-        kept = {"cloud": self._cloud.kept(), "records": self._columns()}
+        kept = {"cloud": self._cloud.kept(), "records": self._records()}
         return kept | {"genealogy": genealogy and genealogy.kept()}
 
     def result(self, rng: np.random.Generator) -> Rows:
-        cloud, (gains, ess, mean, variance) = self._cloud, self._columns()
+        cloud, records = self._cloud, self._records()
         if not cloud.ess:
-            return {"lost_at": len(gains) - 1}
+            return {"lost_at": len(records) - 1}
+        size = cloud.x.shape[1]
+        columns = records[:, 0], records[:, 1], records[:, 2:-size], records[:, -size:]
+        gains, ess, mean, variance = map(np.ascontiguousarray, columns)
         result = {"gains": gains, "filtered": {"mean": mean, "variance": variance, "ess": ess}}
         if cloud.genealogy:
             smoothed = cloud.genealogy.smoothed(cloud.weights)
@@ -56,21 +70,9 @@ class _Runner:
         return result
 
 
-def _moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    mean = weights.dot(x)
-    if not math.isfinite(sum(mean.tolist())):  # a state of no weight may be anything
-        x, weights = x[weights > 0], weights[weights > 0]
-        if not np.isfinite(x).all():
-            raise CallError("transition", "returned a state that is NaN or infinite")
-        mean = weights.dot(x)
-    deviations = x - mean
-    deviations *= deviations
-    return mean, weights.dot(deviations)
-
-
 class ParticleFilter(Replicated):
     name = "particle_filter"
-    version = 1
+    version = 2
 
     def __init__(
         self, space: AnyStateSpace, series: Series, design: Design, replicates: int, paths: int

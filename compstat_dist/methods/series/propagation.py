@@ -18,6 +18,7 @@ from compstat_dist.models.numbers import numbers
 from compstat_dist.models.series import Series, Step
 from compstat_dist.models.state_space import AnyStateSpace, GaussianStateSpace, StateSpace
 
+_FLOAT = np.dtype(float)
 PROPOSALS = ("auto", "bootstrap", "guided")
 Moved = tuple[np.ndarray, np.ndarray | None]  # states, and log weights unless nothing was seen
 
@@ -62,11 +63,13 @@ class _Simulated:
             x, self._ratios = _proposed(called("proposal", self._proposal, x, y, start, dt, rng), x)
         elif dt:
             moved = called("transition", self._transition, x, start, dt, rng)
-            x = _states("transition", moved, count, x.shape[1])
+            usual = type(moved) is np.ndarray and moved.shape == x.shape and moved.dtype is x.dtype
+            usual = usual and moved.flags.c_contiguous
+            x = moved if usual else _states("transition", moved, count, x.shape[1])
         if not present:
             return x, None
         gains = called("log_observation", self._observation, y, x, time)
-        if type(gains) is not np.ndarray or gains.shape != (count,) or gains.dtype != np.float64:
+        if type(gains) is not np.ndarray or gains.shape != (count,) or gains.dtype is not _FLOAT:
             gains = self._summed(gains, count, index)
         return x, gains if self._ratios is None else gains + self._ratios
 

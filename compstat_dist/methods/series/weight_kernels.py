@@ -1,0 +1,63 @@
+"""Compiled passes over a filter's weights. With few particles, each saves several NumPy calls."""
+
+import math
+
+import numpy as np
+
+from compstat_dist.methods.resampling.compiler import kernel
+
+
+@kernel
+def add_gains(log_weights: np.ndarray, gains: np.ndarray) -> float:
+    """Add the `gains`, then take away the largest sum and return it: NaN if any is NaN or +inf."""
+    largest, usable = -math.inf, True
+    for i in range(len(gains)):
+        log_weights[i] = total = log_weights[i] + gains[i]
+        largest = max(largest, total)
+        usable &= total < math.inf
+    if not usable:
+        return math.nan
+    if largest > -math.inf:
+        for i in range(len(gains)):
+            log_weights[i] -= largest
+    return largest
+
+
+def _normalise(weights: np.ndarray) -> tuple[float, float]:
+    """Make them sum to 1. Return the log of the sum that they had, and their effective size."""
+    total = squares = 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+        squares += weights[i] * weights[i]
+    if total == 0:
+        return -math.inf, 0.0
+    inverse = 1 / total
+    for i in range(len(weights)):
+        weights[i] *= inverse
+    return math.log(total), total * total / squares
+
+
+def _moments(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> bool:
+    """`out` gets the means and then the variances. False if some state is not finite."""
+    count, size = x.shape
+    if size == 1:
+        values, mean, variance = x.reshape(count), 0.0, 0.0
+        for i in range(count):
+            mean += weights[i] * values[i]
+        for i in range(count):
+            variance += weights[i] * (values[i] - mean) ** 2
+        out[0], out[1] = mean, variance
+        return math.isfinite(mean)
+    out[:] = 0
+    for i in range(count):
+        for j in range(size):
+            out[j] += weights[i] * x[i, j]
+    for i in range(count):
+        for j in range(size):
+            out[size + j] += weights[i] * (x[i, j] - out[j]) ** 2
+    return math.isfinite(out[:size].sum())
+
+
+# Sums may be taken several terms at a time, in an order that the count alone decides.
+normalise = kernel(_normalise, fastmath={"reassoc"})
+moments = kernel(_moments, fastmath={"reassoc"})
