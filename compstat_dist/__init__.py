@@ -20,6 +20,7 @@ if _TYPE_CHECKING:
     from compstat_dist import kernels, latent
     from compstat_dist.api.abc import abc_coverage, abc_rejection, abc_smc
     from compstat_dist.api.bootstrap import bootstrap
+    from compstat_dist.api.calibration import pmmh, smc2
     from compstat_dist.api.cross_validation import cross_validate
     from compstat_dist.api.filters import (
         ensemble_filter,
@@ -37,6 +38,7 @@ if _TYPE_CHECKING:
     from compstat_dist.api.permutation import permutation_test
     from compstat_dist.api.rejection_sampling import rejection_sample
     from compstat_dist.api.simulate import simulate
+    from compstat_dist.api.smc import smc
     from compstat_dist.api.submit import submit
     from compstat_dist.models.model import Model
     from compstat_dist.models.priors import Flat
@@ -71,9 +73,12 @@ _HOMES = {
     "parallel_tempering": "api.mcmc",
     "particle_filter": "api.filters",
     "permutation_test": "api.permutation",
+    "pmmh": "api.calibration",
     "read_table": "tables.reading",
     "rejection_sample": "api.rejection_sampling",
     "simulate": "api.simulate",
+    "smc": "api.smc",
+    "smc2": "api.calibration",
     "submit": "api.submit",
     "unscented_filter": "api.filters",
 }
@@ -112,9 +117,12 @@ __all__ = [
     "parallel_tempering",
     "particle_filter",
     "permutation_test",
+    "pmmh",
     "read_table",
     "rejection_sample",
     "simulate",
+    "smc",
+    "smc2",
     "submit",
     "unscented_filter",
 ]

@@ -82,7 +82,7 @@ def mcmc(
         raise InputError(f"pointwise must be true or false, not {pointwise!r}.")
     if pointwise:
         require_model(model, "pointwise", "log_likelihood")
-    settings = _settings(course, draws, chains, warmup, ess, pointwise)
+    settings = chain_settings(course, draws, chains, warmup, ess, pointwise)
     starts = checked_initial(initial, course.space, settings.chains)
     own = {"thin": course.thin, "pointwise": pointwise}
     return _launch(Chains(course, settings, starts), kernel, own, {"initial": starts}, options)
@@ -134,7 +134,7 @@ def parallel_tempering(
                 "improper, and so has no evidence either. Give it a proper prior, or use mcmc."
             )
     rungs = whole_number("temperatures", temperatures, least=2)
-    method = Tempering(course, _settings(course, draws, chains, warmup, ess), rungs)
+    method = Tempering(course, chain_settings(course, draws, chains, warmup, ess), rungs)
     return _launch(method, kernel, {"temperatures": rungs}, {}, options)
 
 
@@ -146,7 +146,7 @@ def _course(model: Model, method: str, kernel: Any, thin: int) -> Course:
     return Course(space, steps, with_gradient(steps, space), whole_number("thin", thin))
 
 
-def _settings(
+def chain_settings(
     course: Course, draws: Any, chains: Any, warmup: Any, ess: Any, pointwise: bool = False
 ) -> Settings:
     chains, patient = whole_number("chains", chains), warmup is None

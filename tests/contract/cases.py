@@ -311,6 +311,10 @@ CASES = {
         series.STATES,
     ),
     "particles": Case("particle_filter", "replicates", 70, series.counts, series.STATES),
+    "pmmh": Case("pmmh", "draws", 150, series.calibration(**series.CHAINS), series.STATES),
+    "smc2": Case("smc2", None, 0, series.calibration(draws=64, particles=3)),
+    "smc-scalar": Case("smc", None, 0, lambda: spread_fit() | {"draws": 1000}),
+    "smc-gradient": Case("smc", None, 0, lambda: {"model": chains(True, slopes)()["model"]}),
     "tempering-scalar": Case(
         "parallel_tempering", "draws", 400, chains(False, chains=2, temperatures=4)
     ),

@@ -1,6 +1,7 @@
 """The arguments of the cases on time series: uneven times, and holes in the data."""
 
 import numpy as np
+from scipy import stats
 
 import compstat_dist as cs
 
@@ -37,3 +38,22 @@ def counts():
         lambda n, rng: rng.poisson(2, (n, 2)), births, lambda y, x, t: -abs(y + 2 - x)
     )
     return {"state_space": space, "particles": 50, "trajectories": 2} | holed(12)
+
+
+def build(theta):
+    if theta["error"] > 2.5:
+        raise ValueError("too wide")
+    return cs.StateSpace(
+        lambda n, rng: rng.poisson(theta["start"], (n, 2)),
+        births,
+        lambda y, x, t: -abs(y + 2 - x) / theta["error"] - np.log(2 * theta["error"]),
+    )
+
+
+CHAINS = {"chains": 2, "warmup": 100, "particles": 20, "states": True}
+
+
+def calibration(**arguments):
+    prior = {"start": stats.gamma(2), "error": stats.gamma(3, scale=0.4)}
+    model = cs.Model(prior, derived=lambda theta: {"variance": 2 * theta["error"] ** 2})
+    return lambda: {"prior": model, "build": build, "on_error": "record"} | holed(10) | arguments

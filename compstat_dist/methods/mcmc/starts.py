@@ -110,10 +110,17 @@ def prior_scales(space: Space, rng: np.random.Generator) -> np.ndarray:
         return np.where(np.isfinite(high - low) & (high > low), (high - low) / 2, 1.0)
 
 
-def prepare(course: Course, initial: Initial, count: int, pointwise: bool, work: Work) -> Rows:
+def prepare(
+    course: Course,
+    initial: Initial,
+    count: int,
+    pointwise: bool,
+    work: Work,
+    likelihood: Likelihood | None = None,
+) -> Rows:
     """The starts, and all else that is drawn or checked before the first iteration."""
     ((_, rng),) = list(work)
-    space, likelihood = course.space, Likelihood(course.space, work, moved=course.moved)
+    space, likelihood = course.space, likelihood or course.likelihood(work)
     likelihood.searching = len(initial) < len(space.parameters)
     starts, copies = find_starts(space, likelihood, initial, count, rng)
     if starts is None:

@@ -27,6 +27,9 @@ class Course:
     moved: list[str]
     thin: int
 
+    def likelihood(self, work: Work, observations: int = 0) -> Likelihood:
+        return Likelihood(self.space, work, observations, self.moved)
+
     @property
     def statistics(self) -> dict[str, type]:
         return {name: kind for step in self.steps for name, kind in step.statistics.items()}
@@ -76,7 +79,7 @@ class Walker:
         self._course, self._leg, self._work, self._shown = course, leg, work, shown
         self._attempts, self._sums = leg.attempts + first, dict(kept["sums"])
         self._origin = leg.window.iterations.start if leg.window.kind == "sample" else 0
-        self._likelihood = Likelihood(space, work, leg.layout["observations"], course.moved)
+        self._likelihood = course.likelihood(work, leg.layout["observations"])
         self._likelihood.searching = leg.window.kind not in SETTLED
         self._target: Any = BatchTarget(space, self._likelihood, beta)
         self.point, memories = Point(*kept["point"]), kept["memory"]

@@ -7,7 +7,15 @@ import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.results.families import family_of
-from compstat_dist.results.plots import chains, curves, draws, resampling, search, states
+from compstat_dist.results.plots import (
+    chains,
+    curves,
+    draws,
+    resampling,
+    search,
+    sequential,
+    states,
+)
 from compstat_dist.results.plots.canvas import Figure
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.store.standing import extent_of
@@ -27,6 +35,9 @@ _KINDS: dict[str, tuple[Callable[[Subject, Figure], None], tuple[str, ...]]] = {
     "marginals": (curves.marginals, ("marginals",)),
     "effects": (curves.effects, ("effects",)),
     "profile": (curves.profile, ("profile",)),
+    "smoothed": (states.states, ("smoothed",)),
+    "generations": (sequential.generations, ("generations",)),
+    "evidence": (sequential.evidence, ("evidence",)),
     "bootstrap": (resampling.bootstrap, ("replicates",)),
     "null": (resampling.null, ("replicates",)),
     "convergence": (resampling.convergence, ("trace",)),

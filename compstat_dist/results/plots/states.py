@@ -22,7 +22,8 @@ _COLOURS = {"filtered": BLUE, "smoothed": ORANGE}
 
 def states(subject: Subject, figure: Figure) -> None:
     """The observations have panels of their own, since they need not be on the states' scale."""
-    take, count = subject.snapshot.take, subject.snapshot.specs["filtered/mean"].shape[1]
+    take, specs = subject.snapshot.take, subject.snapshot.specs
+    count = specs["filtered/mean" if "filtered/mean" in specs else "smoothed/mean"].shape[1]
     places = subject.places("observed_data", _POINTS)
     observed = subject.elements("observed_data", places, ["y"])
     labels = {f"x[{state}]": state for state in range(count)}

@@ -1,0 +1,1 @@
+"""Sequential Monte Carlo over parameters: by tempering, and by observation."""
