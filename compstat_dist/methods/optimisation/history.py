@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 _ROUNDING = 1e-9  # of a loss; two that differ by less are the same
+_PENALTY = 1e4  # times the range of the other losses
 _COARSE_REPEATS = 3  # losses such as counts may agree by chance, so one repeat is not enough
 
 
@@ -17,7 +18,12 @@ class History(NamedTuple):
 
     @property
     def usable(self) -> np.ndarray:
-        return np.isfinite(self.losses)
+        """Those that are finite, and not a penalty that towers over all the other losses."""
+        finite = np.isfinite(self.losses)
+        levels = np.unique(self.losses[finite]) / 2  # halved, so that differences are finite
+        if len(levels) > 3 and (levels[-1] - levels[0]) / _PENALTY > levels[-2] - levels[0]:
+            return finite & (self.losses / 2 < levels[-1])
+        return finite
 
     @property
     def varies(self) -> bool:

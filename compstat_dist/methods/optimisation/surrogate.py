@@ -47,7 +47,7 @@ def fit_losses(places: np.ndarray, losses: np.ndarray, noisy: bool) -> Surrogate
         fit = fit if fit.misfit < exact.misfit else exact
     rows = _chosen(gaps, _CONDITIONED)
     process = Process(places[rows], np.log1p(gaps[rows] / fit.offset), fit.scales, fit.nugget)
-    return Surrogate(process, losses.min(), size * fit.offset, bool(rough))
+    return Surrogate(process, losses.min(), float(size) * float(fit.offset), bool(rough))
 
 
 def fit_successes(places: np.ndarray, succeeded: np.ndarray) -> Classifier:

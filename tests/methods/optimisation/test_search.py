@@ -126,6 +126,12 @@ def test_huge_values_do_not_hide_the_small_ones():
     assert table(run)["value"].max() > 1e4 and bowl(run.summary()["estimate"]) < 1e-3
 
 
+@pytest.mark.parametrize("penalty", [1e10, sys.float_info.max])
+def test_a_huge_penalty_marks_a_region_as_infeasible(penalty):
+    run = search(lambda t: penalty if t["x"] + t["y"] > 1 else bowl(t), SQUARE, 28)
+    assert run.summary().loc["best", "estimate"] < 1e-4 and run.warnings == []
+
+
 def test_noise_does_not_flatter_the_best():
     run = search(noisy_bowl, SQUARE, 60)
     best, truth = run.summary().loc["best"], bowl(run.summary()["estimate"])
