@@ -41,7 +41,7 @@ class Coverage(Method):
     """A block is one pseudo-observed data set. Every worker holds the summaries of all."""
 
     name = "abc_coverage"
-    version = 1
+    version = 2
 
     def __init__(
         self, problem: Problem, epsilon: float | None, simulations: int, replicates: int
@@ -107,6 +107,7 @@ class Coverage(Method):
             others = others[np.argsort(distances[others], kind="stable")]
         else:
             others = others[distances[others] <= self.epsilon + distance_slack(self.epsilon, size)]
+            others = rng.permutation(others)  # the earliest would be shared, and so their errors
         kept = others[: self.problem.draws]
         draws = take(table["draws"], kept)
         if self.problem.adjust and len(kept):

@@ -52,3 +52,14 @@ def test_an_exact_method_is_seldom_blamed():
     runs = (check(coin(vectorized=True), 8, seed=seed, **options) for seed in range(100))
     pvalues = np.array([run.summary().loc["p", "pvalue"] for run in runs])
     assert np.mean(pvalues < 0.05) < 0.05 + 3 * np.sqrt(0.05 * 0.95 / 100)
+
+
+def test_fits_of_few_draws_raise_no_false_alarms():
+    """The data say nothing of these 200 parameters, so each one's fit is exact."""
+    model = cs.Model(
+        {"b": stats.norm(np.zeros(200))},
+        simulator=lambda t, rng: rng.normal(size=len(t["b"])),
+        vectorized=True,
+    )
+    check = cs.abc_coverage(model, 0.0, epsilon=1, draws=40, seed=1, scheduler="sync")
+    assert (check.summary()["pvalue"] < 0.05).mean() < 0.05 + 4 * np.sqrt(0.05 * 0.95 / 200)
