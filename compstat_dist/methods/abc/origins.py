@@ -12,7 +12,12 @@ from compstat_dist.methods.simulation.groups import Group, Propose, batches, der
 from compstat_dist.methods.simulation.outputs import each_result, rebuild
 from compstat_dist.methods.simulation.supplies import FromPrior
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import Model
+from compstat_dist.models.dependent import is_dependent
+from compstat_dist.models.model import Model, sample_prior
+
+_PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20
+_DEPENDENT_DRAWS = 250  # a dependent prior takes a millisecond a draw
+_PRIOR_STREAM = (0, 1)  # which no page of simulations has
 
 
 class Unknown(NamedTuple):
@@ -34,6 +39,12 @@ class Origin(Protocol):
     def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
         """The simulations of `work`, at parameters from `propose`, or else from the prior."""
 
+    def fresh_prior(self, work: Work) -> Draws:
+        """On a worker: the draws of the `prior` group, if this is the task to make them."""
+
+    def stored_prior(self, start: int) -> Draws:
+        """In the driver: those from `start` on that need no making."""
+
     def derive(self, draws: Draws, work: Work) -> Draws:
         """The derived quantities that `draws` lack."""
 
@@ -48,8 +59,20 @@ class Simulator:
     batched: bool
     page: int
 
-    def feed(self, start: int, stop: int) -> None:
-        """A worker has the model."""
+    def feed(self, start: int, stop: int) -> bool | None:
+        """A worker has the model, and needs to know only whether its task is a round's first."""
+        return start == 0 or None
+
+    def fresh_prior(self, work: Work) -> Draws:
+        assert self.model is not None
+        if not work.fed:
+            return {}
+        slow = any(map(is_dependent, self.model.prior.values()))
+        count = min(_prior_count(self.unknowns), _DEPENDENT_DRAWS if slow else _PRIOR_DRAWS)
+        return sample_prior(self.model, count, work.stream(*_PRIOR_STREAM))
+
+    def stored_prior(self, start: int) -> Draws:
+        return {}
 
     def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
         assert self.model is not None
@@ -66,6 +89,8 @@ class Simulator:
 
 class Shelf(Protocol):
     """A run of `simulate`, which only the driver can read."""
+
+    length: int
 
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
         """Parameters and outputs."""
@@ -87,6 +112,15 @@ class Stored:
     def feed(self, start: int, stop: int) -> tuple[int, Draws, Draws]:
         return start, *self.shelf.rows(start, stop)
 
+    def fresh_prior(self, work: Work) -> Draws:
+        return {}
+
+    def stored_prior(self, start: int) -> Draws:
+        if start >= (stop := min(_prior_count(self.unknowns), self.shelf.length)):
+            return {}
+        draws, _ = self.shelf.rows(start, stop)
+        return {one.name: draws[one.name] for one in self.unknowns}
+
     def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
         start, draws, parts = work.fed
         if not self.batched:
@@ -104,6 +138,10 @@ class Stored:
 
     def facts(self, count: int) -> dict[str, Any]:
         return self.shelf.facts(count)
+
+
+def _prior_count(unknowns: list[Unknown]) -> int:
+    return min(_PRIOR_DRAWS, max(16, _PRIOR_VALUES // sum(u.bounds[0].size for u in unknowns)))
 
 
 def _next_result(results: Iterator[Any], theta: Any, rng: np.random.Generator) -> Any:

@@ -97,11 +97,14 @@ class Sampler(Method):
         return self.comparison.feed(shared, blocks) if isinstance(shared, Request) else None
 
     def advance(self, shared: Request, carry: None, work: Work) -> tuple[None, Rows]:
-        if shared.pilot:
-            return None, run_pilot(self.comparison, shared, work)
         origin, extent = self.comparison.origin, Extent(self.comparison.target)
-        groups = self.comparison.run(shared, work, extent.is_open)
-        return None, self.gather(groups, shared, extent, lambda draws: origin.derive(draws, work))
+        if shared.pilot:
+            rows = run_pilot(self.comparison, shared, work)
+        else:
+            groups = self.comparison.run(shared, work, extent.is_open)
+            rows = self.gather(groups, shared, extent, lambda draws: origin.derive(draws, work))
+        opening = shared.pilot or not (self.problem.pilot or shared.offset)
+        return None, rows | {"prior": origin.fresh_prior(work) if opening else {}}
 
     def gather(
         self,
@@ -126,6 +129,7 @@ class Sampler(Method):
         return extent.rows() | {"near": join([p for p in pieces if len(p["number"])] or pieces)}
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
+        self._store_prior(stretch.rows[0].pop("prior", {}), tables)
         if stretch.round.number == PILOT_ROUND:
             start = state["piloted"]
             end = store_pilot(stretch, start, self.problem.pilot, tables)
@@ -140,6 +144,15 @@ class Sampler(Method):
         if stretch.round.number == PILOT_ROUND and end == self.problem.pilot:
             return self._replay(self._fit(state, tables), tables)
         return state
+
+    def _store_prior(self, fresh: Draws, tables: Tables) -> None:
+        """A first batch may be run twice, and stored simulations may have grown meanwhile."""
+        origin = self.comparison.origin
+        count = tables.length(f"prior/{origin.unknowns[0].name}")
+        if draws := fresh if fresh and not count else origin.stored_prior(count):
+            if not count:
+                tables.put("prior", {"chain": np.arange(1)}, ["chain"])
+            tables.append("prior", take(draws, None), ["chain", "draw"])
 
     def _fit(self, state: State, tables: Tables) -> State:
         metric, gaps = fit_to_pilot(self.problem, tables)

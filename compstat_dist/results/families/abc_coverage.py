@@ -8,7 +8,7 @@ from compstat_dist.results.table import Row, label_of, listed
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("forest",)
+PLOTS = ("ranks", "forest")
 _CHANCE = 0.01  # of a warning about a method that is right
 _FEW_DRAWS = 20  # among which any rank looks uniform
 _FEW_REPLICATES = 50

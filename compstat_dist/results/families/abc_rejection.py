@@ -8,6 +8,8 @@ from compstat_dist.results.table import Row, describe_draws, describe_estimate, 
 from compstat_dist.stats.ties import distance_slack
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("posterior", "prior_posterior", "distance", "pairs", "forest")
+
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     rows = {}

@@ -9,6 +9,7 @@ from compstat_dist.results.table import Row, describe_estimate
 from compstat_dist.stats.weights import effective_size, normalise
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("posterior", "prior_posterior", "distance", "tolerance", "pairs", "forest")
 _UNEVEN = 0.2  # effective draws for each one asked for, below which a few weights carry too much
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.results.families import family_of
 from compstat_dist.results.plots import (
+    abc,
     chains,
     curves,
     draws,
@@ -42,6 +43,9 @@ _KINDS: dict[str, tuple[Callable[[Subject, Figure], None], tuple[str, ...]]] = {
     "null": (resampling.null, ("replicates",)),
     "convergence": (resampling.convergence, ("trace",)),
     "predictions": (resampling.predictions, ("predictions",)),
+    "distance": (abc.distance, ("posterior",)),
+    "tolerance": (abc.tolerance, ("generations",)),
+    "ranks": (abc.ranks, ("ranks",)),
     "best": (search.best_so_far, ("evaluations",)),
     "evaluations": (search.evaluations, ("evaluations",)),
     "simulations": (partial(draws.marginals, group="simulations"), ("simulations",)),
