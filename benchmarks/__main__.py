@@ -19,6 +19,7 @@ SUITES = (
     "abc_smc",
     "abc_accuracy",
     "mcmc",
+    "evidence",
     "fitting",
     "inla",
     "optimisation",

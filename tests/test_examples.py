@@ -119,6 +119,14 @@ def test_tuning_is_as_good_as_a_grid_of_fifty_times_the_calls(example):
     assert rows["best"]["estimate"] < 1.01 * min(grid)
 
 
+def test_trend(example):
+    """The coefficients are normal and so is the noise, so the evidence is a normal density."""
+    trend = run_path(ROOT / "examples/trend.py")
+    powers = np.vander(trend["X"], 3)
+    marginal = stats.multivariate_normal(cov=4 * powers @ powers.T + trend["SD"] ** 2 * np.eye(12))
+    assert_near(example("trend")["log_evidence"], marginal.logpdf(trend["Y"]))
+
+
 def test_bimodal(example):
     """Modes at ±6 with weights 0.8 and 0.2."""
     row = next(iter(example("bimodal").values()))

@@ -21,6 +21,7 @@ _SPELT_ELSEWHERE = {
     "n_samples": "draws",
     "population_size": "draws",
     "nwalkers": "chains",
+    "nlive": "live_points",
     "tune": "warmup",
     "permutation_type": "kind",
 }

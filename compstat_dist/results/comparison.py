@@ -2,7 +2,8 @@
 
 It serves every method whose summary has a `log_evidence` row. Where that is not the density of the
 data, or the data are stored, the family says what it is of with `evidence_basis(snapshot)`: a dict
-whose entries must be equal in all the runs.
+whose entries must be equal in all the runs. `default_priors(snapshot)` names any parameters whose
+priors the user did not choose.
 """
 
 import math
@@ -13,7 +14,8 @@ import numpy as np
 
 from compstat_dist.errors import InputError, warn
 from compstat_dist.results.families import family_of
-from compstat_dist.results.run import as_run, snapshot_of
+from compstat_dist.results.run import Run, as_run, snapshot_of
+from compstat_dist.results.table import listed
 from compstat_dist.stats.weights import normalise
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _MENDS = {
     "data": "Fit every model to the same data.",
+    "responses": "Fit every model to the same rows of one response, untransformed.",
     "summaries": "Give every run the same summaries function; learned ones differ by model.",
     "distance": "Give every run the same distance.",
     "scales": "Each model's pilot gives its own. Scale the summaries yourself, alike in all.",
@@ -32,8 +35,9 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
     """Compare models by their evidence. `runs` maps names to runs, or to their stores.
 
     The DataFrame has a row a name: `log_evidence`, its `mcse`, the `log_bayes_factor` against the
-    best, and the model's `probability` if all were equally likely before. ABC runs must share their
-    data, summaries, distance and tolerance, and cannot be compared with runs on a likelihood.
+    best, and the model's `probability` if all were equally likely before. Runs of different
+    methods may be mixed, if their likelihoods are of the same data and keep their constants. ABC
+    runs must share their data, summaries, distance and tolerance, and be compared only with others.
 
     >>> import compstat_dist as cs
     >>> from scipy import stats
@@ -56,7 +60,7 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
         if "log_evidence" not in table.index:
             raise InputError(
                 f"{name!r} is a run of {snapshot.attributes['method']}, which gives no evidence. "
-                "Use a method whose summary has a log_evidence row."
+                "Use one whose summary has a log_evidence row, such as nested_sampling or smc."
             )
         rows.append(table.loc["log_evidence", ["estimate", "mcse"]].to_numpy())
         if math.isnan(rows[-1][0]):
@@ -82,6 +86,11 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
     for name, run in opened.items():
         if doubts := run.warnings:
             warn(f"The evidence of {name!r} comes from a doubtful run. {' '.join(doubts)}")
+    _warn_of_defaults(opened)
+    for name in table.index[np.isnan(error) & (evidence > -math.inf)]:
+        warn(
+            f"The Monte Carlo error of {name!r} is unknown, so its place may be chance. Run longer."
+        )
     best, second = np.argsort(-evidence, kind="stable")[:2]
     if evidence[best] - evidence[second] < 2 * (blur := math.hypot(error[best], error[second])):
         warn(
@@ -89,6 +98,21 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
             f"Carlo error of {blur:.2g}, so their order may be chance. Longer runs would tell."
         )
     return table
+
+
+def _warn_of_defaults(runs: Mapping[str, Run]) -> None:
+    """A wide prior costs a model evidence, unless every model has the same one (Lindley, 1957)."""
+    defaults: dict[str, list[str]] = {}
+    for name, run in runs.items():
+        snapshot = snapshot_of(run)
+        defaults[name] = getattr(family_of(snapshot), "default_priors", lambda _: [])(snapshot)
+    for name, labels in defaults.items():
+        if own := [one for one in labels if not all(one in other for other in defaults.values())]:
+            warn(
+                f"{name!r} has a default prior for {listed(own)}, which some other model lacks. "
+                "It is wide, and that counts against the model: ten times the width divides "
+                "a Bayes factor by about ten. Choose priors that say what sizes are plausible."
+            )
 
 
 def _require_one_basis(bases: dict[str, dict[str, Any]]) -> None:

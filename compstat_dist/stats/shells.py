@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import digamma, polygamma
 
-_POINTS_A_NAT = 60  # live ones for each nat of an epoch, which leaves some 30 families at its end
-_SHORTEST_EPOCH = 3.0
+_POINTS_A_NAT = 30  # live ones for each nat of an epoch, which leaves some 15 families at its end
+_SHORTEST_EPOCH = 6.0
 
 
 def log_shells(live: np.ndarray, log_volume: float) -> tuple[np.ndarray, float]:
@@ -56,7 +56,14 @@ class Genealogy:
             ends = np.maximum(born[own], start), np.minimum(own + 1, stop)
             spells.append([*ends, own < stop, epoch * len(live) + founders[own]])
         self._starts, self._stops, self._dies, labels = np.concatenate(spells, axis=1)
-        self._families = np.unique(labels, return_inverse=True)[1]
+        labels, self._families = np.unique(labels, return_inverse=True)
+        # An epoch's charges sum to zero, which takes Σ share² from their expected squares.
+        epochs, exposures = (
+            labels // len(live),
+            np.bincount(self._families, self._stops - self._starts),
+        )
+        shares = exposures / np.bincount(epochs, exposures)[epochs]
+        self._freedom = (1 - np.bincount(epochs, shares**2)).clip(0.5)[epochs]
 
     def errors(self, terms: np.ndarray) -> tuple[float, float]:
         """The standard error of Σ terms if new points are independent, and that by family.
@@ -72,4 +79,4 @@ class Genealogy:
         risked = np.append(0.0, np.cumsum(effects / self._live))
         charges = self._dies * effects[self._stops - 1] - risked[self._stops] + risked[self._starts]
         sums = np.bincount(self._families, charges)
-        return math.sqrt(np.square(effects).sum()), math.sqrt(np.square(sums).sum())
+        return math.sqrt(np.square(effects).sum()), math.sqrt((sums**2 / self._freedom).sum())

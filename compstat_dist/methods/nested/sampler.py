@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.errors import InputError
+from compstat_dist.errors import InputError, UserCodeError
 from compstat_dist.methods.failures import require_success, store_failures
 from compstat_dist.methods.mcmc.sampler import DRAW_DIMS
 from compstat_dist.methods.nested.births import bear, span_of
@@ -120,11 +120,7 @@ class Nested(Method):
         if fresh and state["found"] < wanted:
             return self._ordered(state, min(draws, self._draws_lacking(state)))
         if state["found"] < _FEWEST_FOUND:
-            raise InputError(
-                f"model: log_likelihood failed or was -inf at all but {state['found']} of "
-                f"{draws:,} draws from the prior, which leaves too few to start from. Check it, "
-                "narrow the prior to where the data are possible, or raise live_points."
-            )
+            raise _no_start(state, tables)
         live = take(state["live"], np.argsort(state["live"]["log_likelihood"], kind="stable"))
         state, levels = state | {"live": live}, live["log_likelihood"]
         count, nobody = len(levels), take(live, slice(0))
@@ -154,8 +150,13 @@ class Nested(Method):
         return np.random.default_rng([state["entropy"], state["round"]])
 
     def _ordered(self, state: State, count: int, **chains: Any) -> State:
-        order = {"count": count, "attempts": state["attempts"], "kernel": None, "searching": True}
-        return state | {"order": order | chains}
+        """While `searching`, a breakdown of floating point counts as a likelihood of zero.
+
+        That ends at the posterior's bulk, or once it may be why no point at all is found.
+        """
+        searching = state["found"] > 0 or state["draws"] < 4 * self.live_points
+        order = {"count": count, "attempts": state["attempts"], "searching": searching}
+        return state | {"order": order | {"kernel": None} | chains}
 
     def _bred(self, state: State, count: int, dead: Rows) -> State:
         rng = self._rng(state)
@@ -178,6 +179,19 @@ class Nested(Method):
     def report(self, state: State) -> dict[str, Any]:
         facts = {name: state[name] for name in ("stop", "calls", "draws", "found", "log_evidence")}
         return facts | {"parameters": list(self.space.model.prior), "coordinates": self.space.size}
+
+
+def _no_start(state: State, tables: Tables) -> Exception:
+    extent = f"at all but {state['found']} of {state['draws']:,} draws from the prior"
+    if tables.length("failures/message"):
+        return UserCodeError(
+            f"The log_likelihood failed or was -inf {extent}, which leaves too few to start from. "
+            f"The first failure: {next(tables.scan('failures/message'))[0]}."
+        )
+    return InputError(
+        f"model: log_likelihood was -inf {extent}, which leaves too few to start from. Check it, "
+        "narrow the prior to where the data are possible, or raise live_points."
+    )
 
 
 def _with_born(state: State, blocks: list[Rows], inherited: Rows) -> State:

@@ -52,6 +52,11 @@ def evidence_basis(snapshot: Snapshot) -> dict[str, Any]:
     return {"responses": hashlib.sha256(values.tobytes()).hexdigest()}
 
 
+def default_priors(snapshot: Snapshot) -> list[str]:
+    widths = zip(snapshot.result["terms"], snapshot.result["default_sds"], strict=True)
+    return [term for term, width in widths if width]
+
+
 def warnings(snapshot: Snapshot) -> list[str]:
     result = snapshot.result
     found = list(result["notes"])

@@ -14,7 +14,7 @@ from compstat_dist.store.reader import Snapshot
 PLOTS = ("posterior", "prior_posterior", "pairs", "forest")
 _STICKY = 0.4  # a correlation between the ends of a round's chains
 _STICKY_ROUNDS = 4
-_INFLATION = 2.0  # of the error by families, over that of independent points
+_INFLATION = 1.5  # of the error by families, over that of independent points
 _ROUGH = 1.0  # an error of log_evidence
 _POINTS_A_COORDINATE = 10
 _FEW_FOUND = 100

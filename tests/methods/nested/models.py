@@ -55,3 +55,27 @@ def bananas(size):
     prior = {"x": stats.uniform(-5 * pairs, 10), "y": stats.uniform(-2 * pairs, 20)}
     model = cs.Model(prior, log_likelihood=log_likelihood, vectorized=True)
     return model, -len(pairs) * np.log(200)
+
+
+def radiata(table, column):
+    """Strength on one measure of density, with its normal-gamma prior written in standard units."""
+    y, x = table["y"].to_numpy(), (table[column] - table[column].mean()).to_numpy()
+
+    def coefficients(theta):
+        sds = (np.array([0.06, 6]) * theta["tau"][:, None]) ** -0.5
+        return {"line": [3000, 185] + sds * theta["z"]}
+
+    def log_likelihood(theta):
+        line = coefficients(theta)["line"]
+        return log_normal(y, line[:, :1] + line[:, 1:] * x, 1 / theta["tau"][:, None])
+
+    prior = {"tau": stats.gamma(3, scale=1 / 180_000), "z": stats.norm(np.zeros(2))}
+    return cs.Model(prior, log_likelihood=log_likelihood, derived=coefficients, vectorized=True)
+
+
+def assert_honest(errors, stated):
+    """95% intervals cover as often as they should, and the stated errors have the right size."""
+    scores, count = np.divide(errors, stated), len(errors)
+    print(f"covered {np.sum(abs(scores) < 1.96)} of {count}; rms z {np.mean(scores**2) ** 0.5:.2f}")
+    assert np.mean(abs(scores) < 1.96) > 0.95 - 3 * (0.95 * 0.05 / count) ** 0.5
+    assert abs(np.mean(scores**2) ** 0.5 - 1) < 4 / (2 * count) ** 0.5

@@ -1,0 +1,56 @@
+"""Each move leaves the prior above a threshold unchanged, however poor its mixture."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import compstat_dist as cs
+from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.nested import moves
+from compstat_dist.models.space import Space
+
+COUNT = 10_000
+
+
+def explore(move):
+    """From exact draws of a quarter disc: the least p-value of the ends, and the share moved."""
+    prior = {"x": stats.uniform(np.zeros(2))}
+    space = Space(
+        cs.Model(prior, log_likelihood=lambda t: -(t["x"] ** 2).sum(axis=-1), vectorized=True)
+    )
+    rng = np.random.default_rng(1)
+    square, angle = rng.random(COUNT), rng.uniform(0, np.pi / 2, COUNT)
+    x = np.sqrt(square)[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
+    position = space.locate({"x": x}, rng)
+    start = {"position": position, "values": x, "log_likelihood": -square}
+    factors = np.array([[[1, 0], [0.5, 1]], [[2, 0], [-1, 0.7]]])
+    kernel = {
+        "mixture": (np.array([0.3, 0.7]), np.array([[-1.0, 1], [0.5, -1]]), factors, 0),
+        "guides": rng.exponential(size=(20, 2)),
+        "gauge": (np.zeros(2), np.ones(2), np.sort(-square)),
+        "shares": np.eye(4)[move],
+        "sizes": np.full(4, 0.5),
+        "steps": 10,
+    }
+    explorer = moves.Explorer(space, Likelihood(space, SimpleNamespace(watch=lambda f: f)), kernel)
+    ends, _ = explorer(start | {"log_prior": space.evaluate(position)[1]}, -1.0, rng)
+    uniforms = -ends["log_likelihood"], np.arctan2(*ends["values"].T) * 2 / np.pi
+    return min(stats.kstest(u, "uniform").pvalue for u in uniforms), np.mean(ends["values"] != x)
+
+
+@pytest.mark.parametrize("move", moves.MOVES)
+def test_a_move_is_invariant(move):
+    pvalue, moved = explore(move)
+    assert pvalue > 1e-3
+    assert moved > 0.8
+
+
+@pytest.mark.parametrize("move", [moves.JUMP, moves.DRIFT])
+def test_the_check_catches_a_missing_proposal_density(move, monkeypatch):
+    densities = moves.Explorer._densities
+    monkeypatch.setattr(
+        moves.Explorer, "_densities", lambda self, x: (densities(self, x)[0], np.zeros(len(x)))
+    )
+    assert explore(move)[0] < 1e-6
