@@ -84,7 +84,7 @@ def ours(problem: Problem, seed: int, folder: Path, vectorized: bool) -> tuple[f
         log_likelihood=lambda theta: problem.log_likelihood(theta["x"]),
         vectorized=vectorized,
     )
-    options = {"seed": seed, "scheduler": "sync", "store": folder / "run.zarr", "overwrite": True}
+    options = {"seed": seed, "scheduler": "sync", "store": tempfile.mkdtemp(dir=folder)}
     seconds, table = timed(
         lambda: cs.nested_sampling(model, live_points=LIVE_POINTS, **options).summary()
     )

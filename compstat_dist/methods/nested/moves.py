@@ -1,8 +1,9 @@
 """Metropolis chains on the prior above a likelihood threshold. A block's chains step together.
 
-Each chain picks one of four moves at each step:
+Each chain picks one of five moves at each step:
 
 - a *jump* is a fresh draw from a normal mixture that was fitted to other live points, the guides;
+- a *hop* is one from that mixture with its components flattened, nearly to solid ellipsoids;
 - a *drift* is an autoregressive step within one component, which leaves that mixture invariant;
 - a *walk* adds a multiple of the difference between two guides (ter Braak, 2006);
 - a *nudge* does so in one coordinate.
@@ -10,16 +11,19 @@ Each chain picks one of four moves at each step:
 The prior's part of the test comes first, so a move that fails it costs no call of the likelihood.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.nested.warps import Warp
 from compstat_dist.methods.protocol import Rows
 from compstat_dist.models.space import Space
 from compstat_dist.stats.mixtures import Mixture
 
-JUMP, DRIFT, WALK, NUDGE = MOVES = range(4)
+JUMP, HOP, DRIFT, WALK, NUDGE = MOVES = range(5)
+_POWER = 4  # a flattened component's log density is minus this power of a squared radius
 _AHEAD = 32  # steps whose random numbers are drawn at once
 _SCATTER = 0.7  # the sd of the log of a step's size
 
@@ -42,7 +46,8 @@ class _Lots(NamedTuple):
     """The random part of some steps, by step and chain."""
 
     move: np.ndarray
-    fitted: np.ndarray  # whether it draws on the mixture
+    fitted: np.ndarray  # whether it draws on a mixture
+    source: np.ndarray  # which, by a last axis: 1 for the normal or the flattened one, or neither
     keep: np.ndarray  # the factor on the offset from the component's mean
     noise: np.ndarray  # whitened for a jump or a drift, and else the step itself
     gumbel: np.ndarray  # picks the component
@@ -50,16 +55,25 @@ class _Lots(NamedTuple):
 
 
 class Explorer:
-    """`kernel` has the `mixture`, `guides`, `gauge`, `steps`, and by move `shares` and `sizes`."""
+    """`kernel` has the `mixture`, `guides`, `gauge`, `steps`, and by move `shares` and `sizes`.
+
+    The moves, the mixture and the guides are in the coordinates of its `warp`.
+    """
 
     def __init__(self, space: Space, likelihood: Likelihood, kernel: dict[str, Any]) -> None:
         self._space, self._likelihood, self._kernel = space, likelihood, kernel
-        self._gauge = Gauge(*kernel["gauge"])
+        self._gauge, self._warp = Gauge(*kernel["gauge"]), Warp(*kernel["warp"])
         shares, self._means, self._factors, _ = Mixture(*kernel["mixture"])
         scales = np.diagonal(self._factors, axis1=1, axis2=2)
         self._whiten = np.linalg.inv(self._factors / scales[:, :, None]).mT / scales[:, :, None]
         self._log_shares = np.log(shares)
         self._heights = self._log_shares - np.log(scales).sum(axis=1)
+        # A flattened component keeps its covariance, widened to that of points it has not seen.
+        size = scales.shape[1]
+        self._shape = size / 2 / _POWER  # of the gamma distribution of that power
+        mean = math.exp(math.lgamma(self._shape + 1 / _POWER) - math.lgamma(self._shape))
+        self._reach = size * (1 + (size + 3) / (shares * len(kernel["guides"]))).clip(max=2) / mean
+        self._flat_heights = self._heights - size / 2 * np.log(self._reach)
 
     def __call__(
         self, start: Rows, threshold: float, rng: np.random.Generator
@@ -68,7 +82,10 @@ class Explorer:
         here = {name: column.copy() for name, column in start.items()}
         position, log_prior = here["position"], here["log_prior"]
         features = self._gauge(position, here["log_likelihood"])
-        joint, log_fitted = self._densities(position)
+        with np.errstate(all="ignore"):
+            warped, log_slope = self._warp.forward(position)
+            joint, log_fitted = self._densities(warped)
+        warped, height = warped.copy(), log_prior - log_slope
         (tried, taken), travel = (
             np.zeros((2, len(MOVES))),
             np.zeros((len(MOVES), features.shape[1])),
@@ -77,15 +94,20 @@ class Explorer:
             lots = self._draw(min(_AHEAD, self._kernel["steps"] - first), len(position), rng)
             moves, distances = [], []
             for lot in map(_Lots, *lots):
-                new = self._propose(position, joint, lot)
-                values, new_prior, _ = self._space.evaluate(new)
-                new_joint, new_fitted = self._densities(new)
-                odds = new_prior - log_prior + lot.fitted * (log_fitted - new_fitted)
-                totals, _ = self._likelihood.batch(values, odds + lot.slack > 0)
+                with np.errstate(all="ignore"):
+                    new = self._warp.inverse(self._propose(warped, joint, lot))
+                    new_warped, log_slope = self._warp.forward(new)
+                    new_joint, new_fitted = self._densities(new_warped)
+                    values, new_prior, _ = self._space.evaluate(new)
+                    new_height = new_prior - log_slope
+                    odds = new_height - height + np.vecdot(lot.source, log_fitted - new_fitted)
+                passed = (odds > -lot.slack) & (new_height < np.inf)
+                totals, _ = self._likelihood.batch(values, passed)
                 self._likelihood.attempt += len(new)
                 rows = (totals > threshold).nonzero()[0]
                 position[rows], log_prior[rows] = new[rows], new_prior[rows]
                 here["values"][rows], here["log_likelihood"][rows] = values[rows], totals[rows]
+                warped[rows], height[rows] = new_warped[rows], new_height[rows]
                 joint[rows], log_fitted[rows] = new_joint[rows], new_fitted[rows]
                 reached = self._gauge(new[rows], totals[rows])
                 moves.append(lot.move[rows])
@@ -98,33 +120,49 @@ class Explorer:
         return here, {"tried": tried, "taken": taken, "travel": travel}
 
     def _densities(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log density by row and component, and its total, up to a constant."""
+        """Log densities up to a constant: by row and normal component, and by row and mixture."""
         white = (position - self._means[:, None]) @ self._whiten
-        joint = self._heights - 0.5 * np.einsum("kij,kij->ik", white, white)
-        return joint, np.logaddexp.reduce(joint, axis=1)
+        squares = np.minimum(np.vecdot(white, white).T, 1e60)
+        joint = np.empty((len(position), 2, len(self._means)))
+        joint[:, 0] = self._heights - 0.5 * squares
+        joint[:, 1] = self._flat_heights - (squares / self._reach) ** _POWER
+        return joint[:, 0], np.logaddexp.reduce(joint, axis=2)
 
     def _propose(self, position: np.ndarray, joint: np.ndarray, lot: _Lots) -> np.ndarray:
         if len(self._means) == 1:
-            mean, noise = self._means[0], lot.noise @ self._factors[0].T
+            component, noise = np.zeros(len(position), int), lot.noise @ self._factors[0].T
         else:
-            chances = np.where((lot.move == JUMP)[:, None], self._log_shares, joint)
+            chances = np.where((lot.move <= HOP)[:, None], self._log_shares, joint)
             component = (chances + lot.gumbel).argmax(axis=1)
-            mean = self._means[component]
             noise = (lot.noise @ self._factors.mT)[component, np.arange(len(position))]
+        mean = self._means[component]
+        noise *= np.where(lot.move == HOP, self._reach[component] ** 0.5, 1.0)[:, None]
         drawn = mean + lot.keep * (position - mean) + noise
         return np.where(lot.fitted[:, None], drawn, position + lot.noise)
 
     def _draw(self, steps: int, chains: int, rng: np.random.Generator) -> _Lots:
-        guides, shape = self._kernel["guides"], (steps, chains)
-        move = np.cumsum(self._kernel["shares"])[:-1].searchsorted(rng.random(shape))
-        size = self._kernel["sizes"][move] * np.exp(_SCATTER * rng.standard_normal(shape))
-        fitted, size = move <= DRIFT, size[..., None]
-        fresh = np.where((move == JUMP)[..., None], 1.0, np.minimum(size, 1.0))
-        one, other = rng.integers(len(guides), size=(2, *shape))
-        chosen = rng.integers(guides.shape[1], size=(*shape, 1)) == np.arange(guides.shape[1])
-        step = size * (guides[one] - guides[other]) * (chosen | (move == WALK)[..., None])
-        noise = np.where(fitted[..., None], fresh * rng.standard_normal(step.shape), step)
-        gumbel = rng.gumbel(size=(*shape, len(self._means)))
-        return _Lots(
-            move, fitted, np.sqrt(1 - fresh**2), noise, gumbel, rng.standard_exponential(shape)
+        guides, count = self._kernel["guides"], steps * chains
+        move = np.cumsum(self._kernel["shares"])[:-1].searchsorted(rng.random(count))
+        size = self._kernel["sizes"][move] * np.exp(_SCATTER * rng.standard_normal(count))
+        fitted, hops, fresh = (
+            move <= DRIFT,
+            move == HOP,
+            np.where(move <= HOP, 1.0, size.clip(0, 1)),
         )
+        noise = fresh[:, None] * rng.standard_normal((count, guides.shape[1]))
+        radii = rng.standard_gamma(self._shape, hops.sum()) ** (0.5 / _POWER)
+        noise[hops] *= (radii / np.linalg.norm(noise[hops], axis=1))[:, None]
+        one, other = rng.integers(len(guides), size=(2, count - fitted.sum()))
+        chosen = rng.integers(guides.shape[1], size=(len(one), 1)) == np.arange(guides.shape[1])
+        chosen |= move[~fitted, None] == WALK
+        noise[~fitted] = size[~fitted, None] * (guides[one] - guides[other]) * chosen
+        lots = (
+            move,
+            fitted,
+            np.column_stack([fitted & ~hops, hops]).astype(float),
+            np.sqrt(1 - fresh**2)[:, None],
+            noise,
+            rng.gumbel(size=(count, len(self._means))),
+            rng.standard_exponential(count),
+        )
+        return _Lots(*(one.reshape(steps, chains, *one.shape[1:]) for one in lots))

@@ -8,6 +8,7 @@ it, would favour leaving that place. That raises the evidence, and more so with 
 import numpy as np
 
 from compstat_dist.methods.nested.births import CARRIED
+from compstat_dist.methods.nested.warps import Warp, fit_warp
 from compstat_dist.methods.protocol import Rows, State
 from compstat_dist.stats.mixtures import Mixture, refit_mixture, select_mixture
 
@@ -37,21 +38,32 @@ def choose(
     lacking = max(0, _GUIDES_A_COORDINATE * (guides.shape[1] + 1) - len(guides))
     guides = np.concatenate([guides, dead["position"][dead["side"] != side][::-1][:lacking]])
     sudden = len(dead["side"]) > len(breeding)
-    fits[side] = fit = _fit(None if sudden else fits[side], guides)
+    fit, guides = _fit(None if sudden else fits[side], guides)
+    fits[side] = fit
     low, centre, high = np.quantile(live["position"], [0.1, 0.5, 0.9], axis=0)
     gauge = centre, np.where(high > low, high - low, 1.0), np.sort(live["log_likelihood"])
     kernel = {name: state["tuning"][name] for name in ("shares", "sizes", "steps")}
     chains = {
-        "kernel": kernel | {"mixture": fit["mixture"], "guides": guides, "gauge": gauge},
+        "kernel": kernel | fit | {"guides": guides, "gauge": gauge},
         "starts": {name: live[name][parents] for name in CARRIED},
         "inherited": {"parent": live["number"][parents], "side": live["side"][parents]},
     }
     return chains, fits
 
 
-def _fit(before: State | None, guides: np.ndarray) -> State:
-    if before and before["age"] < _SELECT_EVERY:
-        mixture = refit_mixture(Mixture(*before["mixture"]), before["shrinkage"], guides)
-        return before | {"mixture": tuple(mixture), "age": before["age"] + 1}
+def _fit(before: State | None, guides: np.ndarray) -> tuple[State, np.ndarray]:
+    """A `warp` and a `mixture`, and the warped guides."""
+    fit = before if before and before["age"] < _SELECT_EVERY else None
+    warp = Warp(*fit["warp"]) if fit else fit_warp(guides)
+    with np.errstate(all="ignore"):
+        guides, _ = warp.forward(guides)
+    if fit:
+        mixture = refit_mixture(Mixture(*fit["mixture"]), fit["shrinkage"], guides)
+        return fit | {"mixture": tuple(mixture), "age": fit["age"] + 1}, guides
     mixture, shrinkage = select_mixture(guides, np.ones(len(guides)))
-    return {"mixture": tuple(mixture), "shrinkage": shrinkage, "age": 1}
+    return {
+        "warp": tuple(warp),
+        "mixture": tuple(mixture),
+        "shrinkage": shrinkage,
+        "age": 1,
+    }, guides

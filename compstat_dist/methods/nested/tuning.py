@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from compstat_dist.methods.nested.moves import DRIFT, JUMP, MOVES, Gauge
+from compstat_dist.methods.nested.moves import DRIFT, MOVES, Gauge
 from compstat_dist.methods.protocol import Rows, State
 
 _MEMORY = 0.05  # the correlation between a chain's ends that its length aims at
-_ACCEPTANCE = np.array([0.0, 0.25, 0.25, 0.4])
+_ACCEPTANCE = np.array([0.0, 0.0, 0.25, 0.25, 0.4])
 _LEAST_SHARE = 0.03
+_GROWTH = 2  # of the steps in a round, so that a passing trouble stays cheap
 _FADE = 0.5  # of the tallies, in a round
 
 
@@ -18,8 +19,8 @@ def most_steps(size: int) -> int:
 
 
 def first_tuning(size: int) -> State:
-    sizes = np.array([1.0, size**-0.5, size**-0.5, 1.0])
-    tuning = {"shares": np.array([0.55, 0.15, 0.15, 0.15]), "sizes": sizes, "steps": 6 + 3 * size}
+    sizes = np.array([1.0, 1.0, size**-0.5, size**-0.5, 1.0])
+    tuning = {"shares": np.array([0.4, 0.15, 0.15, 0.15, 0.15]), "sizes": sizes, "steps": 5 + size}
     blank = {"tried": np.zeros(len(MOVES)), "travel": np.zeros((len(MOVES), size + 1))}
     return tuning | blank | {"stretch": 1.0, "memory": 0.0}
 
@@ -48,11 +49,11 @@ def retune(tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows) -
 
     acceptance = (tally["taken"] + 5 * _ACCEPTANCE) / (tally["tried"] + 5)
     sizes = tuning["sizes"] * np.exp(2 * (acceptance - _ACCEPTANCE))
-    sizes[JUMP], sizes[DRIFT] = 1.0, min(sizes[DRIFT], 0.8)
+    sizes[DRIFT] = min(sizes[DRIFT], 0.8)
     return {
         "shares": shares,
         "sizes": sizes.clip(1e-6, 1.0),
-        "steps": min(math.ceil(stretch * least), most),
+        "steps": min(math.ceil(stretch * least), most, _GROWTH * tuning["steps"]),
         "tried": tried,
         "travel": travel,
         "stretch": stretch,
@@ -61,7 +62,7 @@ def retune(tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows) -
 
 
 def _steps_at(rate: float) -> float:
-    return math.log(_MEMORY) / math.log1p(-min(rate, 0.7))
+    return math.log(_MEMORY) / math.log1p(-min(rate, 0.9))
 
 
 def _best_shares(rates: np.ndarray) -> np.ndarray:

@@ -99,7 +99,7 @@ def _chains(snapshot: Snapshot) -> Iterator[str]:
         steps, correlation = (snapshot.read(f"rounds/{name}") for name in ("steps", "correlation"))
         sticky = correlation > _STICKY
         mend = f"Raise live_points, or set steps to {4 * int(np.quantile(steps, 0.9))} or more"
-        if sticky.sum() >= min(_STICKY_ROUNDS, len(steps) / 2):
+        if sticky.sum() >= min(max(_STICKY_ROUNDS, len(steps) / 10), len(steps) / 2):
             yield (
                 f"In {sticky.sum()} of {len(steps)} rounds the new points stayed close to their "
                 f"parents (a correlation of up to {correlation.max():.2f}), so the errors may be "

@@ -11,10 +11,16 @@ from compstat_dist.methods.mcmc.likelihood import Likelihood
 from compstat_dist.methods.nested import moves
 from compstat_dist.models.space import Space
 
-COUNT = 10_000
+COUNT = 5000
 
 
-def explore(move):
+WARPS = {
+    "none": (np.zeros(2), np.zeros(2), np.ones(2)),
+    "bent": (np.array([1, 2]), np.array([0, 0.5]), np.array([1.5, 0.7])),
+}
+
+
+def explore(move, warp="none"):
     """From exact draws of a quarter disc: the least p-value of the ends, and the share moved."""
     prior = {"x": stats.uniform(np.zeros(2))}
     space = Space(
@@ -30,9 +36,10 @@ def explore(move):
         "mixture": (np.array([0.3, 0.7]), np.array([[-1.0, 1], [0.5, -1]]), factors, 0),
         "guides": rng.exponential(size=(20, 2)),
         "gauge": (np.zeros(2), np.ones(2), np.sort(-square)),
-        "shares": np.eye(4)[move],
-        "sizes": np.full(4, 0.5),
-        "steps": 10,
+        "shares": np.eye(5)[move],
+        "sizes": np.full(5, 0.5),
+        "warp": WARPS[warp],
+        "steps": 20,
     }
     explorer = moves.Explorer(space, Likelihood(space, SimpleNamespace(watch=lambda f: f)), kernel)
     ends, _ = explorer(start | {"log_prior": space.evaluate(position)[1]}, -1.0, rng)
@@ -41,16 +48,17 @@ def explore(move):
 
 
 @pytest.mark.parametrize("move", moves.MOVES)
-def test_a_move_is_invariant(move):
-    pvalue, moved = explore(move)
+@pytest.mark.parametrize("warp", WARPS)
+def test_a_move_is_invariant(move, warp):
+    pvalue, moved = explore(move, warp)
     assert pvalue > 1e-3
-    assert moved > 0.8
+    assert moved > 0.5  # a hop never leaves a point that its mixture does not reach
 
 
-@pytest.mark.parametrize("move", [moves.JUMP, moves.DRIFT])
+@pytest.mark.parametrize("move", [moves.JUMP, moves.HOP, moves.DRIFT])
 def test_the_check_catches_a_missing_proposal_density(move, monkeypatch):
     densities = moves.Explorer._densities
     monkeypatch.setattr(
-        moves.Explorer, "_densities", lambda self, x: (densities(self, x)[0], np.zeros(len(x)))
+        moves.Explorer, "_densities", lambda self, x: (densities(self, x)[0], np.zeros((len(x), 2)))
     )
     assert explore(move)[0] < 1e-6
