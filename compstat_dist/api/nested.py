@@ -4,18 +4,12 @@ import math
 from typing import Unpack
 
 from compstat_dist.api.launch import launch
+from compstat_dist.api.smc import evidence_space
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import RunOptions, is_number, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.nested.sampler import Nested
-from compstat_dist.models.model import (
-    Model,
-    parameters,
-    prior_identity,
-    refuse_names,
-    require_model,
-)
-from compstat_dist.models.space import Space
+from compstat_dist.models.model import Model, prior_identity, require_model
 from compstat_dist.results.run import Run
 
 _FEWEST = 30
@@ -51,14 +45,8 @@ def nested_sampling(
     >>> bool(abs(row["estimate"] + 3.2265) < 4 * row["mcse"])
     True
     """
-    space = Space(require_model(model, "nested_sampling", "log_likelihood"))
-    refuse_names(model, ["log_evidence", "log_weight", "particle"])
-    for parameter in parameters(model):
-        if not parameter.proper:
-            raise InputError(
-                f"model: the prior of {parameter.name!r} is improper, so there is no evidence, and "
-                "nothing to draw live points from. Give it a proper prior, or use mcmc."
-            )
+    require_model(model, "nested_sampling", "log_likelihood")
+    space = evidence_space(model, "model", "nested_sampling", "mcmc")
     live_points = whole_number("live_points", live_points, least=_FEWEST)
     if not (is_number(dlogz) and 0 < dlogz < math.inf):
         raise InputError(f"dlogz must be a positive number, such as 0.1, not {dlogz!r}.")

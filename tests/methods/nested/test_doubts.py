@@ -13,7 +13,7 @@ def of(log_likelihood, name="x", **parts):
     return cs.Model({name: stats.uniform()}, log_likelihood=log_likelihood, **parts)
 
 
-@pytest.mark.parametrize("method", [cs.nested_sampling, cs.parallel_tempering])
+@pytest.mark.parametrize("method", [cs.nested_sampling, cs.parallel_tempering, cs.smc])
 @pytest.mark.parametrize("prior", [cs.Flat(), cs.Flat(lower=0), lambda t: cs.Flat(lower=t["a"])])
 def test_an_improper_prior_is_refused(method, prior):
     model = cs.Model({"a": stats.norm(), "mu": prior}, log_likelihood=lambda t: -(t["mu"] ** 2))

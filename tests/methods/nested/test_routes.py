@@ -116,6 +116,15 @@ def test_harder_likelihoods(problem, seeds):
 Y = np.array([0.3, 2.1, 1.4, -0.2, 1.9, 0.8])
 
 
+def level(theta):
+    """Independent states around the mean. They and the observations have half the variance each."""
+    return cs.StateSpace(
+        lambda n, rng: rng.normal(theta["mu"], 0.5**0.5, (n, 1)),
+        lambda x, t, dt, rng: rng.normal(theta["mu"], 0.5**0.5, x.shape),
+        lambda y, x, t: log_normal(y, x[:, 0], 0.5),
+    )
+
+
 def test_compare_takes_every_route():
     """One model, a normal mean under a N(0, 2²) prior, so every Bayes factor is 1."""
     prior = {"mu": stats.norm(0, 2)}
@@ -126,13 +135,17 @@ def test_compare_takes_every_route():
     runs = {
         "nested": nest(model),
         "tempering": temper(model, chains=2),
+        "smc": cs.smc(model, draws=2000, **fixed),
+        "smc2": cs.smc2(prior, level, Y, particles=50, draws=200, **fixed),
         "inla": cs.inla("y ~ 1", {"y": Y}, priors=prior["mu"], noise_prior=1.0, **fixed),
     }
-    with pytest.warns(cs.DiagnosticWarning, match="order may be chance"):
-        table = cs.compare(runs)
+    table = cs.compare(runs)
     exact = stats.multivariate_normal(cov=np.eye(len(Y)) + 4).logpdf(Y)
     assert (abs(table["log_evidence"] - exact) < 4 * table["mcse"] + 1e-8).all()
     assert table["probability"].sum() == pytest.approx(1)
+    other = cs.inla("y ~ 1", {"y": Y + 1}, noise_prior=1.0, **fixed)
+    with pytest.raises(cs.InputError, match="'smc2' and 'inla' differ in their responses"):
+        cs.compare(runs | {"inla": other})
 
 
 def test_compare_refuses_inla_runs_of_other_data_or_without_a_proper_prior():
