@@ -55,7 +55,7 @@ def component_densities(mixture: Mixture, x: np.ndarray) -> np.ndarray:
     return found
 
 
-def _memberships(mixture: Mixture, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def memberships(mixture: Mixture, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each component at each row, and the mixture's log density."""
     joint = component_densities(mixture, x) + np.log(mixture.shares)[:, None]
     top = joint.max(axis=0).clip(-1e300)
@@ -66,12 +66,12 @@ def _memberships(mixture: Mixture, x: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 def log_density(mixture: Mixture, x: np.ndarray) -> np.ndarray:
     pieces = np.array_split(x, 1 + len(x) * len(mixture.shares) // _VALUES)
-    return np.concatenate([_memberships(mixture, piece)[1] for piece in pieces])
+    return np.concatenate([memberships(mixture, piece)[1] for piece in pieces])
 
 
 def likeliest(mixture: Mixture, x: np.ndarray) -> np.ndarray:
     """The component that each row most probably belongs to."""
-    return _memberships(mixture, x)[0].argmax(axis=0)
+    return memberships(mixture, x)[0].argmax(axis=0)
 
 
 def sample(mixture: Mixture, components: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -93,30 +93,18 @@ def fit_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> Mixture:
     return select_mixture(x, weights, cells)[0]
 
 
-def refit_mixture(mixture: Mixture, shrinkage: float, x: np.ndarray) -> Mixture:
-    """Two steps of EM from `mixture`, for equally weighted points like those it was fitted to."""
-    x, weights, floor = _prepared(x, np.ones(len(x)), mixture.cells)
-    return _Fit(x, weights, floor, mixture.cells, shrinkage).refine(mixture, 2)
-
-
-def _prepared(x: np.ndarray, weights: np.ndarray, cells: int) -> tuple[np.ndarray, ...]:
-    """The points and weights to fit, and the floor of each variance."""
-    step = -(-len(x) // _MOST_POINTS)
-    x, weights = x[::step], weights[::step] + 1e-12 * weights.max()
-    # A few heavy points must not become the whole fit (Ionides, 2008).
-    weights = np.minimum(weights, weights.mean() * len(x) ** (1 / 3))
-    floor = np.square(1e-9 * x.std(axis=0) + 1e-15 * np.abs(x).max(axis=0)) + 1e-200
-    floor[:cells] += _CELL_VARIANCE
-    return x, weights, floor
-
-
 def select_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> tuple[Mixture, float]:
     """By EM, halving components for as long as that predicts a held-out quarter better.
 
     The same test decides how far correlations are shrunk, which matters in many dimensions. That
     shrinkage is returned too.
     """
-    x, weights, floor = _prepared(x, weights, cells)
+    step = -(-len(x) // _MOST_POINTS)
+    x, weights = x[::step], weights[::step] + 1e-12 * weights.max()
+    # A few heavy points must not become the whole fit (Ionides, 2008).
+    weights = np.minimum(weights, weights.mean() * len(x) ** (1 / 3))
+    floor = np.square(1e-9 * x.std(axis=0) + 1e-15 * np.abs(x).max(axis=0)) + 1e-200
+    floor[:cells] += _CELL_VARIANCE
     whole = np.ones((1, len(x)))
     held = np.arange(len(x)) % 4 == 3
 
@@ -165,7 +153,7 @@ class _Fit(NamedTuple):
 
     def refine(self, mixture: Mixture, steps: int) -> Mixture:
         for _ in range(steps):
-            mixture = self.maximise(_memberships(mixture, self.x)[0])
+            mixture = self.maximise(memberships(mixture, self.x)[0])
         return mixture
 
     def maximise(self, members: np.ndarray) -> Mixture:

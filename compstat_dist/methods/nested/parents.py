@@ -8,12 +8,11 @@ it, would favour leaving that place. That raises the evidence, and more so with 
 import numpy as np
 
 from compstat_dist.methods.nested.births import CARRIED
-from compstat_dist.methods.nested.warps import Warp, fit_warp
+from compstat_dist.methods.nested.outline import outline
+from compstat_dist.methods.nested.warps import Warp
 from compstat_dist.methods.protocol import Rows, State
-from compstat_dist.stats.mixtures import Mixture, refit_mixture, select_mixture
 
 _GUIDES_A_COORDINATE = 25  # short of which the newly dead serve as guides too
-_SELECT_EVERY = 3  # of a side's fits; the others only follow the guides
 
 
 def with_sides(live: Rows, rng: np.random.Generator) -> Rows:
@@ -38,8 +37,9 @@ def choose(
     lacking = max(0, _GUIDES_A_COORDINATE * (guides.shape[1] + 1) - len(guides))
     guides = np.concatenate([guides, dead["position"][dead["side"] != side][::-1][:lacking]])
     sudden = len(dead["side"]) > len(breeding)
-    fit, guides = _fit(None if sudden else fits[side], guides)
-    fits[side] = fit
+    fits[side] = fit = outline(None if sudden else fits[side], guides, live["position"][breeding])
+    with np.errstate(all="ignore"):
+        guides, _ = Warp(*fit["warp"]).forward(guides)
     low, centre, high = np.quantile(live["position"], [0.1, 0.5, 0.9], axis=0)
     gauge = centre, np.where(high > low, high - low, 1.0), np.sort(live["log_likelihood"])
     kernel = {name: state["tuning"][name] for name in ("shares", "sizes", "steps")}
@@ -49,21 +49,3 @@ def choose(
         "inherited": {"parent": live["number"][parents], "side": live["side"][parents]},
     }
     return chains, fits
-
-
-def _fit(before: State | None, guides: np.ndarray) -> tuple[State, np.ndarray]:
-    """A `warp` and a `mixture`, and the warped guides."""
-    fit = before if before and before["age"] < _SELECT_EVERY else None
-    warp = Warp(*fit["warp"]) if fit else fit_warp(guides)
-    with np.errstate(all="ignore"):
-        guides, _ = warp.forward(guides)
-    if fit:
-        mixture = refit_mixture(Mixture(*fit["mixture"]), fit["shrinkage"], guides)
-        return fit | {"mixture": tuple(mixture), "age": fit["age"] + 1}, guides
-    mixture, shrinkage = select_mixture(guides, np.ones(len(guides)))
-    return {
-        "warp": tuple(warp),
-        "mixture": tuple(mixture),
-        "shrinkage": shrinkage,
-        "age": 1,
-    }, guides
