@@ -27,8 +27,14 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 # One suite alone: make bench ONLY=abc
-bench: $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks $(ONLY)
+bench: $(VENV)/.has-bench $(VENV)/particles/.ready
+	PARTICLES_PYTHON=$(VENV)/particles/bin/python $(BIN)/python -m benchmarks $(ONLY)
+
+# The peer of the filters pins an old NumPy.
+$(VENV)/particles/.ready: | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/particles
+	$(VENV)/particles/bin/pip install --quiet particles
+	@touch $@
 
 clean:
 	rm -rf $(VENV) results

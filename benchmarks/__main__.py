@@ -20,6 +20,7 @@ SUITES = (
     "abc_accuracy",
     "mcmc",
     "evidence",
+    "filters",
     "fitting",
     "inla",
     "optimisation",

@@ -37,7 +37,7 @@ def counts():
     space = cs.StateSpace(
         lambda n, rng: rng.poisson(2, (n, 2)), births, lambda y, x, t: -abs(y + 2 - x)
     )
-    return {"state_space": space, "particles": 50, "trajectories": 2} | holed(12)
+    return {"state_space": space, "particles": 500, "trajectories": 2} | holed(12)
 
 
 def build(theta):

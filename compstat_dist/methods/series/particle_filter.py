@@ -16,47 +16,44 @@ from compstat_dist.models.series import Series
 from compstat_dist.models.state_space import AnyStateSpace
 
 PATH_DIMS = ("time", "state")
+_BLOCK, _LONGEST_BLOCK = 2000, 20  # particle steps and observations, beside which a stream is cheap
 
 
 class _Runner:
     """Its `records` have a row for each time: the log density, the ESS, means and variances."""
 
     def __init__(self, model: Propagation, design: Design, paths: int, kept: State) -> None:
-        from compstat_dist.methods.series.weight_kernels import moments
+        from compstat_dist.methods.series.weight_kernels import record
 
         genealogy = Genealogy(kept.get("genealogy")) if paths else None
         self._cloud, self._paths = Cloud(model, design, kept.get("cloud"), genealogy), paths
-        self._moments, self._earlier = moments, kept.get("records")
-        self._scalars: list[tuple[float, float]] = []
-        self._states: list[np.ndarray] = []
+        self._record, self._times = record, len(model.series)
+        self._records: Any = kept.get("records")
+        self._count = 0 if self._records is None else len(self._records)
 
     def step(self, index: int, rng: np.random.Generator) -> None:
         cloud = self._cloud
         if not cloud.ess:
             return
-        gained = cloud.step(index, rng)
-        x, weights = cloud.x.astype(float, copy=False), cloud.weights
-        found = np.empty(2 * x.shape[1])
-        if not self._moments(x, weights, found):  # a state of no weight may be anything
-            x, weights = x[weights > 0], weights[weights > 0]
-            if not self._moments(x, weights, found):
+        gained, x, weights = cloud.step(index, rng), cloud.x, cloud.weights
+        if not index:
+            self._records = np.empty((0, 2 + 2 * x.shape[1]))
+        if index == len(self._records):
+            more = np.empty((min(max(index, 256), self._times - index), self._records.shape[1]))
+            self._records = np.concatenate([self._records, more])
+        x, self._count = x.astype(float, copy=False), index + 1
+        if not self._record(self._records, index, gained, cloud.ess, x, weights):
+            x, weights = x[weights > 0], weights[weights > 0]  # the others may be anything
+            if not self._record(self._records, index, gained, cloud.ess, x, weights):
                 raise CallError("transition", "returned a state that is NaN or infinite")
-        self._scalars.append((gained, cloud.ess))
-        self._states.append(found)
-
-    def _records(self) -> Any:
-        if not self._scalars:
-            return self._earlier
-        new = np.hstack([np.array(self._scalars), np.array(self._states)])
-        return new if self._earlier is None else np.concatenate([self._earlier, new])
 
     def kept(self) -> State:
         genealogy = self._cloud.genealogy
-        kept = {"cloud": self._cloud.kept(), "records": self._records()}
+        kept = {"cloud": self._cloud.kept(), "records": self._records[: self._count]}
         return kept | {"genealogy": genealogy and genealogy.kept()}
 
     def result(self, rng: np.random.Generator) -> Rows:
-        cloud, records = self._cloud, self._records()
+        cloud, records = self._cloud, self._records[: self._count]
         if not cloud.ess:
             return {"lost_at": len(records) - 1}
         size = cloud.x.shape[1]
@@ -72,12 +69,13 @@ class _Runner:
 
 class ParticleFilter(Replicated):
     name = "particle_filter"
-    version = 2
+    version = 3
 
     def __init__(
         self, space: AnyStateSpace, series: Series, design: Design, replicates: int, paths: int
     ) -> None:
-        super().__init__(space, series, design.particles, replicates)
+        span = int(np.clip(_BLOCK // design.particles, 1, _LONGEST_BLOCK))
+        super().__init__(space, series, design.particles, replicates, span)
         self.design, self.paths = design, paths
 
     def model(self, work: Work) -> Propagation:

@@ -1,7 +1,7 @@
-"""Independent runs of a random filter, a lane each, with a block for each observation.
+"""Independent runs of a random filter, a lane each, with a block for each `span` observations.
 
 A lane that reaches the end begins another replicate, so cheap ones share a task, while a costly
-one is saved after every observation. Streams belong to the replicate and not to the lane, so the
+one is saved after every block. Streams belong to the replicate and not to the lane, so the
 layout changes no bit.
 """
 
@@ -45,7 +45,10 @@ class Runner(Protocol):
 class Replicated(Method):
     """The state's `first` replicate began in lane 0 at block 0, and `done` are stored."""
 
-    def __init__(self, space: AnyStateSpace, series: Series, size: int, replicates: int) -> None:
+    def __init__(
+        self, space: AnyStateSpace, series: Series, size: int, replicates: int, span: int = 1
+    ) -> None:
+        self.span, self.blocks = span, -(-len(series) // span)
         self.space, self.series, self.size, self.replicates = space, series, size, replicates
         self.most_lanes = int(np.clip(_HELD // (size + len(series)), *_LANES))
 
@@ -80,7 +83,7 @@ class Replicated(Method):
         if (left := self.replicates - state["done"]) <= 0:
             return None
         first, block, carries = state["first"], state["block"], state["carries"]
-        wanted, times = min(left, self.most_lanes), len(self.series)
+        wanted, times = min(left, self.most_lanes), self.blocks
         if len(carries) > left or (block % times == 0 and len(carries) != wanted):
             first, block, carries = state["done"], 0, [{}] * wanted
         lanes = len(carries)
@@ -88,20 +91,22 @@ class Replicated(Method):
         return Round(first * (_LANES[1] + 1) + lanes, blocks, (first, lanes), carries)
 
     def advance(self, shared: Any, carry: State, work: Work) -> tuple[State, Rows]:
-        (first, lanes), times, model = shared, len(self.series), self.model(work)
+        (first, lanes), model = shared, self.model(work)
         runner: Runner | None = None
         streams: Iterator[np.random.Generator]
         results = []
         for block, _ in work:
-            cycle, index = divmod(block, times)
+            cycle, place = divmod(block, self.blocks)
             if runner is None:
-                runner = self.runner(model, carry if index else {})
-                streams = work.streams(0, first + cycle * lanes + work.lane, index)
+                runner = self.runner(model, carry if place else {})
+                streams = work.streams(0, first + cycle * lanes + work.lane, place)
+            rng, step, start = next(streams), runner.step, place * self.span
             try:
-                runner.step(index, rng := next(streams))
+                for index in range(start, min(start + self.span, len(self.series))):
+                    step(index, rng)
             except CallError as error:
                 error.halt(work, self.series, index)
-            if index == times - 1:
+            if place == self.blocks - 1:
                 results.append(runner.result(rng))
                 runner = None
         return runner.kept() if runner else {}, {"results": results}
@@ -124,7 +129,10 @@ class Replicated(Method):
 
     def progress(self, state: State) -> Progress:
         times = len(self.series)
-        done = state["done"] * times + len(state["carries"]) * (state["block"] % times)
+        done = (
+            state["done"] * times
+            + len(state["carries"]) * (state["block"] % self.blocks) * self.span
+        )
         return Progress(min(done, self.replicates * times), self.replicates * times, "steps")
 
     def report(self, state: State) -> dict[str, Any]:

@@ -37,9 +37,12 @@ def _normalise(weights: np.ndarray) -> tuple[float, float]:
     return math.log(total), total * total / squares
 
 
-def _moments(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> bool:
-    """`out` gets the means and then the variances. False if some state is not finite."""
-    count, size = x.shape
+def _record(
+    records: np.ndarray, row: int, gained: float, ess: float, x: np.ndarray, weights: np.ndarray
+) -> bool:
+    """The `row` gets those two, the means and the variances. False if a state is not finite."""
+    records[row, 0], records[row, 1] = gained, ess
+    (count, size), out = x.shape, records[row, 2:]
     if size == 1:
         values, mean, variance = x.reshape(count), 0.0, 0.0
         for i in range(count):
@@ -60,4 +63,4 @@ def _moments(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> bool:
 
 # Sums may be taken several terms at a time, in an order that the count alone decides.
 normalise = kernel(_normalise, fastmath={"reassoc"})
-moments = kernel(_moments, fastmath={"reassoc"})
+record = kernel(_record, fastmath={"reassoc"})
