@@ -177,3 +177,53 @@ def test_clinics_recovers_what_was_simulated(example, store):
     effects = cs.open_run(store).tree["effects"]
     season = 0.5 * np.cos(2 * np.pi * (effects["month_level"] - 1) / 12)
     assert (abs(effects["month_mean"] - season) < 4 * effects["month_sd"]).all()
+
+
+def test_bimodal_by_smc(example):
+    rows = example("bimodal_smc")
+    assert_near(rows["x"], 3.6)
+    assert_near(rows["log_evidence"], -np.log(40))
+
+
+def test_level(example, store):
+    """The smoother's errors are the size that it states."""
+    example("level")
+    found, truth = (
+        cs.open_run(store).tree["smoothed"],
+        run_path(ROOT / "examples/level.py")["truth"],
+    )
+    assert (abs(found["mean"][:, 0] - truth) < 4 * found["sd"][:, 0]).all()
+
+
+@pytest.mark.slow
+def test_volatility(example, store):
+    example("volatility")
+    found = cs.open_run(store).tree["smoothed"]
+    truth = np.ravel(run_path(ROOT / "examples/volatility.py")["path"])
+    assert (abs(found["mean"][:, 0] - truth) < 4 * found["sd"][:, 0]).all()
+
+
+@pytest.mark.slow
+def test_level_by_smc2(example):
+    """The readings are jointly normal, so the posterior and the evidence fit a grid."""
+    rows, level = example("level_smc2"), run_path(ROOT / "examples/level.py")
+    seen = ~np.isnan(level["observed"])
+    y, t = level["observed"][seen], level["times"][seen] - level["times"][0]
+    drift, error = np.meshgrid(np.arange(0.01, 1.5, 0.02), np.arange(0.41, 2, 0.02))
+    logs = level["prior"]["drift"].logpdf(drift) + level["prior"]["error"].logpdf(error)
+    for index in np.ndindex(logs.shape):
+        cov = 25 + drift[index] ** 2 * np.minimum.outer(t, t) + error[index] ** 2 * np.eye(len(t))
+        logs[index] += stats.multivariate_normal.logpdf(y, cov=cov)
+    assert_near(rows["log_evidence"], np.log(np.exp(logs).sum() * 0.02**2))
+    assert_near(rows["drift"], np.average(drift, weights=np.exp(logs)))
+    assert_near(rows["error"], np.average(error, weights=np.exp(logs)))
+
+
+@pytest.mark.slow
+def test_influenza_by_pmmh(example, store):
+    assert 3 < example("influenza_pmmh")["R0"]["estimate"] < 5
+    tree = cs.open_run(store).tree
+    susceptible, infectious = np.moveaxis(tree["trajectories/x"].values, -1, 0)
+    assert (np.diff(susceptible) <= 0).all()
+    means = infectious.mean(axis=(0, 1))
+    assert (abs(tree["observed_data/y"] - means) < 3 * np.sqrt(means + means**2 / 10)).all()

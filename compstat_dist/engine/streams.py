@@ -14,7 +14,7 @@ from numpy.random import SFC64, Generator, Philox, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 _KEY, _CHILDREN, _SIDE = range(3)  # keep the three uses of an address apart
-_PAGE = 1024
+_FIRST_PAGE, _PAGE = 32, 1024  # states made at once; an endless range may be needed briefly
 _STATE_BYTES = 40  # SFC64's four words, then the flag and the value of a buffered half-word
 
 
@@ -61,14 +61,16 @@ class Streams:
         rng, memory = Generator(bits), _state_memory(bits)
         key = SeedSequence(self._seed, spawn_key=(_KEY, *self._address)).generate_state(2, "u8")
         counter = Philox(key=key, counter=blocks.start)
-        for first in range(blocks.start, blocks.stop, _PAGE):
-            count = min(_PAGE, blocks.stop - first)
+        first = blocks.start
+        while first < blocks.stop:
+            count = min(_PAGE if first > blocks.start else _FIRST_PAGE, blocks.stop - first)
             states = np.zeros((count, 5), np.uint64)
             states[:, :4] = counter.random_raw((count, 4))
             for block, state in enumerate(states.view(f"V{_STATE_BYTES}").ravel().tolist(), first):
                 memory[:] = state
                 seeds.block = block
                 yield block, rng
+            first += count
 
 
 def _state_memory(bits: SFC64) -> memoryview:

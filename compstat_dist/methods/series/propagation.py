@@ -62,13 +62,19 @@ class _Simulated:
         if dt and present and self._proposal:
             x, self._ratios = _proposed(called("proposal", self._proposal, x, y, start, dt, rng), x)
         elif dt:
-            moved = called("transition", self._transition, x, start, dt, rng)
+            try:  # as `called`, without the cost of another call at every step
+                moved = self._transition(x, start, dt, rng)
+            except Exception as error:
+                raise CallError("transition", error) from None
             usual = type(moved) is np.ndarray and moved.shape == x.shape and moved.dtype is x.dtype
             usual = usual and moved.flags.c_contiguous
             x = moved if usual else _states("transition", moved, count, x.shape[1])
         if not present:
             return x, None
-        gains = called("log_observation", self._observation, y, x, time)
+        try:
+            gains = self._observation(y, x, time)
+        except Exception as error:
+            raise CallError("log_observation", error) from None
         if type(gains) is not np.ndarray or gains.shape != (count,) or gains.dtype is not _FLOAT:
             gains = self._summed(gains, count, index)
         return x, gains if self._ratios is None else gains + self._ratios
