@@ -43,10 +43,14 @@ class Acquisition:
                 gradient += (1 + 2 * _BARRIER * short)[:, None] * slope
         return worth, gradient
 
-    def climb(self, places: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """Places uphill of these, along the `free` axes. They climb as one, to share the calls."""
+    def climb(self, places: np.ndarray, free: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        """Places uphill of these, along the `free` axes and between the two `corners`.
+
+        They climb as one, to share the calls.
+        """
         moved = places.copy()
-        units = np.minimum(self._process.scales[free], 1) / 10  # so that first steps stay near
+        # Small, so that first steps stay near; and powers of two, so that corners are met exactly.
+        units = np.exp2(np.log2(np.minimum(self._process.scales[free], 1) / 10).round())
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             moved[:, free] = flat.reshape(len(places), -1) * units
@@ -54,11 +58,10 @@ class Acquisition:
             return -worth.sum(), -(gradient[:, free] * units).ravel()
 
         start = (places[:, free] / units).ravel()
-        ends = np.tile(1 / units, len(places))
+        bounds = np.tile(corners[:, free] / units, len(places)).T
         options = {"maxfun": 50, "ftol": 1e-5}
-        bounds = np.c_[np.zeros_like(ends), ends]
         end = minimize(
             objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         )
-        moved[:, free] = (end.x / ends).reshape(len(places), -1)
+        moved[:, free] = end.x.reshape(len(places), -1) * units
         return moved

@@ -33,7 +33,7 @@ class BayesOptimize(Method):
     """`sign` turns a value into a loss. `points` run ahead of `losses` by the rest of a batch."""
 
     name = "bayes_optimize"
-    version = 1
+    version = 2
 
     def __init__(
         self,

@@ -197,6 +197,17 @@ def test_a_search_that_is_still_gaining_is_warned_of():
     assert warned(run, "has not settled")
 
 
+@pytest.mark.slow
+def test_a_deep_narrow_well_is_found_beside_a_wide_one():
+    def wells(theta):
+        x = np.array(list(theta.values()))
+        return -np.exp(-8 * ((x - 0.25) ** 2).sum()) - 1.3 * np.exp(-25 * ((x - 0.8) ** 2).sum())
+
+    bounds = dict.fromkeys("abcd", (0, 1))
+    bests = [table(search(wells, bounds, 100, seed=seed))["value"].min() for seed in range(10)]
+    assert np.median(bests) < -1.2  # the wide well is 1 deep
+
+
 def test_a_long_history_is_thinned(monkeypatch):
     monkeypatch.setattr(surrogate, "_FITTED", 12)
     monkeypatch.setattr(surrogate, "_CONDITIONED", 20)
