@@ -51,6 +51,9 @@ def evaluate(formula: Any, data: pd.DataFrame) -> tuple[pd.Series, list[str], sp
         known = {"__formulaic_variables_available__": list(map(str, data.columns))}
         parsed: Any = Formula(formula, _context=known)
     except Exception as error:
+        odd = [c for c in map(str, data.columns) if c in formula and not c.isidentifier()]
+        if odd := [name for name in odd if f"`{name}`" not in formula and not name.isdigit()]:
+            mend = f"Put such a name in backticks, as `{odd[0]}`."
         raise InputError(f"formula cannot be read: {_first_line(error)} {mend}") from None
     if not all(isinstance(getattr(parsed, side, None), SimpleFormula) for side in ("lhs", "rhs")):
         raise InputError(f"{shape}, and no | on either side. {mend}")
@@ -82,6 +85,12 @@ def _first_line(error: Exception) -> str:
 
 def _check_columns(parsed: Any, data: pd.DataFrame) -> None:
     """Refuse what formulaic would take without a word: gaps, and numbers that are held as text."""
+    for term in parsed.lhs:
+        if str(term) in map(str, parsed.rhs):
+            raise InputError(
+                f"formula: the response {str(term)!r} is also a term, and would fit itself. "
+                "Drop it from the right."
+            )
     for side in (parsed.lhs, parsed.rhs):
         factors = [factor for term in side for factor in term.factors]
         bare = [factor.expr for factor in factors if factor.eval_method.value == "lookup"]

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from compstat_dist.api.confounding import confounding
 from compstat_dist.api.effects import effect_of, sd_of
 from compstat_dist.api.formula import coefficients_of, evaluate, numbers
 from compstat_dist.api.launch import launch
@@ -81,9 +82,11 @@ def inla(
         if likelihood.quadratic:
             guesses = scale / 2, scale, scale / 10
             noise = sd_of("noise", "noise_prior", noise_prior, scale, guesses)
+            _require_variation(response, noise.known is None)
         coefficients = coefficients_of(terms, design, priors, likelihood)
         built = [effect_of(given, table, scale, notes) for given in listed]
         model = LatentModel(likelihood, noise, coefficients, built)
+        notes += confounding(model)
     _require_distinct_names(model)
 
     described = [
@@ -119,6 +122,9 @@ def _likelihood(family: str, response: pd.Series, sizes: pd.Series, omit: bool) 
     refuse(response, ~(seen | omit), 'To predict rows without a response, set nan_policy to "omit"')
     refuse(response, np.isinf(y), "The response must be finite")
     refuse(sizes, ~(size >= 0), "It must be a number that is not negative")
+    if family == "binomial":
+        rule = "A binomial response must be a count: multiply a proportion by its trials"
+        refuse(response, (y > 0) & (y < 1), rule)
     if family != "gaussian":
         refuse(response, (y < 0) | (y % 1 != 0), f"A {family} response must be a count")
     if family == "poisson":
@@ -129,6 +135,14 @@ def _likelihood(family: str, response: pd.Series, sizes: pd.Series, omit: bool) 
     if not size.any():
         raise InputError("data has no row with an observed response.")
     return FAMILIES[family](y, size)
+
+
+def _require_variation(response: pd.Series, noise_is_free: bool) -> None:
+    if noise_is_free and response.count() > 1 and response.nunique() == 1:
+        raise InputError(
+            f"data: the response {response.name!r} is {response.max():g} in every row, so its "
+            "noise cannot be estimated. Check the column, or give noise_prior a number."
+        )
 
 
 def _require_distinct_names(model: LatentModel) -> None:

@@ -16,6 +16,8 @@ Marginal = dict[str, Any]
 def _tabulate(x: np.ndarray, density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The quantiles at `SCORES` of a density known up to a factor, and the density there."""
     cumulative = integrate.cumulative_trapezoid(density, x, initial=0)
+    if not cumulative[-1] > 0:  # narrower than floats can resolve, as after an exact fit
+        return np.full(len(SCORES), np.median(x)), np.full(len(SCORES), np.inf)
     scores = ndtri((cumulative / cumulative[-1]).clip(1e-15, 1 - 1e-15))
     quantiles = np.interp(SCORES, scores, x)
     return quantiles, np.interp(quantiles, x, density) / cumulative[-1]

@@ -13,6 +13,7 @@ PLOTS = ("marginals", "effects", "forest", "pairs")
 _STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
 _SHIFT = 0.3  # in posterior sds
 _EVIDENCE_ERROR = 1.0
+_ROUNDING = 1e-14  # of the largest response
 _DOUBTS = {
     "open": "The hyperparameters' posterior does not die away where it can be computed, so it may "
     "be improper or have no finite sd, and the summary depends on where it was cut off. Look for "
@@ -68,9 +69,23 @@ def warnings(snapshot: Snapshot) -> list[str]:
             f"Taking a flat density as 1 gives the log {result['log_integral']:.2f}, which must "
             "not be used to choose a model. For that, give proper priors."
         )
+    if _fits_exactly(snapshot):
+        return [
+            *found,
+            "The model fits the response exactly, so sd_noise is only rounding error, and the sds "
+            "and log_evidence mean nothing. Look for a term that is computed from the response.",
+        ]
     if result["doubt"]:
         found.append(_DOUBTS[result["doubt"]])
     return found + _approximation_warnings(result) + _prior_warnings(snapshot)
+
+
+def _fits_exactly(snapshot: Snapshot) -> bool:
+    names = [*snapshot.result["terms"], *snapshot.result["hyperparameters"]]
+    if "sd_noise" not in snapshot.result["hyperparameters"]:
+        return False
+    size = np.nanmax(np.abs(snapshot.read("observed_data/response")))
+    return bool(snapshot.read("marginals/mean")[names.index("sd_noise")] < _ROUNDING * size)
 
 
 def _approximation_warnings(result: dict[str, Any]) -> list[str]:

@@ -30,6 +30,22 @@ def test_collinear_terms():
     assert said(fit(DATA, [], "y ~ x + I(2 * x)", priors=None), "default prior shapes")
 
 
+def test_collinear_terms_under_chosen_priors():
+    options = {"priors": stats.norm(0, 1000), "noise_prior": 1}
+    assert said(fit(DATA, [], "y ~ x + I(2 * x)", **options), "x, I(2 * x) are collinear")
+    assert not said(fit(DATA, [], "y ~ I(x + 1e7)", **options), "are collinear")
+
+
+@pytest.mark.parametrize(("formula", "spanned"), [("y ~ C(g)", True), ("y ~ C(g % 8)", False)])
+def test_a_column_in_both_the_formula_and_an_effect(formula, spanned):
+    assert said(fit(DATA, [IID("g")], formula, priors=None), "not in both") == spanned
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_exact_fit():
+    assert said(fit(DATA.assign(y=DATA["x"]), [], priors=None), "fits the response exactly")
+
+
 @pytest.mark.parametrize("trend", [True, False])
 def test_a_trend_in_both_the_formula_and_a_walk(trend):
     run = fit(DATA, [RW2("g", trend=trend)], "y ~ g", priors=None, noise_prior=1)
