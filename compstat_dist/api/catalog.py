@@ -32,15 +32,17 @@ def find_method(name: Any) -> Callable[..., Any]:
 
 
 @cache
-def parameters_of(method: str) -> list[inspect.Parameter]:
+def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
     """Its own, without the options of every method."""
-    parameters = inspect.signature(find_method(method)).parameters.values()
+    parameters = inspect.signature(function).parameters.values()
     return [one for one in parameters if one.kind != one.VAR_KEYWORD]
 
 
-def require_known(method: str, given: Iterable[str], others: Iterable[str] = ()) -> None:
-    known = [*(one.name for one in parameters_of(method)), *OPTION_NAMES, *others]
+def require_known(
+    function: Callable[..., Any], given: Iterable[str], others: Iterable[str] = ()
+) -> None:
+    known = [*(one.name for one in parameters_of(function)), *OPTION_NAMES, *others]
     for name in given:
         if name not in known:
             hint = suggestion(_SPELT_ELSEWHERE.get(name, name), known)
-            raise InputError(f"{method} has no argument {name!r}. {hint}")
+            raise InputError(f"{function.__name__} has no argument {name!r}. {hint}")

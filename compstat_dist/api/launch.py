@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from compstat_dist.api.catalog import require_known
+from compstat_dist.api.catalog import find_method, require_known
 from compstat_dist.engine.driver import execute
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
@@ -23,7 +23,7 @@ class _Prepared(BaseException):
 
 def launch(job: Job, options: Mapping[str, Any]) -> Run:
     """Run `job` under the options that every method takes, and issue its warnings."""
-    require_known(job.method.name, options)
+    require_known(find_method(job.method.name), options)
     if _preparing.get() == job.method.name:
         raise _Prepared(job, Options(**options))
     run = Run(*execute(job, Options(**options)))

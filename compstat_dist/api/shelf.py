@@ -78,6 +78,10 @@ class StoredSimulations:
         }
         return columns, {name: columns.pop(name) for name in self._outputs}
 
+    def parameters(self, start: int, stop: int) -> Draws:
+        names = self.snapshot.result["parameters"]
+        return {name: self.snapshot.rows(f"simulations/{name}", start, stop) for name in names}
+
     @cached_property
     def _lost(self) -> np.ndarray:
         """For each failed call, the rows that were stored before it."""

@@ -83,8 +83,8 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     function = find_method(method)
-    require_known(method, keys, READING_NAMES)
-    for parameter in parameters_of(method):
+    require_known(function, keys, READING_NAMES)
+    for parameter in parameters_of(function):
         if parameter.default is parameter.empty and parameter.name not in keys:
             raise InputError(f"{method} needs the argument {parameter.name!r}; add it to the job.")
     if isinstance(keys.get("store"), str) and "://" in keys["store"]:

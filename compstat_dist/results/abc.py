@@ -33,7 +33,7 @@ def abc_warnings(snapshot: Snapshot, distances: str, epsilon: float, share: floa
     if snapshot.length(distances) and share > _LOOSE:
         found.append(
             f"{min(share, 1):.0%} of the prior's simulations are within epsilon={epsilon:g}, so "
-            "the posterior is close to the prior. Lower epsilon, or keep a smaller share."
+            "the posterior is close to the prior. Lower epsilon, or raise simulations."
         )
     if untold := snapshot.result.get("untold"):
         found.append(

@@ -86,10 +86,9 @@ def test_readers_see_whole_draws_and_do_not_disturb_the_writer(store, processes)
 def test_verify_names_every_fault(store):
     accept_all(toss, 100, store=store)
     sound = compstat("verify", store, cwd=store.parent)
-    assert (sound.returncode, sound.stdout) == (
-        0,
-        "All 5 chunks and the resume state are intact.\n",
-    )
+    chunks = len(list(store.glob("*/*/c.*")))
+    assert sound.returncode == 0
+    assert sound.stdout == f"All {chunks} chunks and the resume state are intact.\n"
     flip_a_bit(store / CHUNK)
     (store / "sample_stats/distance/c.0.0").unlink()
     (state,) = (store / ".compstat/state").iterdir()

@@ -95,6 +95,9 @@ class Shelf(Protocol):
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
         """Parameters and outputs."""
 
+    def parameters(self, start: int, stop: int) -> Draws:
+        """Those of the prior alone, without reading outputs, which may be large."""
+
     def facts(self, count: int) -> dict[str, Any]:
         """With `lost`: the failures among the calls that gave the first `count` rows."""
 
@@ -118,8 +121,7 @@ class Stored:
     def stored_prior(self, start: int) -> Draws:
         if start >= (stop := min(_prior_count(self.unknowns), self.shelf.length)):
             return {}
-        draws, _ = self.shelf.rows(start, stop)
-        return {one.name: draws[one.name] for one in self.unknowns}
+        return self.shelf.parameters(start, stop)
 
     def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
         start, draws, parts = work.fed

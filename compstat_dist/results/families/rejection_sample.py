@@ -5,6 +5,7 @@ import math
 from compstat_dist.results.table import Row, describe_draws, describe_estimate, posterior_elements
 from compstat_dist.store.reader import Snapshot
 
+PLOTS = ("posterior", "pairs", "forest")
 _FEW_DRAWS = 100
 
 

@@ -54,7 +54,7 @@ _OF_SEVERAL = ("pairs", "forest")
 
 
 def _offered(subject: Subject) -> tuple[str, ...]:
-    return getattr(family_of(subject.snapshot), "PLOTS", ("posterior", *_OF_SEVERAL))
+    return family_of(subject.snapshot).PLOTS
 
 
 def _has_data(subject: Subject, kind: str) -> bool:
