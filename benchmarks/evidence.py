@@ -73,7 +73,7 @@ PROBLEMS = {
     "correlated-5": correlated(5, 2),
     "modes-10": Problem(two_modes, 10, -8, 16, -10 * math.log(16), 1),
     "correlated-10": correlated(10, 1),
-    "correlated-30": correlated(30, 1),
+    "correlated-20": correlated(20, 1),
 }
 
 

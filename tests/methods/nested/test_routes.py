@@ -91,13 +91,13 @@ def test_coverage(name, route):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
-def test_coverage_of_the_bayes_factor(route, pines):
-    first, second = (
-        np.transpose([estimates(route, radiata(pines[0], c), s) for s in seeds], (2, 1, 0))
-        for c, seeds in (("x", range(100)), ("z", range(100, 200)))
-    )
-    for (x, x_error), (z, z_error) in zip(first, second, strict=True):
-        assert_honest(z - x - np.log(4553.65), np.hypot(x_error, z_error))
+def test_coverage_on_the_pines(route, pines):
+    """The seeds take the two regressions in turn."""
+    table, known = pines
+    columns = list(known) * 50
+    rows = [estimates(route, radiata(table, c), seed) for seed, c in enumerate(columns)]
+    for found, stated in np.transpose(rows, (2, 1, 0)):
+        assert_honest(found - [known[c] for c in columns], stated)
 
 
 @pytest.mark.slow
