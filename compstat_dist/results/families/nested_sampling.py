@@ -16,7 +16,7 @@ _STICKY = 0.4  # a correlation between the ends of a round's chains
 _STICKY_ROUNDS = 4
 _INFLATION = 1.5  # of the error by families, over that of independent points
 _ROUGH = 1.0  # an error of log_evidence
-_POINTS_A_COORDINATE = 10
+_POINTS_A_COORDINATE = 25
 _FEW_FOUND = 100
 
 

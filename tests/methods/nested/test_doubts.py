@@ -75,7 +75,7 @@ def test_a_random_likelihood():
 
 
 def test_too_few_live_points():
-    assert warned(nest(correlated(4)[0], live_points=30), "Raise live_points to 40")
+    assert warned(nest(correlated(4)[0], live_points=30), "Raise live_points to 100")
 
 
 def test_a_large_error():
