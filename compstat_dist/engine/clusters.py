@@ -178,7 +178,8 @@ def _main_hidden() -> Iterator[None]:
 @contextmanager
 def _environment_kept() -> Iterator[None]:
     """Nannies set their workers' variables in our own environment."""
-    names = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]
+    names = dask.config.get("distributed.nanny.pre-spawn-environ")
+    names = [*names, "PYTHONHASHSEED", "__DASK_PARENT_PID"]
     unset = [name for name in names if name not in os.environ]
     try:
         yield
