@@ -25,6 +25,7 @@ from tests.stores import arrays
 
 HERE = Path(__file__).parent
 ARCHIVES = sorted(HERE.glob("format-*/*.zip"))
+SMALL = {"simulations": 2000, "replicates": 6, "repeats": 3}
 each_archive = pytest.mark.parametrize(
     "archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.stem}"
 )
@@ -79,8 +80,7 @@ def add_archives():
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
-            count = max(2, min(case.count // 10, 2000 if case.counter == "simulations" else 64))
-            tree = case.run(count, **options).tree
+            tree = case.run(min(case.count, SMALL.get(case.counter, 64)), **options).tree
             if (layout := (case.method, *sorted(tree.children))) not in layouts:
                 layouts.add(layout)
                 pack(home / f"{case.method}.{name}", Path(folder))
