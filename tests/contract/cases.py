@@ -1,10 +1,5 @@
-"""One job or more for every method, each a function of its count and the common options.
+"""One job or more for every method, each a function of its count and the common options."""
 
-Run as a program, it drives one of them with tiny tasks and frequent commits, so that a test
-can stop it anywhere.
-"""
-
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -320,10 +315,3 @@ CASES = {
     ),
     "tempering-vectorized": Case("parallel_tempering", "draws", 600, chains(True, chains=3)),
 }
-
-if __name__ == "__main__":
-    from compstat_dist.engine import driver, sizing
-
-    driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, 10
-    sizing._TASK_SECONDS = 0.002
-    CASES[sys.argv[1]].run(store=sys.argv[2], scheduler="sync")

@@ -48,7 +48,7 @@ def test_another_seed_gives_other_draws(name):
 def test_a_killed_run_is_readable_and_carries_on(name, store, processes):
     case = CASES[name]
     total = unbroken(name).tree.attrs["progress"]["total"]
-    driver = processes.start(sys.executable, "-m", "tests.contract.cases", name, store, cwd=ROOT)
+    driver = processes.start(sys.executable, "-m", "tests.contract.slowly", name, store, cwd=ROOT)
     for share in (0.05, 0.5):  # for chains, in warm-up and after it
         driver.send_signal(signal.SIGCONT)
         wait_until(lambda: done(store) > share * total or driver.poll() is not None, every=0.001)  # noqa: B023

@@ -69,7 +69,7 @@ def test_no_run(tmp_path):
 def test_readers_see_whole_draws_and_do_not_disturb_the_writer(store, processes):
     name = "abc-vectorized"
     whole = arrays(CASES[name].run(scheduler="sync"))
-    driver = processes.start(sys.executable, "-m", "tests.contract.cases", name, store, cwd=ROOT)
+    driver = processes.start(sys.executable, "-m", "tests.contract.slowly", name, store, cwd=ROOT)
     wait_until(lambda: done(store))
     lengths = set()
     while driver.poll() is None:
