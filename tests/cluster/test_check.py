@@ -64,7 +64,7 @@ def test_each_host_is_judged_on_its_own(processes, tmp_path):
     """The package crashes the scheduler's host; one worker has it, and the other another NumPy."""
     job, env = solver_job(tmp_path, at_the_top="import solver")
     write(tmp_path / "fatal/solver.py", "import ctypes\nctypes.string_at(0)\n")
-    write(tmp_path / "old/numpy-2.0.0.dist-info/METADATA", "Name: numpy\nVersion: 2.0.0\n")
+    write(tmp_path / "old/numpy-1.26.0.dist-info/METADATA", "Name: numpy\nVersion: 1.26.0\n")
     fatal, old = (environment(PYTHONPATH=str(tmp_path / name)) for name in ("fatal", "old"))
     head = up(processes, tmp_path / "head", "--workers", 0, "--port", 0, env=fatal)
     assert inspect_cluster(head.address, None).problems() == ["The cluster has no workers."]
@@ -76,7 +76,7 @@ def test_each_host_is_judged_on_its_own(processes, tmp_path):
     assert sorted(worker["job_loads"] for worker in found["workers"]) == [False, True]
     crash, version, absence = found["problems"]
     assert crash == "The scheduler's host: loading the job ends the process (Segmentation fault)."
-    assert version.startswith("1 of 2 workers") and "numpy is 2.0.0 there" in version
+    assert version.startswith("1 of 2 workers") and "numpy is 1.26.0 there" in version
     assert "No module named 'solver'" in absence
     assert head.poll() is None
 
