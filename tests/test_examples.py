@@ -91,6 +91,7 @@ def test_diets(example):
     assert (row["estimate"], row["mcse"]) == (pytest.approx(874 / 12870), 0)
 
 
+@pytest.mark.slow
 def test_integral(example):
     row = example("integral")["integral"]
     assert_near(row, 0.9652009)
@@ -108,6 +109,7 @@ def test_coin_fit(example):
     assert found == pytest.approx([0.8, 0.12649, 0.5006, 0.9636], abs=5e-5)
 
 
+@pytest.mark.slow
 def test_tuning_is_as_good_as_a_grid_of_fifty_times_the_calls(example):
     rows, error = example("tuning"), run_path(ROOT / "examples/tuning.py")["error"]
     grid = [
@@ -119,6 +121,7 @@ def test_tuning_is_as_good_as_a_grid_of_fifty_times_the_calls(example):
     assert rows["best"]["estimate"] < 1.01 * min(grid)
 
 
+@pytest.mark.slow
 def test_trend(example):
     """The coefficients are normal and so is the noise, so the evidence is a normal density."""
     trend = run_path(ROOT / "examples/trend.py")
@@ -127,12 +130,14 @@ def test_trend(example):
     assert_near(example("trend")["log_evidence"], marginal.logpdf(trend["Y"]))
 
 
+@pytest.mark.slow
 def test_bimodal(example):
     """Modes at ±6 with weights 0.8 and 0.2."""
     row = next(iter(example("bimodal").values()))
     assert_near({**row, "estimate": abs(row["estimate"])}, 0.8 * 6 - 0.2 * 6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"), [("narrow", "steps are too small"), ("wide", "acceptance is too low")]
 )
@@ -142,6 +147,7 @@ def test_a_bad_proposal_width_is_warned_of(name, words, store):
     assert any(words in sentence for sentence in json.loads(finished.stdout)["warnings"])
 
 
+@pytest.mark.slow
 def test_eight_schools(example):
     """With the schools' effects integrated out, the posterior of mu and tau fits a grid."""
     rows, school = example("eight_schools"), run_path(ROOT / "examples/eight_schools.py")
@@ -154,6 +160,7 @@ def test_eight_schools(example):
     assert min(row["ess_bulk"] for row in rows.values()) >= 5000
 
 
+@pytest.mark.slow
 def test_final_size_matches_a_grid_and_a_block_beats_single_updates():
     epidemic = run_path(ROOT / "examples/final_size.py")
     grid = np.meshgrid(np.geomspace(1e-3, 10, 800), np.geomspace(1e-3, 3, 800))
@@ -170,6 +177,7 @@ def test_final_size_matches_a_grid_and_a_block_beats_single_updates():
     assert block["ess_bulk"].min() > 5 * singly["ess_bulk"].min()
 
 
+@pytest.mark.slow
 def test_clinics_recovers_what_was_simulated(example, store):
     rows = example("clinics")
     for name, truth in {"Intercept": -4, "screened": -0.3, "sd_clinic": 0.25}.items():

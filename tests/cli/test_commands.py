@@ -46,6 +46,7 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert python("-c", script, cwd=tmp_path).stdout == "False\n"
 
 
+@pytest.mark.slow
 def test_a_job_runs_on_workers_without_its_files(invoke, tmp_path, one_worker):
     finished = compstat("run", "jobs/coin.toml", "--json", "--scheduler", one_worker, cwd=tmp_path)
     assert finished.returncode == 0, finished.stderr

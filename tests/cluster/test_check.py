@@ -50,6 +50,7 @@ def test_a_sound_cluster(one_worker, tmp_path):
     assert not list(tmp_path.glob("*.zarr"))
 
 
+@pytest.mark.slow
 def test_a_module_that_is_imported_only_when_called(one_worker, tmp_path):
     job, env = solver_job(tmp_path, when_called="import solver")
     answer = check(one_worker, tmp_path, job, "--json", env=env)
@@ -60,6 +61,7 @@ def test_a_module_that_is_imported_only_when_called(one_worker, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_each_host_is_judged_on_its_own(processes, tmp_path):
     """The package crashes the scheduler's host; one worker has it, and the other another NumPy."""
     job, env = solver_job(tmp_path, at_the_top="import solver")

@@ -24,6 +24,7 @@ def worker_pids(address):
         return set(client.run(os.getpid, on_error="ignore").values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
 )

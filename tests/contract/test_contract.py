@@ -5,13 +5,12 @@ import sys
 import warnings
 
 import numpy as np
-import pytest
 import xarray as xr
 
 import compstat_dist as cs
 from compstat_dist.api.catalog import METHODS
 from tests.contract.cases import CASES
-from tests.contract.runs import each_case, each_case_quickly, unbroken
+from tests.contract.runs import each_case, each_case_if, each_case_mostly_slowly, unbroken
 from tests.processes import ROOT
 from tests.stores import arrays, assert_prefix, assert_same_bits, attributes, done, wait_until
 
@@ -27,24 +26,24 @@ def test_every_method_has_a_case():
     assert {case.method for case in CASES.values()} == set(METHODS)
 
 
-@each_case
+@each_case_mostly_slowly
 def test_one_worker_gives_the_same_bits(name, one_worker, store):
     assert_same_run(CASES[name].run(scheduler=one_worker, store=store), name)
 
 
-@each_case_quickly
+@each_case
 def test_three_workers_give_the_same_bits(name, three_workers, store):
     assert_same_run(CASES[name].run(scheduler=three_workers, store=store), name)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("kalman", "unscented")])
+@each_case_if(lambda case: case.method not in ("kalman_filter", "unscented_filter"))
 def test_another_seed_gives_other_draws(name):
     other = arrays(CASES[name].run(scheduler="sync", seed=8))
     same = all(np.array_equal(other[path], one) for path, one in arrays(unbroken(name)).items())
     assert same == (name in ("permutation-exact", "abc-stored"))
 
 
-@each_case
+@each_case_mostly_slowly
 def test_a_killed_run_is_readable_and_carries_on(name, store, processes):
     case = CASES[name]
     total = unbroken(name).tree.attrs["progress"]["total"]
@@ -63,7 +62,7 @@ def test_a_killed_run_is_readable_and_carries_on(name, store, processes):
     assert_same_run(case.run(scheduler="sync", store=store), name)
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.counter])
+@each_case_if(lambda case: case.counter)
 def test_extension_gives_the_same_bits(name, store):
     case = CASES[name]
     first = arrays(case.run(case.count // 3 + 1, scheduler="sync", store=store))
@@ -79,7 +78,7 @@ def test_extension_gives_the_same_bits(name, store):
     assert attributes(store)["commit"] == commit
 
 
-@each_case
+@each_case_mostly_slowly
 def test_a_run_that_is_out_of_time_at_once_carries_on(name, store):
     run = CASES[name].run(scheduler="sync", store=store, max_time=1e-9)
     assert run.status == "partial"

@@ -97,6 +97,7 @@ def test_a_timeout_ends_child_processes_too(tmp_path):
     wait_until(lambda: not alive(int(Path(pids).read_text())), seconds=10)
 
 
+@pytest.mark.slow
 def test_a_crash_that_kills_a_worker_is_traced_to_its_call():
     culprit = float(prior_draws()[prior_draws() > 0.97][0])
     with pytest.raises(cs.UserCodeError, match=rf"Segmentation fault\)\nInputs: p = {culprit!r}"):

@@ -48,6 +48,7 @@ def test_a_wrong_shape_is_reported_before_a_cluster_starts(tmp_path):
     assert python(write(tmp_path / "job.py", script), cwd=tmp_path).stdout == "False\n"
 
 
+@pytest.mark.slow
 def test_a_long_job_moves_to_local_workers_and_cleans_up():
     def slow(theta, rng):
         time.sleep(0.02)
@@ -66,6 +67,7 @@ def test_the_active_client_is_used_and_left_open(one_worker):
         assert pids(accept_all(own_pid, 20, scheduler=None)) == set(client.run(os.getpid).values())
 
 
+@pytest.mark.slow
 def test_a_cluster_object_with_threads_gives_the_same_bits():
     scratch = [0.0]
 
@@ -80,6 +82,7 @@ def test_a_cluster_object_with_threads_gives_the_same_bits():
     assert_same_bits(arrays(run), arrays(accept_all(not_thread_safe, 300)))
 
 
+@pytest.mark.slow
 def test_a_run_inside_user_code_stays_in_its_process(one_worker):
     def outer(theta, rng):
         inner = accept_all(own_pid, 3, scheduler=None, seed=rng)
@@ -138,9 +141,13 @@ EXTERNAL = """
     [
         (signal.SIGINT, ["--scheduler", "local"]),
         (signal.SIGINT, ["--scheduler", "sync", "--on-error", "record"]),
-        (signal.SIGTERM, ["--scheduler", "local"]),
-        (signal.SIGINT, ["--scheduler", "local", "--timeout", "500"]),
-        (signal.SIGKILL, ["--scheduler", "local", "--timeout", "500"]),
+        pytest.param(signal.SIGTERM, ["--scheduler", "local"], marks=pytest.mark.slow),
+        pytest.param(
+            signal.SIGINT, ["--scheduler", "local", "--timeout", "500"], marks=pytest.mark.slow
+        ),
+        pytest.param(
+            signal.SIGKILL, ["--scheduler", "local", "--timeout", "500"], marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_signal_commits_and_leaves_no_process(tmp_path, processes, number, flags):

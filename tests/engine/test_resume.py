@@ -150,6 +150,7 @@ SLOW_HEAD = """
 """
 
 
+@pytest.mark.slow
 def test_results_behind_a_slow_task_survive_a_kill(tmp_path, store, processes, three_workers):
     expected = accept_all(toss, 12).posterior["p"].values[0]
     script = write(tmp_path / "job.py", SLOW_HEAD)

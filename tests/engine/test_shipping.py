@@ -65,6 +65,7 @@ def test_an_unguarded_script_with_siblings_runs_once_anywhere(project, one_worke
         assert_same_bits(arrays(project / store), arrays(project / "a"))
 
 
+@pytest.mark.slow
 def test_a_script_resumes_in_a_new_process_until_a_sibling_is_edited(project):
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     python("job.py", "sync", "run", 100, cwd=project, env=environment | {"PYTHONHASHSEED": "1"})
@@ -76,6 +77,7 @@ def test_a_script_resumes_in_a_new_process_until_a_sibling_is_edited(project):
     assert "grow changed" in refused.stderr
 
 
+@pytest.mark.slow
 def test_functions_from_notebook_cells(tmp_path, one_worker):
     cells = [
         "import compstat_dist as cs, numpy as np\nfrom scipy import stats",
@@ -114,6 +116,7 @@ def test_what_cannot_be_pickled_is_named():
         accept_all(lambda theta, rng: lock.locked(), 5)
 
 
+@pytest.mark.slow
 def test_a_module_that_holds_a_c_library_is_imported_by_local_workers(tmp_path):
     source = """
         import ctypes

@@ -37,6 +37,7 @@ JOB = """
 """
 
 
+@pytest.mark.slow
 def test_the_commands_from_submission_to_summary(tmp_path, store, three_workers):
     files = [write(tmp_path / "model.py", MODEL), write(tmp_path / "timing.py", "PAUSE = 0.01")]
     write(tmp_path / "job.toml", JOB)
@@ -99,6 +100,7 @@ def test_bad_submissions(store, options, message):
         submit(**{"scheduler": "sync", "store": store} | options)
 
 
+@pytest.mark.slow
 def test_a_failed_jobs_error_and_log_can_be_read_afterwards(store, three_workers):
     model = coin(lambda theta, rng: 1 / 0)
     job = cs.submit(cs.abc_rejection, model, 0, scheduler=three_workers, store=store)
@@ -113,6 +115,7 @@ def test_a_failed_jobs_error_and_log_can_be_read_afterwards(store, three_workers
     assert "Failed: The simulator raised ZeroDivisionError" in standing["log"]
 
 
+@pytest.mark.slow
 def test_a_store_is_readable_through_the_scheduler(store, three_workers):
     direct = submit(three_workers, store, pause=0).wait(60)
     with closing(Service(three_workers)) as service:

@@ -34,6 +34,7 @@ def test_a_worker_killed(cluster, store, method):
     assert_undisturbed(job.wait(120), method)
 
 
+@pytest.mark.slow
 @methods
 def test_all_workers_replaced(cluster, store, method):
     ballast = np.zeros(10**5)  # too large to ride in a task, so new workers must fetch the job
@@ -100,6 +101,7 @@ def test_a_client_side_driver_reports_a_lost_scheduler(cluster, store):
     assert_undisturbed(cs.abc_rejection(**given, scheduler="sync", store=store))
 
 
+@pytest.mark.slow
 def test_a_submitted_driver_killed(cluster, store):
     job = submit(cluster.address, store)
     under_way(job)
@@ -122,6 +124,7 @@ def test_an_adaptive_cluster_grows_from_zero(store):
         wait_until(lambda: not cluster.scheduler.workers)
 
 
+@pytest.mark.slow
 def test_crashes_are_recorded_and_no_worker_dies(cluster):
     run = accept_all(
         failing_above(0.9, segfault), 200, on_error="record", scheduler=cluster.address

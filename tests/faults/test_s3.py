@@ -69,6 +69,7 @@ def finish(bucket, count=1000):
     return cs.abc_rejection(**given, scheduler="sync", store=bucket.url, allow_changed_code=True)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error:The last driver")
 def test_a_second_driver_is_refused_until_the_first_is_killed(bucket, start, processes):
     driver = start()

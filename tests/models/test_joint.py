@@ -87,6 +87,7 @@ def test_gradient(prior, rng):
     np.testing.assert_allclose(found, differences(total, positions), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_hierarchy_s_density_is_the_product_of_its_conditionals(rng):
     model = cs.Model(HIERARCHY)
     draws = sample_prior(model, 300, rng)

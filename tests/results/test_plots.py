@@ -119,6 +119,7 @@ def test_a_profile_is_the_log_likelihood_of_one_parameter():
     assert height.min() < -5
 
 
+@pytest.mark.slow
 def test_inla_s_marginals_are_densities_and_its_levels_keep_their_names():
     rng = np.random.default_rng(0)
     table = {"y": rng.normal(size=60), "group": np.repeat(["north", "south", NAME], 20)}

@@ -66,6 +66,7 @@ def test_no_run(tmp_path):
     assert not (tmp_path / "nothing").exists()
 
 
+@pytest.mark.slow
 def test_readers_see_whole_draws_and_do_not_disturb_the_writer(store, processes):
     name = "abc-vectorized"
     whole = arrays(CASES[name].run(scheduler="sync"))

@@ -115,6 +115,7 @@ def test_a_whole_bucket_or_an_odd_prefix(bucket, prefix):
     assert f"{prefix}/zarr.json"[1:] in bucket.contents()
 
 
+@pytest.mark.slow
 def test_the_commands(bucket, tmp_path):
     def command(*words):
         return compstat(*words, cwd=tmp_path)

@@ -53,7 +53,9 @@ def test_every_kind_of_value_survives_plain_xarray(store):
     with Writer(open_backend(store)) as writer:
         writer.append("rows", columns, ["row"])
         writer.commit({}, [])
-    assert_same_bits(arrays(store), {f"rows/{name}": values for name, values in columns.items()})
+    found = arrays(store)
+    assert found.pop("rows/text").tolist() == columns.pop("text").tolist()  # in any text dtype
+    assert_same_bits(found, {f"rows/{name}": values for name, values in columns.items()})
 
 
 def test_resume_state_keeps_its_types():

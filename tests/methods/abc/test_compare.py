@@ -52,6 +52,7 @@ def test_a_close_call_and_a_doubtful_run_are_said():
     assert "order may be chance" in said
 
 
+@pytest.mark.slow
 def test_runs_on_a_likelihood():
     def fit(sd):
         model = cs.Model(

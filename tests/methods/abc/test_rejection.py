@@ -38,6 +38,7 @@ def test_zero_tolerance_gives_the_exact_posterior(vectorized):
     assert_near(run.summary().loc["log_evidence"], -np.log(11))
 
 
+@pytest.mark.slow
 def test_stated_errors_match_the_spread_over_seeds():
     model = coin(vectorized=True)
     tables = [abc(model, 8, epsilon=0, draws=200, seed=seed).summary() for seed in range(150)]
@@ -115,6 +116,7 @@ def test_child_streams_differ_and_repeat_on_any_scheduler(three_workers):
     assert_same_bits(arrays(accept_all(simulator, 500, scheduler=three_workers)), here)
 
 
+@pytest.mark.slow
 def test_no_bias_toward_fast_simulations_even_after_a_kill(tmp_path, processes, three_workers):
     script = """
         import sys, time

@@ -135,6 +135,7 @@ def test_a_maximum_where_the_likelihood_ends():
     assert ends(run.summary(), "top") == pytest.approx([3, 3 * math.exp(CUT / 5)], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_maximum_on_a_constraint():
     run = fit(
         {"a": stats.norm(), "b": stats.norm()},
@@ -156,6 +157,7 @@ def test_separated_classes_have_their_maximum_at_infinity():
     assert ends(run.summary(), "b") == pytest.approx([lower, math.inf], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mean", "flat"),
     [(lambda a, b: a + b, "a, b"), (lambda a, b: a * b, "a, b"), (lambda a, b: a, "b")],

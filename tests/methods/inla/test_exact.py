@@ -115,6 +115,7 @@ def test_several_effects_with_weights_and_a_level_without_rows():
     assert_allclose(np.concatenate(found), mean[2:], atol=1e-8)
 
 
+@pytest.mark.slow
 def test_unknown_sds_match_quadrature():
     data, prior, draws = table(EVEN), stats.halfnorm(0, 2), 3000
     run = fit(data, [RW1("g", sd_prior=prior)], noise_prior=stats.uniform(0, 3), draws=draws)

@@ -69,6 +69,7 @@ def test_an_integer_that_is_certain_lets_ess_stop():
     assert warned(alone, "stopped at its cap")
 
 
+@pytest.mark.slow
 def test_hmc_frees_a_chain_from_a_narrow_ridge():
     y, size = np.random.default_rng(0).normal(0, 0.35, 60), 20  # groups' means, and their size
 

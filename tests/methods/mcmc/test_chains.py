@@ -66,6 +66,7 @@ def test_correlated_scales_that_differ_by_a_million_from_far_starts(prior):
         assert_mean(z[..., index] ** 2, 1)
 
 
+@pytest.mark.slow
 @both
 def test_priors_of_every_kind_are_recovered_and_never_left(vectorized):
     prior = {
@@ -184,6 +185,7 @@ def check_two_modes(seeds):
                 assert_mean(run.posterior["x"] > 0, 0.8)
 
 
+@pytest.mark.slow
 def test_two_modes_are_weighed_or_warned_of():
     check_two_modes(range(2))
 

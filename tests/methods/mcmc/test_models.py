@@ -42,6 +42,7 @@ def test_a_constraint_costs_no_call_and_is_renormalised(vectorized):
     assert (run.tree["prior/low"] < run.tree["prior/high"]).all()
 
 
+@pytest.mark.slow
 def test_dependent_and_multivariate_priors():
     prior = {
         "top": stats.gamma(3),
@@ -75,6 +76,7 @@ def test_pointwise_needs_terms():
         mcmc(coin(), pointwise=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [mcmc, temper])
 def test_ess_stops_a_run_and_a_larger_one_extends_it(method, store):
     model, fixed = coin(vectorized=True), {"chains": 4, "warmup": 200, "draws": 20_000}
@@ -124,6 +126,7 @@ def ridge(vectorized, slopes):
     return cs.Model(prior, vectorized=vectorized, **parts), np.linalg.lstsq(X, y)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("vectorized", "slopes"), [(False, False), (True, False), (True, True)])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_warm_up_goes_on_until_chains_from_a_very_wide_prior_arrive(vectorized, slopes):

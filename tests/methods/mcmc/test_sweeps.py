@@ -48,6 +48,7 @@ def assert_posterior(run):
     assert_mean(run.posterior["precision"] < PRECISION.ppf(0.1), 0.1)
 
 
+@pytest.mark.slow
 @both
 @pytest.mark.parametrize(
     ("kernel", "names"),
@@ -153,6 +154,7 @@ def test_tempering_refuses_gibbs():
         temper(coin(), kernel=Gibbs("p", lambda theta, rng: {"p": rng.beta(9, 3)}))
 
 
+@pytest.mark.slow
 def test_a_funnel_s_divergences_are_recorded_and_warned_of():
     def squares(t):
         return (t["x"] ** 2).sum(axis=-1) * np.exp(-t["v"])

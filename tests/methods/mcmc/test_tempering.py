@@ -23,6 +23,7 @@ from tests.methods.mcmc.models import (
 from tests.stores import arrays, assert_same_bits
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("vectorized", "kernel"), [(False, "auto"), (True, "metropolis")])
 def test_two_modes(vectorized, kernel):
     run = temper(two_modes(vectorized), kernel=kernel, draws=2000)
@@ -38,6 +39,7 @@ def test_cubic():
     assert_mean(run.posterior["t"] > 1.1547, 0.1981)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "label", "mean", "log_evidence"),
     [
@@ -54,6 +56,7 @@ def test_evidence(model, label, mean, log_evidence):
     assert_row(run, "log_evidence", log_evidence)
 
 
+@pytest.mark.slow
 def test_the_ladder_is_tuned_to_equal_rates():
     """The likelihood matters at two scales, so the first ladder is far from even."""
 
@@ -73,6 +76,7 @@ def test_the_ladder_is_tuned_to_equal_rates():
     assert_row(run, "log_evidence", log_normal(0, 0, np.array([100, 101, 101, 101])).sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outside", [-np.inf, np.nan])
 def test_evidence_counts_the_prior_s_mass_where_the_likelihood_is_zero_or_fails(outside):
     def log_likelihood(theta):

@@ -53,6 +53,7 @@ def test_a_likelihood_that_always_fails_stops_soon():
         nest(of(lambda t: np.nan), on_error="record")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_error", ["raise", "record"])
 def test_a_likelihood_that_always_breaks_down_says_so(on_error):
     with pytest.raises(cs.UserCodeError, match="ZeroDivisionError"):

@@ -53,6 +53,7 @@ def test_a_short_ladder_shows_in_the_discretisation_error():
     assert abs(row["estimate"] + 4.30275) < 2 * row["sd"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fit", [nest, temper])
 def test_the_bayes_factor_of_the_pines(fit, pines):
     table, known = pines

@@ -62,9 +62,9 @@ def test_three_paired_samples_agree_with_scipy():
     def trend(a, b, c):
         return np.median(a - 2 * b + 5 * c)
 
-    data = np.random.default_rng(0).normal(size=(3, 4))
+    data = tuple(np.random.default_rng(0).normal(size=(3, 4)))
     theirs = stats.permutation_test(data, trend, permutation_type="samples").null_distribution
-    assert_allclose(null(tuple(data), trend, kind="paired"), np.sort(theirs))
+    assert_allclose(null(data, trend, kind="paired"), np.sort(theirs))
 
 
 def correlation(x, y, axis=-1):

@@ -47,6 +47,7 @@ def test_the_count_is_a_cap(job, target):
     assert "cap of n_resamples=1,500" in run.warnings[-1]
 
 
+@pytest.mark.slow
 def test_a_run_without_a_hit_does_not_stop_on_an_error_of_zero():
     data = ([1, 0], np.zeros(1998))  # the exact p-value is 0.001
     scores = []

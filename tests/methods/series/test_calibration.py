@@ -77,6 +77,7 @@ def test_pmmh_matches_mcmc_on_the_exact_likelihood():
     assert stats.kstest(run.tree["prior/drift"][0], PRIOR["drift"].cdf).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_smc2_matches_mcmc_and_has_the_evidence_after_each_observation():
     run = cs.smc2(PRIOR, build, **DATA, seed=1)
     assert_like_mcmc(run)
@@ -88,6 +89,7 @@ def test_smc2_matches_mcmc_and_has_the_evidence_after_each_observation():
     assert run.tree["prior/drift"].shape == (1, 1000)
 
 
+@pytest.mark.slow
 def test_smc2_grows_its_filters_and_stays_right():
     run = cs.smc2(PRIOR, quick, **DATA, particles=2, draws=500, seed=1)
     counts = run.tree["generations/particles"].values
@@ -101,6 +103,7 @@ def shifted(theta):
     return walk(initial=lambda n, rng: rng.normal(theta["mu"], 1, (n, 1)))
 
 
+@pytest.mark.slow
 def test_pmmh_draws_states_jointly_even_with_three_particles():
     """mu, x and y each add a variance of 1, so given y = 3 the first two covary by 1/3."""
     run = cs.pmmh({"mu": stats.norm()}, shifted, [3, np.nan], particles=3, states=True, seed=1)
@@ -115,6 +118,7 @@ def test_pmmh_draws_states_jointly_even_with_three_particles():
     np.testing.assert_allclose(run.tree["smoothed/sd"][:, 0], x.std(axis=(0, 1)))
 
 
+@pytest.mark.slow
 def test_the_first_observation_counts_once():
     def constant(theta):
         return cs.GaussianStateSpace(1, 1, 0, 1, theta["mu"], 0)
@@ -127,6 +131,7 @@ def test_the_first_observation_counts_once():
     assert abs(mu["sd"] - 3**-0.5) < 4 * mu["mcse"]
 
 
+@pytest.mark.slow
 def test_smc2_tempers_an_observation_that_says_too_much():
     run = cs.smc2({"mu": stats.norm(0, 300)}, shifted, [3, np.nan], draws=400, seed=1)
     assert (run.tree["generations/observation"] == 0).sum() > 3
@@ -157,6 +162,7 @@ def boxed(theta):
     )
 
 
+@pytest.mark.slow
 def test_zero_weights_are_a_rejection():
     mu = np.linspace(-8, 8, 2001)
     joint = stats.norm.pdf(mu) * (stats.norm.cdf(2.5 - mu) - stats.norm.cdf(1.5 - mu))

@@ -63,6 +63,7 @@ def test_a_grid_of_settings_with_the_rest_from_the_prior(vectorized, store):
     assert arrays(store)["simulations/side"][:3].tolist() == ["up", "down", "up"]
 
 
+@pytest.mark.slow
 def test_a_study_whose_code_calls_our_methods(three_workers):
     def study(theta, rng):
         samples = rng.normal([[theta["effect"]], [0]], size=(2, 5))

@@ -69,6 +69,7 @@ def test_the_radiata_pine_bayes_factor(reference):
     assert abs(table.loc["x", "log_bayes_factor"] + np.log(4553.65)) < 4 * np.hypot(*table["mcse"])
 
 
+@pytest.mark.slow
 def test_integers_dependent_priors_and_a_constraint():
     def log_likelihood(theta):
         return stats.binom.logpmf(3, theta["n"], theta["p"])
@@ -109,6 +110,7 @@ def test_chains_that_cannot_move_are_flagged():
     assert warned(smc(model, draws=200), "hardly moved")
 
 
+@pytest.mark.slow
 def test_failures():
     def fragile(theta):
         return np.nan if theta["p"] > 0.8 else coin().log_likelihood(theta)
