@@ -83,7 +83,7 @@ def _parts(result: Any, role: str) -> dict[str, np.ndarray]:
         names = result.index
         if result.ndim == 2:
             names = [f"{row}, {column}" for row in result.index for column in result.columns]
-        pairs = list(zip(names, result.to_numpy(na_value=np.nan).ravel(), strict=True))
+        pairs = list(zip(names, result.to_numpy(object, na_value=np.nan).ravel(), strict=True))
     else:
         pairs = [(UNNAMED, result)]
     parts = {str(name): _numbers(part, role) for name, part in pairs}
