@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 EXAMPLES := cubic law_schools diets coin bimodal
 
+# The tests start many processes, and each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow lint bench clean
 
 demo: $(VENV)/.has-core
