@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -54,7 +56,9 @@ def test_every_kind_of_value_survives_plain_xarray(store):
         writer.append("rows", columns, ["row"])
         writer.commit({}, [])
     found = arrays(store)
-    assert found.pop("rows/text").tolist() == columns.pop("text").tolist()  # in any text dtype
+    # Older xarray reads text as objects, so its type is checked where it is stored.
+    assert json.loads((store / "rows/text/zarr.json").read_text())["data_type"] == "string"
+    assert found.pop("rows/text").tolist() == columns.pop("text").tolist()
     assert_same_bits(found, {f"rows/{name}": values for name, values in columns.items()})
 
 
