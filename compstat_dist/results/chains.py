@@ -200,11 +200,13 @@ def _lost_mode(snapshot: Snapshot, modes: str) -> Iterator[str]:
     typical = np.median(read_thinned(snapshot, "sample_stats/lp"))
     for name in snapshot.result["parameters"]:
         draws = read_thinned(snapshot, f"posterior/{name}")
-        low, high = draws.min(axis=(0, 1)), draws.max(axis=(0, 1))
+        low, middle, high = np.quantile(draws, [0, 0.5, 1], axis=(0, 1))
+        # A long tail goes on further than the draws' range.
+        below, above = np.maximum(high - low, 2 * np.array([middle - low, high - middle]))
         step = thinning(snapshot, f"warmup_posterior/{name}")
         dense = snapshot.read("warmup_sample_stats/lp", step) > typical - _RIVAL
         early = snapshot.read(f"warmup_posterior/{name}", step)[dense]
-        far = np.argwhere((early < low - (high - low)) | (early > high + (high - low)))
+        far = np.argwhere((early < low - below) | (early > high + above))
         if len(far):
             visit, *index = far[-1].tolist()
             yield (

@@ -14,7 +14,7 @@ LANE_CHAINS = 128  # the most chains in one vectorised call
 
 class Chains(Sampler):
     name = "mcmc"
-    version = 2
+    version = 3
 
     def __init__(self, course: Course, settings: Settings, initial: Initial) -> None:
         super().__init__(course, settings, initial, settings.chains)
@@ -26,8 +26,9 @@ class Chains(Sampler):
         return {"tunings": tunings}, carries
 
     def run(self, shared: State, carry: State, work: Work) -> tuple[State, Rows]:
-        first = int(self.lanes[work.lane][0])
-        walker = Walker(self.course, self.leg(shared), carry, shared["tunings"], work, first)
+        course, leg, first = self.course, self.leg(shared), int(self.lanes[work.lane][0])
+        ahead = course.can_look_ahead
+        walker = Walker(course, leg, carry, shared["tunings"], work, first, ahead=ahead)
         for number, rng in work:
             walker.step(number, rng)
         return walker.kept(), {"draws": walker.draws(), "trace": walker.trace()}

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.metropolis import Student, times
 from compstat_dist.methods.mcmc.steps import Trace, Tuning
+from compstat_dist.methods.mcmc.student import Student, times
 from compstat_dist.methods.mcmc.tuning import HEAVY, SIZES, settled
 
 DENSE = 256  # the most coordinates whose correlations are learnt

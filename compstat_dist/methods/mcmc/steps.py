@@ -32,6 +32,7 @@ class Setting(NamedTuple):
     memory: Memory
     shape: tuple[int, ...]  # of the positions that it moves
     work: Work
+    ahead: bool = False  # whether proposals may be made before their iteration
 
 
 class Trace(NamedTuple):

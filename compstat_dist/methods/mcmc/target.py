@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.models.calls import each_theta
 from compstat_dist.models.space import Space
 
 
@@ -42,10 +44,22 @@ class ChainTarget:
     """prior × likelihood^beta of a scalar model, for one chain without a batch axis."""
 
     def __init__(self, space: Space, likelihood: Likelihood, beta: float = 1.0) -> None:
-        self._prior, self._likelihood, self._beta = space.evaluate_one, likelihood, beta
+        self._space, self._likelihood, self._beta = space, likelihood, beta
 
     def __call__(self, position: np.ndarray) -> Point:
-        theta, values, log_prior, log_jacobian = self._prior(position)
+        return self.complete((position, *self._space.evaluate_one(position)))
+
+    def survey_each(self, positions: np.ndarray) -> list[tuple[Any, ...]]:
+        """For each position, all that `complete` needs but the likelihood."""
+        values, log_prior, log_jacobian = self._space.evaluate(positions)
+        inside = log_prior > -np.inf
+        thetas = each_theta(self._space.name(values[inside]), int(inside.sum()))
+        given = [next(thetas) if wanted else {} for wanted in inside.tolist()]
+        known = values, log_prior.tolist(), log_jacobian.tolist()
+        return list(zip(positions, given, *known, strict=True))
+
+    def complete(self, surveyed: tuple[Any, ...]) -> Point:
+        position, theta, values, log_prior, log_jacobian = surveyed
         likelihood = self._likelihood
         total, terms = likelihood.one(theta, values) if theta else likelihood.nothing
         return Point(position, values, log_prior, log_jacobian, total, terms)
@@ -77,6 +91,12 @@ class BatchTarget:
         row = np.array([[log_prior, log_jacobian, *(values or [math.nan] * self.space.width)]])
         return Point(position, row[:, 2:], row[:, 0], row[:, 1], None, None)
 
+    def survey_each(self, batches: np.ndarray) -> list[Point]:
+        """The `survey` of each batch of positions."""
+        found = self.space.evaluate(batches.reshape(-1, batches.shape[-1]))
+        fields = (field.reshape(*batches.shape[:2], *field.shape[1:]) for field in found)
+        return list(map(Point, batches, *fields, repeat(None), repeat(None)))
+
     def complete(self, point: Point) -> Point:
         return Point(*point[:4], *self.likelihood.batch(point.values, point.log_prior > -np.inf))
 
@@ -92,8 +112,15 @@ class BatchTarget:
     def choose(self, accepted: np.ndarray, new: Point, old: Point) -> Point:
         if len(accepted) == 1:
             return new if accepted[0] else old
-        masks = accepted, accepted[:, None]
-        return Point(*[np.where(masks[a.ndim - 1], a, b) for a, b in zip(new, old, strict=True)])
+        rows = accepted[:, None]
+        return Point(
+            np.where(rows, new.position, old.position),
+            np.where(rows, new.values, old.values),
+            np.where(accepted, new.log_prior, old.log_prior),
+            np.where(accepted, new.log_jacobian, old.log_jacobian),
+            np.where(accepted, new.log_likelihood, old.log_likelihood),
+            np.where(rows, new.terms, old.terms) if old.terms.size else old.terms,
+        )
 
 
 class Restricted(BatchTarget):

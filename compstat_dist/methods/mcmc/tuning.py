@@ -6,12 +6,16 @@ import numpy as np
 from scipy.special import gammaln
 
 from compstat_dist.methods.mcmc.steps import Step, Trace, Tuning
+from compstat_dist.methods.mcmc.student import Skew
 from compstat_dist.methods.mcmc.windows import lowest_rest
 
 HEAVY = 5.0  # degrees of freedom: tails heavier than most posteriors'
 SIZES = 1e-120, 1e120  # of a proposal, so that its square is a number
 _DEGREES = (HEAVY, 7.0, 10.0, 15.0, 25.0, 50.0, 100.0)
 _WORST_CONDITION = 1e12
+_LEANS = np.linspace(-1.2, 1.2, 13)  # at the ends, one tail is eleven times as long as the other
+_SKEW_DRAWS, _BATCHES = 2048, 16
+_LEAST_GAIN = 0.005  # of the mean log density, which repays the cost of a skew
 
 
 def retune(step: Step, tuning: Tuning, window: str, after: str, seen: Trace) -> Tuning:
@@ -64,10 +68,42 @@ def shape(factor: np.ndarray, seen: Trace, jumps: bool) -> Tuning:
     changes = {"factor": factor @ np.linalg.cholesky(within)}
     if jumps:
         spread = factor @ np.linalg.cholesky(within + means.T @ means / len(means))
+        spread = np.linalg.qr(spread.T).R.T  # triangular, so that a skew follows a parameter
         whiten = _inverse(spread)
-        degrees = _degrees(((positions - centre) @ whiten.T).reshape(-1, len(factor)))
-        changes |= {"centre": centre, "spread": spread, "whiten": whiten, "degrees": degrees}
+        white = (positions - centre) @ whiten.T
+        skew = _skew(white)
+        degrees = _degrees(Skew(*skew).straighten(white.reshape(-1, len(factor)))[0])
+        changes |= {"centre": centre, "spread": spread, "whiten": whiten}
+        changes |= {"skew": skew, "degrees": degrees}
     return changes
+
+
+def no_skew(size: int) -> np.ndarray:
+    """The fields of a `Skew` that changes nothing."""
+    return np.outer([1.0, 0.0, 0.0, 1.0], np.ones(size))
+
+
+def _skew(white: np.ndarray) -> np.ndarray:
+    """The likeliest skew of each whitened coordinate, where batches of draws agree on its gain."""
+    white = white[:: -(-len(white) // max(4, _SKEW_DRAWS // white.shape[1]))]
+    flat = white.swapaxes(0, 1).reshape(-1, white.shape[-1])
+    root, best = np.sqrt(1 + flat * flat), no_skew(flat.shape[1])
+    batches = min(_BATCHES, len(flat))
+
+    def fit(lean: float) -> tuple[np.ndarray, np.ndarray]:
+        cosh, sinh = math.cosh(lean), math.sinh(lean)
+        image = flat * cosh - root * sinh
+        mean, sd = image.mean(axis=0), image.std(axis=0)
+        heights = np.log((cosh - flat / root * sinh) / sd) - 0.5 * ((image - mean) / sd) ** 2
+        by_batch = heights[len(flat) % batches :].reshape(batches, -1, len(sd)).mean(axis=1)
+        return np.array(np.broadcast_arrays(cosh, sinh, mean, sd)), by_batch
+
+    (_, level), record = fit(0.0), np.full(flat.shape[1], _LEAST_GAIN)
+    for fields, heights in map(fit, _LEANS):
+        gain, error = (heights - level).mean(axis=0), (heights - level).std(axis=0) / batches**0.5
+        better = (gain > record) & (gain > 2 * error)
+        best, record = np.where(better, fields, best), np.where(better, gain, record)
+    return best
 
 
 def width_of(degrees: float) -> float:

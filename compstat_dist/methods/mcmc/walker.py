@@ -37,7 +37,17 @@ class Course:
     @property
     def is_simple(self) -> bool:
         """One walk of a scalar model, which then runs on floats, several times faster."""
-        return not self.space.model.vectorized and list(map(type, self.steps)) == [WalkStep]
+        return not self.space.model.vectorized and self._is_one_walk
+
+    @property
+    def can_look_ahead(self) -> bool:
+        """Whether a proposal's prior needs neither the chain's place nor the user's code."""
+        own_code = self.space.model.constraint or any(p.chart is None for p in self.space.parts)
+        return self._is_one_walk and not own_code
+
+    @property
+    def _is_one_walk(self) -> bool:
+        return list(map(type, self.steps)) == [WalkStep]
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,7 @@ class Walker:
         beta: Any = 1.0,
         shown: slice | None = slice(None),
         steps: list[Step] | None = None,
+        ahead: bool = False,
     ) -> None:
         space, self._simple = course.space, course.is_simple
         self._course, self._leg, self._work, self._shown = course, leg, work, shown
@@ -91,9 +102,10 @@ class Walker:
         self._moves: list[tuple[Move, np.ndarray | None]] = []
         for step, tuning, memory in zip(steps or course.steps, tunings, memories, strict=True):
             shape = (*self.point.position.shape[:-1], step.size)
-            move = step.move(Setting(leg.window.kind, tuning, memory, shape, work))
+            move = step.move(Setting(leg.window.kind, tuning, memory, shape, work, ahead))
             self._moves.append((move, step.coordinates if step.size < space.size else None))
-        self._sweep = self._moves[0][0] if self._simple else self._each_move
+        (move, coordinates), *others = self._moves
+        self._sweep = move if coordinates is None and not others else self._each_move
         self._flying: list[Any] = [pair for pair in self._moves if hasattr(pair[0], "info")]
         self._draws: list[tuple[Any, ...]] = []
         self._infos: list[dict[str, Any]] = []

@@ -1,7 +1,8 @@
 """Adaptive Metropolis-Hastings: a random walk, perhaps mixed with an independence proposal.
 
 A tuning holds `factor`, whose columns are about one posterior sd long; the random walk's `scale`
-of it; the independence proposal's `centre`, `spread`, `whiten` and `degrees`; and its `share`.
+of it; the independence proposal's `centre`, `spread`, `whiten`, `degrees` and `skew`; and its
+`share`.
 """
 
 import math
@@ -9,7 +10,8 @@ import math
 import numpy as np
 
 from compstat_dist.methods.mcmc import tuning as fitting
-from compstat_dist.methods.mcmc.metropolis import Student, guided_walk, independence, random_walk
+from compstat_dist.methods.mcmc.jumps import Jumps, JumpsAhead
+from compstat_dist.methods.mcmc.metropolis import guided_walk, random_walk
 from compstat_dist.methods.mcmc.steps import Memory, Move, Moved, Setting, Step, Trace, Tuning
 from compstat_dist.methods.mcmc.target import Point, Target
 from compstat_dist.methods.mcmc.windows import SEARCHING
@@ -21,7 +23,6 @@ _FADING, _WAKE = 0.15, 0.2
 _LONGEST_CYCLE = 8
 _CLIMB = 1.0  # of the log density, which tells a slope from the noise of a chain at rest
 _SHARES = 0.1, 0.9  # the least and the most iterations that the independence proposal gets
-_DEFENSIVE = 0.2  # of those, which keep heavy tails whatever fits best
 
 
 class Search:
@@ -98,11 +99,8 @@ class Walk:
     def __init__(self, setting: Setting) -> None:
         tuning, memory, shape = setting.tuning, setting.memory, setting.shape
         self._factor = tuning["factor"] * np.asarray(tuning["scale"])[..., None, None]
-        self._share, degrees = (float(np.min(tuning[name])) for name in ("share", "degrees"))
-        centre, spread, whiten = tuning["centre"], tuning["spread"], tuning["whiten"]
-        self._heavy = Student(centre, spread, whiten, fitting.HEAVY)
-        width = fitting.width_of(degrees)
-        self._best = Student(centre, spread * width, whiten / width, degrees)
+        self._share = float(np.min(tuning["share"]))
+        self._jump = (JumpsAhead if setting.ahead else Jumps)(setting)
         self._goal = 0.234 + 0.206 / shape[-1]
         self._scale = None
         if setting.window != "sample":
@@ -114,13 +112,13 @@ class Walk:
     def __call__(
         self, number: int, rng: np.random.Generator, point: Point, target: Target
     ) -> Moved:
-        if self._share and (lot := rng.random() / self._share) < 1:
-            fit = self._heavy if lot < _DEFENSIVE else self._best
-            point, accepted = independence(rng, point, target, fit)
+        if self._share and rng.random() < self._share:
+            point, accepted = self._jump(self._jumps, rng, point, target)
             self._jumps += 1
             self._jumped = self._jumped + accepted
             return point, accepted
         point, accepted = random_walk(rng, point, target, self._factor, self._scale)
+        self._jump.leave()
         self._walks += 1
         self._walked = self._walked + accepted
         if self._scale is not None:
@@ -130,7 +128,7 @@ class Walk:
     def memory(self) -> Memory:
         """`walks` and `jumps` count the lane's proposals; `walked` and `jumped` the accepted."""
         counts = {"walks": self._walks, "walked": self._walked}
-        counts |= {"jumps": self._jumps, "jumped": self._jumped}
+        counts |= {"jumps": self._jumps, "jumped": self._jumped} | self._jump.memory()
         return counts if self._scale is None else counts | {"scale": self._scale}
 
 
@@ -168,6 +166,7 @@ class WalkStep(Step):
             "spread": np.eye(self.size),
             "whiten": np.eye(self.size),
             "degrees": fitting.HEAVY,
+            "skew": fitting.no_skew(self.size),
             "share": 0.0,
         }
 
@@ -181,7 +180,7 @@ class WalkStep(Step):
         if "spread" in changes:
             changes["share"] = 0.5
             if after == "shape":  # heavy tails fetch the chains that are still far out
-                changes["degrees"] = fitting.HEAVY
+                changes |= {"degrees": fitting.HEAVY, "skew": fitting.no_skew(self.size)}
         return changes
 
     def _scale(self, tuning: Tuning, memory: Memory) -> Tuning:

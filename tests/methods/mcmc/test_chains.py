@@ -216,6 +216,29 @@ def test_a_mode_that_every_chain_leaves_in_warm_up_is_warned_of():
     assert warned(run, "high density at x = 20")
 
 
+def test_a_long_tail_is_not_taken_for_a_lost_mode():
+    y, sds = np.array([[28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+
+    def log_likelihood(theta):
+        return -0.5 * ((y - theta["mu"][:, None] - theta["tau"][:, None] * theta["z"]) / sds) ** 2
+
+    prior = {"z": stats.norm(np.zeros(8)), "mu": stats.norm(0, 5), "tau": stats.halfcauchy(0, 5)}
+    model = cs.Model(prior, log_likelihood=log_likelihood, vectorized=True)
+    for seed in range(4, 6):  # each has a chain in warm-up at twice the greatest draw of tau
+        assert not warned(mcmc(model, seed=seed), "miss a mode")
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_jumps_follow_a_skewed_posterior(vectorized):
+    """With a symmetric t, 54% of the proposals are accepted."""
+    prior = {"x": stats.expon(np.zeros(4))}
+    model = cs.Model(prior, log_likelihood=lambda theta: -theta["x"], vectorized=vectorized)
+    run = mcmc(model, draws=1000)
+    assert run.tree["sample_stats/acceptance_rate"].mean() > 0.65
+    summary = run.summary()
+    assert (abs(summary["estimate"] - 0.5) < 4 * summary["mcse"]).all()
+
+
 def test_frozen_chains():
     model = cs.Model({"x": cs.Flat()}, log_likelihood=lambda t: 0.0 if t["x"] == 0 else -np.inf)
     run = mcmc(model, chains=4, initial={"x": 0}, warmup=100, draws=300)

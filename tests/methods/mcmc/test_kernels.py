@@ -11,16 +11,21 @@ import compstat_dist as cs
 from compstat_dist.kernels import HMC, NUTS, Gibbs, Metropolis, Slice
 from compstat_dist.methods.mcmc import ladder, metropolis
 from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.steps import Setting
+from compstat_dist.methods.mcmc.student import Skew, Student
 from compstat_dist.methods.mcmc.sweep import build_sweep, with_gradient
 from compstat_dist.methods.mcmc.target import BatchTarget, ChainTarget
 from compstat_dist.methods.mcmc.walker import Course, Leg, Walker, resting
+from compstat_dist.methods.mcmc.walks import Walk
 from compstat_dist.methods.mcmc.windows import Window
 from compstat_dist.models.space import Space
 
 COUNT, STEPS, LEVEL = 2000, 8, 1e-4
 WORK = SimpleNamespace(watch=lambda function: function)
 FACTOR = np.array([[0.8, 0.0], [0.4, 0.7]])
-FIT = metropolis.Student(np.array([0.5, -0.3]), FACTOR, np.linalg.inv(FACTOR), 5.0)
+FIT = Student(np.array([0.5, -0.3]), FACTOR, np.linalg.inv(FACTOR), 5.0)
+LEANS = np.array([0.9, -0.9])
+SKEW = Skew(np.cosh(LEANS), np.sinh(LEANS), np.array([-0.3, 0.3]), np.array([1.2, 0.9]))
 EXACT = {"p": stats.beta(5, 2), "rate": stats.gamma(3, scale=1 / 3)}
 
 
@@ -34,9 +39,26 @@ def walk(rng, point, target):
     return point
 
 
-def jump(rng, point, target):
+def jump(rng, point, target, fit=FIT):
     for _ in range(STEPS):
-        point, _ = metropolis.independence(rng, point, target, FIT)
+        point, _ = metropolis.independence(rng, point, target, fit)
+    return point
+
+
+def skewed(rng, point, target):
+    return jump(rng, point, target, FIT._replace(width=0.9, skew=SKEW))
+
+
+def ahead(rng, point, target):
+    """Walks, and jumps from a page."""
+    tuning = {"factor": FACTOR, "scale": 1.5, "share": 0.7, "degrees": 10.0, "skew": np.array(SKEW)}
+    tuning |= {"centre": FIT.centre, "spread": FACTOR, "whiten": FIT.whiten}
+    work = SimpleNamespace(stream=lambda page: rng)
+    move = Walk(Setting("sample", tuning, {}, point.position.shape, work, ahead=True))
+    for number in range(2 * STEPS):
+        point, _ = move(number, rng, point, target)
+        known = move.memory()["covers"][..., 1]
+        assert np.isnan(known).all() or abs(known - FIT.log_density(point.position)).max() < 1e-9
     return point
 
 
@@ -74,7 +96,7 @@ both = pytest.mark.parametrize("batched", [False, True])
 
 
 @both
-@pytest.mark.parametrize("sweep", [walk, jump, guided])
+@pytest.mark.parametrize("sweep", [walk, jump, skewed, ahead, guided])
 def test_invariance(sweep, batched):
     assert least_pvalue(sweep, batched) > LEVEL
 
@@ -93,6 +115,19 @@ def test_a_jump_without_the_hastings_ratio_fails(batched, monkeypatch):
     decide = metropolis.decide
     monkeypatch.setattr(metropolis, "decide", lambda *arguments: decide(*arguments[:4]))
     assert least_pvalue(jump, batched) < LEVEL
+
+
+@both
+def test_a_skewed_jump_without_its_jacobian_fails(batched, monkeypatch):
+    straighten = Skew.straighten
+    monkeypatch.setattr(Skew, "straighten", lambda *arguments: (straighten(*arguments)[0], 0.0))
+    assert least_pvalue(skewed, batched) < LEVEL
+
+
+@both
+def test_jumps_from_a_page_without_their_density_fail(batched, monkeypatch):
+    monkeypatch.setattr(Student, "log_density", lambda self, position: 0 * position[..., 0])
+    assert least_pvalue(ahead, batched) < LEVEL
 
 
 @both
