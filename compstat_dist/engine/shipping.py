@@ -36,13 +36,17 @@ class Parcel:
 
 
 @cache
+def _libraries() -> tuple[str, ...]:
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
+    folders += [*site.getsitepackages(), site.getusersitepackages()]
+    return tuple(f"{Path(folder).resolve()}/" for folder in folders)
+
+
+@cache
 def _is_local_file(file: str) -> bool:
-    libraries = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
-    libraries += [*site.getsitepackages(), site.getusersitepackages()]
     path = Path(file).resolve()
-    installed = {"site-packages", "dist-packages"} & set(path.parts) or any(
-        path.is_relative_to(Path(library).resolve()) for library in libraries
-    )
+    named = {"site-packages", "dist-packages"} & set(path.parts)
+    installed = named or str(path).startswith(_libraries())
     return path.suffix == ".py" and not installed
 
 

@@ -22,7 +22,7 @@ class _BlockSeeds(ISpawnableSeedSequence):
     """Follows the current block, so that `rng.spawn` and `scipy.stats.qmc` differ by block."""
 
     def __init__(self, seed: int, address: tuple[int, ...]) -> None:
-        self.seed, self.address, self.block = seed, address, 0
+        self.seed, self.address, self.block = seed, address, -1
         self._made: tuple[int, SeedSequence] | None = None
 
     def _sequence(self) -> SeedSequence:
@@ -32,6 +32,8 @@ class _BlockSeeds(ISpawnableSeedSequence):
         return self._made[1]
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        if self.block < 0:  # for the generator's first state, which is overwritten unused
+            return np.zeros(n_words, dtype)
         return self._sequence().generate_state(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:

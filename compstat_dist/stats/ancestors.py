@@ -17,12 +17,12 @@ def resample(
     >>> np.bincount(resample(np.array([0.9, 0.0, 0.1]), 10, np.random.default_rng(1)))
     array([9, 0, 1])
     """
-    edges = weights.cumsum()
+    edges = np.add.accumulate(weights)  # cumsum takes longer to call than 100 take to add
     if scheme == "systematic":  # in linear time, from how many points lie below each edge
-        edges = edges / edges[-1]
+        edges = edges / edges.item(-1)
         edges *= count
         edges -= min(rng.random(), _LAST_OFFSET)
-        return np.bincount(np.ceil(edges, edges).astype(np.intp))[:count].cumsum()
+        return np.add.accumulate(np.bincount(np.ceil(edges, edges).astype(np.intp))[:count])
     if scheme == "multinomial":  # sorted uniforms, from their exponential spacings
         points = np.cumsum(rng.standard_exponential(count + 1))
         points = points[:-1] / points[-1]

@@ -16,6 +16,7 @@ _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _MOST_POINTS = 3000
 _MOST_COMPONENTS = 32
 _STEPS = 6  # of EM after each split
+_SHRINKAGES = 1.0, 0.7, 0.3, 0.05, 0.0
 _GAIN = 0.03  # in held-out log density a point, for which more components are taken
 _CELL_VARIANCE = 0.05  # the least: a whole number then moves to a neighbour 2.5% of the time
 _VALUES = 2**20  # in memory at once
@@ -114,23 +115,23 @@ def select_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> tuple[
 
     if len(x) < 8:
         return _Fit(x, weights, floor, cells, 1.0).maximise(whole), 1.0
-    fits = [_Fit(x[~held], weights[~held], floor, cells, s) for s in (1.0, 0.7, 0.3, 0.05, 0.0)]
+    shrinkages = _SHRINKAGES if x.shape[1] > 1 else _SHRINKAGES[:1]
+    fits = [_Fit(x[~held], weights[~held], floor, cells, s) for s in shrinkages]
     singles = [fit.maximise(whole[:, ~held]) for fit in fits]
     chosen = int(np.argmax([score(single) for single in singles]))
     best = mixture = singles[chosen]
     # Separate modes can hide each other's correlations, so components are tried both ways.
     fallback = log_density(best, x[held]) - 5
-    best_score, shrinkage = score(best, fallback), fits[chosen].shrinkage
-    for fit in {fits[chosen].shrinkage: fits[chosen], 0.0: fits[-1]}.values():
-        mixture, misses, reached = singles[chosen], 0, -np.inf
+    best_score = single_score = score(best, fallback)
+    shrinkage = fits[chosen].shrinkage
+    for fit in {fit.shrinkage: fit for fit in (fits[chosen], fits[-1])}.values():
+        mixture, misses, reached = singles[chosen], 0, single_score
         while misses < 2 and 2 * len(mixture.shares) <= _MOST_COMPONENTS:
             if (members := fit.halve(mixture)) is None:
                 break
             count, mixture = len(mixture.shares), fit.refine(fit.maximise(members), _STEPS)
             found = score(mixture, fallback)
-            misses = (
-                0 if found > max(reached, score(singles[chosen], fallback)) + _GAIN else misses + 1
-            )
+            misses = 0 if found > reached + _GAIN else misses + 1
             reached = max(reached, found)
             if found > best_score + _GAIN:
                 best, best_score, shrinkage = mixture, found, fit.shrinkage

@@ -51,7 +51,7 @@ class Nested(Method):
     batch: int
 
     name = "nested_sampling"
-    version = 4
+    version = 5
 
     def start(self) -> State:
         state: State = {"round": 0, "arrived": [], "live": None, "entropy": None, "stop": None}

@@ -56,10 +56,7 @@ class _Runner:
         cloud, records = self._cloud, self._records[: self._count]
         if not cloud.ess:
             return {"lost_at": len(records) - 1}
-        size = cloud.x.shape[1]
-        columns = records[:, 0], records[:, 1], records[:, 2:-size], records[:, -size:]
-        gains, ess, mean, variance = map(np.ascontiguousarray, columns)
-        result = {"gains": gains, "filtered": {"mean": mean, "variance": variance, "ess": ess}}
+        result: Rows = {"records": records.copy()}
         if cloud.genealogy:
             smoothed = cloud.genealogy.smoothed(cloud.weights)
             result["smoothed"] = dict(zip(("mean", "variance", "ess"), smoothed, strict=True))
@@ -69,7 +66,7 @@ class _Runner:
 
 class ParticleFilter(Replicated):
     name = "particle_filter"
-    version = 3
+    version = 4
 
     def __init__(
         self, space: AnyStateSpace, series: Series, design: Design, replicates: int, paths: int
@@ -87,10 +84,11 @@ class ParticleFilter(Replicated):
     def absorb(self, pooled: State, result: Rows, tables: Tables) -> State:
         """A replicate that lost all its weight estimates a likelihood of 0, and no states."""
         lost_at = result.get("lost_at", -1)
-        total = result["gains"].sum() if lost_at < 0 else -math.inf
+        total = result["records"][:, 0].sum() if lost_at < 0 else -math.inf
         tables.append("replicates", {"statistic": [total], "lost_at": [lost_at]}, ["replicate"])
         if lost_at >= 0:
             return pooled
+        result = result | {"filtered": _named(result["records"])}
         if self.paths:
             tables.append("trajectories", {"x": result["paths"]}, ["trajectory", *PATH_DIMS])
         return {
@@ -112,6 +110,11 @@ class ParticleFilter(Replicated):
 
     def groups(self, pooled: State) -> dict[str, Rows]:
         return {group: _mixture(**tallies) for group, tallies in pooled.items()}
+
+
+def _named(records: np.ndarray) -> Rows:
+    size = records.shape[1] // 2 - 1
+    return {"mean": records[:, 2:-size], "variance": records[:, -size:], "ess": records[:, 1]}
 
 
 def _mixture(mean: State, variance: State, ess: State) -> Rows:

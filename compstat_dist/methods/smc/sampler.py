@@ -46,7 +46,7 @@ class Smc(Method):
     """
 
     name = "smc"
-    version = 1
+    version = 2
     parts = 1  # of the data
     most_thin = 32
 
