@@ -1,6 +1,11 @@
-"""Run every suite, or those named: `python -m benchmarks abc scaling`."""
+"""Run every suite, or those named: `python -m benchmarks abc scaling`.
+
+Each has a process of its own. On Linux a child's peak memory starts from its parent's, so an
+earlier suite's would hide a later one's.
+"""
 
 import platform
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -29,10 +34,18 @@ SUITES = (
     "cluster",
 )
 
-warnings.simplefilter("ignore", cs.DiagnosticWarning)
-versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "distributed"))
-print(f"{psutil.cpu_count()} cores, Python {platform.python_version()}, {versions}")
-for suite in sys.argv[1:] or SUITES:
+
+def show(suite: str) -> None:
+    warnings.simplefilter("ignore", cs.DiagnosticWarning)
     with tempfile.TemporaryDirectory() as folder:
         for row in import_module(f"benchmarks.{suite}").run(Path(folder)):
             print(row, flush=True)
+
+
+if len(sys.argv) == 2:
+    show(sys.argv[1])
+else:
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "distributed"))
+    print(f"{psutil.cpu_count()} cores, Python {platform.python_version()}, {versions}", flush=True)
+    for suite in sys.argv[1:] or SUITES:
+        subprocess.run([sys.executable, "-m", "benchmarks", suite], check=True)

@@ -21,8 +21,10 @@ model = cs.Model(
     log_likelihood=lambda theta: -theta["x"] ** 2 / 2,
     vectorized=True,
 )
+inherited = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 assert cs.{call}.status == "complete"
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+assert peak > inherited, "the peak of the parent process hides this one"
 print(peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6)
 """
 _CALLS = {

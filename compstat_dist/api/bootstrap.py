@@ -37,6 +37,7 @@ from compstat_dist.methods.resampling.sources import (
     StudentizedResamples,
 )
 from compstat_dist.methods.resampling.statistic import Statistic
+from compstat_dist.methods.resampling.tiles import DRAWN_FROM, TiledDraws
 from compstat_dist.results.run import Run
 
 
@@ -183,10 +184,11 @@ class _Design:
 
     def source(self, statistic: Statistic, jackknife: Jackknife, errors: Any) -> Source:
         if errors is None:
-            plain = isinstance(self.scheme, WithReplacement) and not self._clusters
-            if plain and isinstance(statistic, Median):
+            plain = isinstance(self.scheme, WithReplacement)
+            if plain and isinstance(statistic, Median) and not self._clusters:
                 return MiddleValues(statistic)
-            return Resamples(statistic, self.scheme)
+            tiled = plain and statistic.symmetric and max(self._sizes) >= DRAWN_FROM
+            return Resamples(statistic, TiledDraws(self._sizes) if tiled else self.scheme)
         if callable(errors):
             return StudentizedResamples(statistic, self.scheme, self.bind(errors, "standard_error"))
         if not jackknife.deletions.total:

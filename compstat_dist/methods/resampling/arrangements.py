@@ -9,6 +9,7 @@ from scipy.special import gammaln
 
 from compstat_dist.methods.resampling.clusters import Clusters
 from compstat_dist.methods.resampling.schemes import INDEX, Picks, Scheme, spans_of
+from compstat_dist.methods.resampling.tiles import DEALT, TiledDeal
 
 
 class Arrangements:
@@ -48,7 +49,10 @@ class Arrangements:
         return ways
 
     def sampled(self, symmetric: bool) -> Scheme:
-        return ShuffleWithin(self) if self._stratified else Shuffle(self.sizes, symmetric)
+        if self._stratified:
+            return ShuffleWithin(self)
+        tiled = symmetric and len(self.sizes) == 2 and len(self.members) in DEALT
+        return TiledDeal(self.sizes) if tiled else Shuffle(self.sizes, symmetric)
 
     def enumerated(self) -> Scheme:
         return Enumeration(self)

@@ -22,7 +22,7 @@ _SURELY_CONSTANT = 100_000  # equal replicates, before their error of zero may s
 
 class Bootstrap(Replication):
     name = "bootstrap"
-    version = 1
+    version = 2
     finite = True
 
     def __init__(

@@ -17,7 +17,7 @@ from compstat_dist.methods.resampling.compiler import kernel
 u32: Any = np.uint32
 u64: Any = np.uint64
 _LANES = 64
-_HALVES = u64(2 * _LANES)
+_HALVES, _QUARTERS = u64(2 * _LANES), u64(4 * _LANES)
 _ZERO, _ONE, _HALF, _LOW = u64(0), u64(1), u64(32), u64(2**32 - 1)
 
 
@@ -99,6 +99,60 @@ def shuffle(state: np.ndarray, halves: np.ndarray, table: np.ndarray, steps: int
                 line[i + k], line[other] = line[other], line[i + k]
             i += count
             used += count
+
+
+@kernel
+def draw_by_tiles(
+    state: np.ndarray,
+    halves: np.ndarray,
+    lengths: np.ndarray,
+    counts: np.ndarray,
+    table: np.ndarray,
+    start: int,
+) -> None:
+    """From column `start`, put `counts[replicate, t]` uniform draws from each tile `t` in turn.
+
+    After the first, a tile's length is a power of two, so a draw is some bits of a quarter word.
+    """
+    quarters = halves.view(np.uint16)
+    for replicate in range(len(table)):
+        stop = start + counts[replicate, 0]
+        draw(state, halves, lengths[0], table[replicate : replicate + 1], start, stop)
+        line, i, origin = table[replicate], u64(stop), u32(lengths[0])
+        for tile in range(1, len(lengths)):
+            end, mask = i + u64(counts[replicate, tile]), u32(lengths[tile] - 1)
+            while i < end:
+                step(state)
+                count = end - i if end - i < _QUARTERS else _QUARTERS
+                for k in range(count):
+                    line[i + k] = origin + (quarters[k] & mask)
+                i += count
+            origin = u32(origin + lengths[tile])
+
+
+@kernel
+def deal_by_tiles(
+    state: np.ndarray,
+    halves: np.ndarray,
+    lengths: np.ndarray,
+    counts: np.ndarray,
+    table: np.ndarray,
+) -> None:
+    """Begin each line with `counts[replicate, t]` random units of each tile; the rest follow."""
+    room = np.empty(lengths[-1], table.dtype)
+    for replicate in range(len(table)):
+        line, front, back, origin = table[replicate], _ZERO, u64(counts[replicate].sum()), u32(0)
+        for tile in range(len(lengths)):
+            chosen, left = (
+                u64(counts[replicate, tile]),
+                u64(lengths[tile] - counts[replicate, tile]),
+            )
+            shuffle(state, halves, room[: lengths[tile]].reshape(1, -1), counts[replicate, tile])
+            for k in range(chosen):
+                line[front + k] = origin + room[k]
+            for k in range(left):
+                line[back + k] = origin + room[chosen + k]
+            front, back, origin = front + chosen, back + left, u32(origin + lengths[tile])
 
 
 @kernel

@@ -33,7 +33,7 @@ class PermutationTest(MonteCarloTest):
     """Enumerates the arrangements if there are at most `exact_within`, and else samples them."""
 
     name = "permutation_test"
-    version = 1
+    version = 2
 
     def __init__(
         self,

@@ -93,12 +93,18 @@ def test_coverage(name, route):
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
 def test_coverage_on_the_pines(route, pines):
-    """The seeds take the two regressions in turn."""
+    """Of each evidence, and of the Bayes factor."""
     table, known = pines
-    columns = list(known) * 50
-    rows = [estimates(route, radiata(table, c), seed) for seed, c in enumerate(columns)]
-    for found, stated in np.transpose(rows, (2, 1, 0)):
-        assert_honest(found - [known[c] for c in columns], stated)
+    misses, errors = [], []
+    for first, column in enumerate(known):
+        rows = [estimates(route, radiata(table, column), seed) for seed in range(first, 200, 2)]
+        found, stated = np.transpose(rows, (1, 2, 0))
+        misses.append(found - known[column])
+        errors.append(stated)
+    misses.append(np.subtract(*misses))
+    errors.append(np.hypot(*errors))
+    for missed, stated in zip(np.vstack(misses), np.vstack(errors), strict=True):
+        assert_honest(missed, stated)
 
 
 @pytest.mark.slow

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import compstat_dist as cs
 from compstat_dist.methods.resampling import index_kernels
 from compstat_dist.methods.resampling.arrangements import Arrangements, Shuffle
 from compstat_dist.methods.resampling.deletions import Deletions
 from compstat_dist.methods.resampling.schemes import Blocks, Picks, WithinStrata, WithReplacement
+from compstat_dist.methods.resampling.tiles import TiledDeal, TiledDraws
 
 
 def arrangements(sizes, strata=None):
@@ -74,6 +76,47 @@ def test_every_split_is_equally_likely_with_a_short_shuffle(rng, sizes):
     samples = [np.sort(table[:, span]) for span in spans]
     assert [sample.shape[1] for sample in samples] == list(sizes)
     assert is_uniform(np.hstack(samples), arrangements(sizes).count)
+
+
+@pytest.mark.parametrize("size", [1, 4, 5])
+def test_tiled_resamples_are_multinomial(rng, size):
+    table, spans = TiledDraws([2, size], tile=2).pick(0, 100_000, rng)
+    counts = np.hstack([(table[:, s, None] == range(s.stop - s.start)).sum(axis=1) for s in spans])
+    outcomes, seen = np.unique(counts, axis=0, return_counts=True)
+    chances = stats.binom.pmf(outcomes[:, 0], 2, 0.5)
+    chances *= stats.multinomial.pmf(outcomes[:, 2:], size, np.full(size, 1 / size))
+    assert len(outcomes) == 3 * math.comb(2 * size - 1, size)
+    assert stats.chisquare(seen, chances * len(table)).pvalue > 1e-4
+
+
+def test_tiled_resamples_of_a_long_sample_are_uniform_and_repeat_by_chance(rng):
+    n = 10_000
+    table = TiledDraws([n]).pick(0, 400, rng).table
+    assert is_uniform(table.ravel(), n)
+    distinct = [len(np.unique(line)) for line in table]
+    assert stats.ttest_1samp(distinct, n * (1 - (1 - 1 / n) ** n)).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("sizes", [(4, 5), (7, 2), (4, 4), (1, 2)])
+def test_every_split_is_equally_likely_by_tiles(rng, sizes):
+    table, spans = TiledDeal(sizes, tile=4).pick(0, 30_000, rng)
+    samples = [np.sort(table[:, span]) for span in spans]
+    assert [sample.shape[1] for sample in samples] == list(sizes)
+    assert (np.sort(table) == range(sum(sizes))).all()
+    assert is_uniform(np.hstack(samples), arrangements(sizes).count)
+
+
+def test_sorted_data_in_many_tiles_give_the_exact_variances():
+    """In sorted data nearly all the variance is between tiles."""
+    n, options = 140_000, {"n_resamples": 2000, "seed": 0, "scheduler": "sync"}
+    x = np.arange(n, dtype=float)
+    for run, centre, variance in [
+        (cs.bootstrap(x, "mean", **options), x.mean(), x.var() / n),
+        (cs.permutation_test((x[n // 4 :], x[: n // 4]), **options), 0, x.var(ddof=1) * 16 / 3 / n),
+    ]:
+        z = (run.tree["replicates/statistic"].values - centre) / variance**0.5
+        assert stats.kstest(z, "norm").pvalue > 1e-4
+        assert abs(z @ z / len(z) - 1) < 4 * (2 / len(z)) ** 0.5
 
 
 def test_a_long_shuffle_equals_a_plain_loop_with_rejection():
