@@ -30,6 +30,7 @@ spec:
             - --tls-ca-file=/certs/ca.pem
             - --tls-cert=/certs/scheduler.pem
             - --tls-key=/certs/scheduler.key
+            - --preload=compstat_dist.engine.preload
             - --no-dashboard
           env:
             - {name: DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL, value: 2 minutes}
@@ -83,6 +84,8 @@ spec:
             - --tls-ca-file=/certs/ca.pem
             - --tls-cert=/certs/worker.pem
             - --tls-key=/certs/worker.key
+            - --preload=compstat_dist.engine.preload
+            - --preload-nanny=compstat_dist.engine.preload
             - --no-dashboard
             - --dashboard-address=127.0.0.1:0
           env:

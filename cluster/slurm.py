@@ -35,6 +35,8 @@ os.environ.setdefault("DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE", "False")
 from dask_jobqueue import SLURMCluster
 from distributed import Security
 
+from compstat_dist.engine import preload
+
 
 def parse() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
@@ -73,6 +75,8 @@ def start_cluster(settings: argparse.Namespace) -> SLURMCluster:
         scheduler_options={"dashboard_address": "127.0.0.1:0"},
         worker_extra_args=[
             f"--lifetime={0.9 * 60 * settings.minutes:.0f}s",
+            f"--preload={preload.__name__}",
+            f"--preload-nanny={preload.__name__}",
             "--no-dashboard",
             "--dashboard-address=127.0.0.1:0",
         ],

@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster, Nanny, WorkerPlugin
 from distributed.comm.core import CommClosedError
 from distributed.core import Status
 
+from compstat_dist.engine import preload  # noqa: F401
 from compstat_dist.engine.dask_pool import DaskPool
 from compstat_dist.engine.pools import Inbox
 from compstat_dist.engine.tls import VARIABLE, client_security

@@ -14,6 +14,7 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
+from compstat_dist.engine import preload  # noqa: F401
 from compstat_dist.errors import CompstatError, InputError
 from compstat_dist.store.backends import open_backend
 from compstat_dist.store.log import read_log, tail

@@ -10,6 +10,7 @@ from typing import Any
 from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 
+from compstat_dist.engine import preload  # noqa: F401
 from compstat_dist.engine.sandbox import Sandbox
 from compstat_dist.engine.shipping import Parcel
 from compstat_dist.engine.task import Result, Runner, Task

@@ -1,16 +1,20 @@
+import pickle
 import shutil
 import socket
 import ssl
 import sys
+import time
 from contextlib import closing, suppress
 
 import dask
 import pytest
 from click.testing import CliRunner
+from distributed.comm import connect
 
 import compstat_dist as cs
 from compstat_dist.cli.main import main
 from compstat_dist.engine.certificates import write_certificates
+from compstat_dist.engine.clusters import client_for
 from tests.cluster.nodes import assert_job_done, environment, up, write_job
 from tests.faults.jobs import arguments, assert_undisturbed, submit
 from tests.processes import Processes, compstat
@@ -81,6 +85,25 @@ def test_methods_submit_and_commands_speak_tls(secured, certs, tmp_path, store, 
         answer = invoke(*words, "--scheduler", secured, certs=tmp_path / "mine")
         assert answer.exit_code == 0, answer.stderr
     assert invoke("cluster", "check", "--scheduler", secured, certs=certs).exit_code == 0
+
+
+def test_a_peer_that_hangs_up_takes_no_other_connection_with_it(secured, certs, monkeypatch):
+    """Left alone, newer OpenSSLs report its broken pipe on the scheduler's healthy connections."""
+    monkeypatch.setenv("COMPSTAT_CERTS", str(certs))
+
+    async def ask_and_leave(client):
+        peer = await connect(secured, **client.connection_args)
+        call = {"function": pickle.dumps(time.sleep), "args": pickle.dumps((0.1,))}
+        await peer.write({"op": "run_function", **call})
+        peer.abort()
+
+    with client_for(secured) as client:
+        workers = client.nthreads()
+        for number in range(3):
+            client.sync(ask_and_leave, client)
+            time.sleep(0.2)
+            assert client.submit(abs, -number).result(30) == number
+        assert client.nthreads() == workers
 
 
 def test_dasks_own_configuration_serves_a_client(secured, certs):
