@@ -89,12 +89,15 @@ class StoreBehindScheduler:
     def __init__(self, service: Service, location: str) -> None:
         self._service, self.location = service, location
 
-    def _read(self, action: str, *keys: str) -> Any:
+    def _read(self, action: str, *keys: Any) -> Any:
         return self._service.ask("read", store=self.location, action=action, keys=keys)
 
     def get(self, key: str) -> bytes | None:
         data = self._read("get", key)
         return None if data is None else bytes(data)
+
+    def suffixes(self, keys: list[str], size: int) -> list[bytes]:
+        return list(map(bytes, self._read("suffixes", keys, size)))
 
     def names(self, folder: str = "") -> list[str]:
         return list(self._read("names", folder))

@@ -179,6 +179,6 @@ class JobService(SchedulerPlugin):
         if not driver.ended.is_set():
             driver.stop()
 
-    def on_read(self, store: str, action: str, keys: list[str]) -> Any:
-        assert action in ("get", "names", "has_writer")
+    def on_read(self, store: str, action: str, keys: list[Any]) -> Any:
+        assert action in ("get", "suffixes", "names", "has_writer")
         return getattr(_backend(store), action)(*keys)

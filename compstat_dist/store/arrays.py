@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from compstat_dist.errors import DamageError
 from compstat_dist.store.backends import Readable
 from compstat_dist.store.layout import ArraySpec, read_chunk
 
@@ -67,14 +66,6 @@ class Arrays:
             for own in filter(len, groups)
         ]
         return np.concatenate([spec.blank(0), *pieces], axis=spec.axis)
-
-    def require_chunks(self) -> None:
-        """Fail if a committed chunk is missing, which plain zarr would read as fill values."""
-        for path, spec in self.specs.items():
-            present = {f"{path}/{name}" for name in self.backend.names(path)}
-            for key in map(spec.chunk_key, range(spec.chunk_count)):
-                if key not in present:
-                    raise DamageError(self.backend.location, f"its chunk {key} is missing")
 
     def _chunk(self, spec: ArraySpec, number: int) -> np.ndarray:
         return read_chunk(self.backend, spec, number)

@@ -25,6 +25,9 @@ class Readable(Protocol):
     def get(self, key: str) -> bytes | None:
         """The bytes under `key`, or None if there are none."""
 
+    def suffixes(self, keys: list[str], size: int) -> list[bytes]:
+        """The last `size` bytes under each key, or none where the key is missing."""
+
     def names(self, folder: str = "") -> list[str]:
         """The names directly below `folder`."""
 
@@ -64,6 +67,9 @@ class Memory:
 
     def get(self, key: str) -> bytes | None:
         return self._objects.get(key)
+
+    def suffixes(self, keys: list[str], size: int) -> list[bytes]:
+        return [self._objects.get(key, b"")[-size:] for key in keys]
 
     def put(self, key: str, data: bytes) -> None:
         self._objects[key] = data
@@ -120,6 +126,16 @@ class Folder:
         with self._reporting("read"), suppress(FileNotFoundError):
             return (self._root / key).read_bytes()
         return None
+
+    def suffixes(self, keys: list[str], size: int) -> list[bytes]:
+        return [self._suffix(key, size) for key in keys]
+
+    def _suffix(self, key: str, size: int) -> bytes:
+        with self._reporting("read"), suppress(FileNotFoundError):  # noqa: SIM117
+            with (self._root / key).open("rb", buffering=0) as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+                return file.read(size)
+        return b""
 
     def put(self, key: str, data: bytes) -> None:
         with self._reporting("write to"):

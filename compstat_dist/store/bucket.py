@@ -75,9 +75,11 @@ class Bucket:
             pass
         raise InputError(f"obstore cannot use the AWS_ variables that are set for {self.location}.")
 
-    def get(self, key: str) -> Stored | None:
+    def get(self, key: str, suffix: int | None = None) -> Stored | None:
+        """The object, or only its last `suffix` bytes."""
+
         def fetch() -> Stored:
-            reply = self._brisk.get(key)
+            reply = self._brisk.get(key, options={"range": {"suffix": suffix}} if suffix else None)
             version = reply.meta["e_tag"]
             return Stored(bytes(reply.bytes()), version)
 

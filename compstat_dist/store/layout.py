@@ -19,6 +19,8 @@ from compstat_dist.store.backends import Readable
 FORMAT_VERSION = 1
 METADATA = "zarr.json"
 CHUNK_BYTES = 512 * 1024
+CHECKSUM_BYTES = 4
+_GROUP_BYTES = 64 * CHUNK_BYTES
 _CREATOR = "compstat-dist"
 
 
@@ -63,6 +65,13 @@ class ArraySpec:
             return np.full(self.shape_at(length), "", dtype=object)
         return np.zeros(self.shape_at(length), np.dtype(self.dtype).newbyteorder("<"))
 
+    def padding(self) -> np.ndarray:
+        """A chunk without rows. Floats are NaN, which no reader can take for results."""
+        values = self.blank(self.chunk_length)
+        if values.dtype.kind == "f":
+            values.fill(np.nan)
+        return values
+
     def chunk_key(self, number: int) -> str:
         position = (str(number if axis == self.axis else 0) for axis in range(len(self.shape)))
         return f"{self.path}/c.{'.'.join(position)}"
@@ -71,7 +80,7 @@ class ArraySpec:
         encoding: dict[str, Any] = {"name": "bytes", "configuration": {"endian": "little"}}
         if self.dtype == "string":
             encoding = {"name": "vlen-utf8", "configuration": {}}
-        fills = {"string": "", "bool": False, "float32": "NaN", "float64": "NaN"}
+        fills = {"string": "", "bool": False, "float16": "NaN", "float32": "NaN", "float64": "NaN"}
         return {
             "zarr_format": 3,
             "node_type": "array",
@@ -90,14 +99,25 @@ def growing_axis(dims: tuple[str, ...]) -> int:
     return dims.index("draw") if "draw" in dims else 0
 
 
-def empty_spec(path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool) -> ArraySpec:
-    """The array that rows like `values` go to; axes beyond `dims` are named as ArviZ names them."""
+def storable(values: Any) -> np.ndarray:
+    """As an array of a type that Zarr has; a long double becomes a double."""
+    array = np.asarray(values)
+    return array.astype(float) if array.dtype.char == "g" else array
+
+
+def empty_spec(
+    path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool, siblings: int
+) -> ArraySpec:
+    """The array that rows like `values` go to; axes beyond `dims` are named as ArviZ names them.
+
+    One of very many `siblings` has smaller chunks, since the writer holds a chunk of each.
+    """
     name = path.rpartition("/")[2]
     dims += tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - len(dims)))
     text = values.dtype.kind in "OUT"
     spec = ArraySpec(path, "string" if text else values.dtype.name, dims, values.shape, 1)
     row_bytes = math.prod(spec.chunk_shape) * (128 if text else values.itemsize)
-    chunk_length = max(1, CHUNK_BYTES // max(1, row_bytes))
+    chunk_length = max(1, min(CHUNK_BYTES, _GROUP_BYTES // siblings) // max(1, row_bytes))
     if fixed:
         chunk_length = max(1, min(chunk_length, spec.length))
     return replace(spec.grown(0), chunk_length=chunk_length)

@@ -1,6 +1,7 @@
 """One commit of a store, as a reader sees it."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ class Snapshot(Arrays):
             raise InputError(f"store: there is no run at {backend.location}.")
         super().__init__(backend, root.arrays)
         self.root: Root = root
+        self._depth = 0  # of `reading`
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -35,16 +37,27 @@ class Snapshot(Arrays):
         """What the method's `report` said; a number that was not finite is None."""
         return self.attributes["result"]
 
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Reads that are checked together, as they end: the check costs as much as the root."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            if not self._depth:
+                self.require_current()
+
     def scan(self, path: str) -> Iterator[np.ndarray]:
-        self.require_current()
+        if not self._depth:
+            self.require_current()
         yield from super().scan(path)
-        self.require_current()
+        if not self._depth:
+            self.require_current()
 
     def rows(self, path: str, start: int, stop: int) -> np.ndarray:
-        try:
+        with self.reading():
             return super().rows(path, start, stop)
-        finally:
-            self.require_current()
 
     def require_current(self) -> None:
         """Fail if rows of this commit have since been withdrawn, so that runs are never mixed."""

@@ -5,6 +5,7 @@ on a version of its object that was seen under the lease, and fails if a success
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from compstat_dist.store.patience import Patience
 
 _Value = TypeVar("_Value")
 _DELETE_BATCH = 1000  # the most that one request takes
+_REQUESTS_AT_ONCE = 16
 _CONFLICTS = 10  # in a row, under the lease
 
 
@@ -46,6 +48,11 @@ class S3:
     def get(self, key: str) -> bytes | None:
         stored = self._patiently(self._bucket.get, key)
         return None if stored is None else stored.data
+
+    def suffixes(self, keys: list[str], size: int) -> list[bytes]:
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            found = pool.map(lambda key: self._patiently(self._bucket.get, key, size), keys)
+            return [b"" if stored is None else stored.data for stored in found]
 
     def names(self, folder: str = "") -> list[str]:
         return self._patiently(self._bucket.names, folder)

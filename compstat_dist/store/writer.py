@@ -14,7 +14,9 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.store.arrays import Arrays
 from compstat_dist.store.backends import PRIVATE, Backend
+from compstat_dist.store.integrity import Checksum, require_whole
 from compstat_dist.store.layout import (
+    CHECKSUM_BYTES,
     METADATA,
     ArraySpec,
     Root,
@@ -22,6 +24,7 @@ from compstat_dist.store.layout import (
     encode_chunk,
     encode_json,
     read_root,
+    storable,
 )
 from compstat_dist.store.state import STATE, encode
 
@@ -37,6 +40,8 @@ class Writer(Arrays):
         self._epoch = uuid.uuid4().hex  # changes whenever published rows are withdrawn
         self._tails: dict[str, np.ndarray] = {}  # the last, unfilled chunk of each growing array
         self._unflushed: set[str] = set()
+        self._checksums: dict[str, Checksum] = {}
+        self._folded: dict[str, str] = {}  # the paths, by their lower case
         self._withdrawn: set[str] = set()  # groups whose files go after the next commit
         self._described: Mapping[str, ArraySpec] = {}  # what the arrays' own zarr.json files say
 
@@ -65,6 +70,12 @@ class Writer(Arrays):
             self.specs = dict(self.root.arrays)
             self._epoch = self.root.attributes["epoch"]
 
+    def take_up(self) -> None:
+        """Go on from the loaded commit, unless its chunks are not those that it published."""
+        assert self.root is not None
+        self._checksums = require_whole(self.backend, self.root)
+        self._folded = {path.casefold(): path for path in self.specs}
+
     def clear(self) -> None:
         """Remove the stored run. Files that the user put beside it stay."""
         groups = self.root.groups if self.root else []
@@ -73,19 +84,22 @@ class Writer(Arrays):
         for key in (*groups, STATE):
             self.backend.delete(key)
         self.root, self.specs, self._epoch = None, {}, uuid.uuid4().hex
+        self._checksums, self._folded = {}, {}
 
     def append(self, group: str, columns: Mapping[str, Any], dims: Sequence[str]) -> None:
         for name, values in columns.items():
-            self._extend(f"{group}/{name}", np.asarray(values), tuple(dims), fixed=False)
+            self._extend(f"{group}/{name}", storable(values), tuple(dims), False, len(columns))
 
     def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:
         for name, values in columns.items():
-            self._extend(f"{group}/{name}", np.atleast_1d(values), tuple(dims), fixed=True)
+            values = np.atleast_1d(storable(values))
+            self._extend(f"{group}/{name}", values, tuple(dims), True, len(columns))
 
     def drop(self, group: str) -> None:
         paths = [path for path in self.specs if path.startswith(f"{group}/")]
         for path in paths:
-            del self.specs[path]
+            del self.specs[path], self._checksums[path]
+            self._folded.pop(path.casefold(), None)
             self._tails.pop(path, None)
             self._unflushed.discard(path)
         if paths:
@@ -100,10 +114,13 @@ class Writer(Arrays):
         """Publish all rows so far, with `attributes` and the resume state named in `saved`."""
         for path in sorted(self._unflushed):
             spec = self.specs[path]
-            self._write_chunk(spec, spec.length // spec.chunk_length)
+            self._write_chunk(spec, last := spec.length // spec.chunk_length)
+            self._checksums[path] = self._checksums[path].with_tail(spec, self._chunk(spec, last))
         self._unflushed.clear()
         self.backend.barrier()
-        self._publish(Root(attributes | {"epoch": self._epoch}, dict(self.specs)))
+        checksums = {path: checksum.value for path, checksum in self._checksums.items()}
+        ours = {"epoch": self._epoch, "checksums": checksums}
+        self._publish(Root(attributes | ours, dict(self.specs)))
         while self._withdrawn:
             self.backend.delete(self._withdrawn.pop())
         for name in set(self.backend.names(STATE)) - set(saved):
@@ -126,17 +143,20 @@ class Writer(Arrays):
             self.backend.put(f"{group}/{METADATA}", root.encode_group(group))
         self._described = root.arrays
 
-    def _extend(self, path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool) -> None:
+    def _extend(
+        self, path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool, siblings: int
+    ) -> None:
         if path not in self.specs:
             assert path.partition("/")[0] not in self._withdrawn, "its old rows are still published"
             self._refuse_case_clash(path)
-            self.specs[path] = empty_spec(path, values, dims, fixed)
+            self.specs[path] = empty_spec(path, values, dims, fixed, siblings)
+            self._checksums[path] = Checksum()
         spec = self.specs[path]
         count = values.shape[spec.axis]
         if values.shape != spec.shape_at(count):
             raise ValueError(f"rows of shape {values.shape} do not fit {path} {spec.shape}")
         if path not in self._tails:
-            tail = spec.blank(spec.chunk_length)
+            tail = spec.padding()
             if filled := spec.length % spec.chunk_length:
                 tail[spec.along(slice(filled))] = self._chunk(spec, spec.chunk_count - 1)
             self._tails[path] = tail
@@ -149,13 +169,16 @@ class Writer(Arrays):
             taken += size
             self._unflushed.add(path)
             if filled + size == spec.chunk_length:
-                self._write_chunk(spec, number)
+                data = self._write_chunk(spec, number)
+                self._checksums[path] = self._checksums[path].with_chunks(data[-CHECKSUM_BYTES:])
                 self._unflushed.discard(path)
-                tail[...] = spec.blank(1)
+                tail[...] = spec.padding()
         self.specs[path] = spec.grown(spec.length + count)
 
-    def _write_chunk(self, spec: ArraySpec, number: int) -> None:
-        self.backend.put(spec.chunk_key(number), encode_chunk(spec, self._tails[spec.path]))
+    def _write_chunk(self, spec: ArraySpec, number: int) -> bytes:
+        data = encode_chunk(spec, self._tails[spec.path])
+        self.backend.put(spec.chunk_key(number), data)
+        return data
 
     def _chunk(self, spec: ArraySpec, number: int) -> np.ndarray:
         full, filled = divmod(spec.length, spec.chunk_length)
@@ -164,8 +187,8 @@ class Writer(Arrays):
         return super()._chunk(spec, number)
 
     def _refuse_case_clash(self, path: str) -> None:
-        twin = next((other for other in self.specs if other.casefold() == path.casefold()), None)
-        if twin is not None and self.backend.is_folder(PRIVATE.upper()):
+        twin = self._folded.setdefault(path.casefold(), path)
+        if twin != path and self.backend.is_folder(PRIVATE.upper()):
             raise InputError(
                 f"{path} and {twin} differ only in letter case, which the file system of "
                 f"{self.backend.location} ignores. Rename one of them."

@@ -32,6 +32,7 @@ def test_a_reader_sees_exactly_the_committed_rows(steps, stride):
             elif step == "crash":
                 writer, rows = Writer(backend), committed
                 writer.load()
+                writer.take_up()
             else:
                 new = rng.random((2, step, 3))
                 writer.append("posterior", {"x": new}, ["chain", "draw"])
