@@ -59,10 +59,20 @@ def warn(message: str) -> None:
     warnings.warn(message, DiagnosticWarning, stacklevel=level)
 
 
+def out_of_memory(error: MemoryError) -> InputError:
+    return InputError(
+        f"The job needs more memory than there is{f' ({error})' if str(error) else ''}. Lower its "
+        "sizes, such as draws, particles, chains or batch."
+    )
+
+
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     names = {str(option).casefold(): str(option) for option in known}
-    if near := difflib.get_close_matches(str(name).casefold(), names, n=1):
+    given = str(name).casefold()
+    near = difflib.get_close_matches(given, names, n=1)
+    # A prefix makes another thing, as in "nbinomial" or "lognormal", and is no slip.
+    if near and not (given.endswith(near[0]) and given[: -len(near[0])] not in ("n_", "")):
         return f"Did you mean {names[near[0]]!r}?"
     listed = ", ".join(map(repr, list(names.values())[:30]))
     return f"Choose from {listed}{', …' if len(names) > 30 else '.'}"

@@ -14,6 +14,7 @@ from compstat_dist.api.abc_problem import (
 )
 from compstat_dist.api.launch import launch
 from compstat_dist.engine.job import Job
+from compstat_dist.engine.limits import POPULATION
 from compstat_dist.engine.options import RunOptions, is_number, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.abc.adjusted import Adjusted
@@ -127,7 +128,8 @@ def abc_smc(
     require_model(model, "abc_smc", "simulator")
     source = source_of(model, "abc_smc", None, ("particle", "generation"))
     Space(model)  # which refuses a prior that has no coordinates
-    draws, epsilon = whole_number("draws", draws, _LEAST_PARTICLES), checked_epsilon(epsilon)
+    draws = whole_number("draws", draws, _LEAST_PARTICLES, POPULATION)
+    epsilon = checked_epsilon(epsilon)
     simulations = checked_simulations(simulations, draws, source, spend=epsilon is None)
     if min_acceptance is not None and not (is_number(min_acceptance) and 0 < min_acceptance < 1):
         raise InputError(f"min_acceptance must lie between 0 and 1, not {min_acceptance!r}.")
@@ -194,11 +196,10 @@ def abc_coverage(
         )
     method = Coverage(posed.problem, epsilon, count, replicates)
     settings = posed.settings | {"epsilon": epsilon, "draws": draws, "simulations": count}
-    return launch(
-        Job(method, settings, {"replicates": replicates}, posed.data, posed.code), options
-    )
+    job = Job(method, settings, {"replicates": replicates}, posed.data, posed.code, posed.data_v1)
+    return launch(job, options)
 
 
 def _job(sampler: Sampler, posed: Posed, settings: dict[str, Any], counts: dict[str, Any]) -> Job:
     method = Adjusted(sampler) if posed.problem.adjust else sampler
-    return Job(method, posed.settings | settings, counts, posed.data, posed.code)
+    return Job(method, posed.settings | settings, counts, posed.data, posed.code, posed.data_v1)

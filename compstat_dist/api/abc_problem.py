@@ -10,6 +10,7 @@ import numpy as np
 from compstat_dist.api.shelf import StoredSimulations
 from compstat_dist.api.simulate import checked_batch, require_proper
 from compstat_dist.engine.fingerprint import Fingerprint
+from compstat_dist.engine.fingerprint_v1 import FingerprintV1
 from compstat_dist.engine.options import choice, is_number, whole_number
 from compstat_dist.engine.threads import single_threaded
 from compstat_dist.errors import InputError, UserCodeError, user_traceback
@@ -26,7 +27,7 @@ from compstat_dist.models.model import (
     require_model,
     require_name,
 )
-from compstat_dist.models.numbers import numbers
+from compstat_dist.models.numbers import as_array, numbers
 from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run, as_run, snapshot_of
 
@@ -42,6 +43,7 @@ class Posed(NamedTuple):
     settings: dict[str, Any]
     data: dict[str, Any]
     code: dict[str, Any]
+    data_v1: dict[str, Any]
 
 
 class Source(NamedTuple):
@@ -136,7 +138,9 @@ def pose(
         "summaries": (features, learn),
         "distance": function or name,
     }
-    basis = {key: Fingerprint({key: value}).whole for key, value in events.items()}
+    # `compare` goes by the digests that both runs have, and those of version 0.1.0 have the first.
+    basis = {key: FingerprintV1({key: value}).whole for key, value in events.items()}
+    basis["functions"] = Fingerprint({"summaries": features, "distance": function}).whole
     problem = Problem(comparison, stored, draws, name, learn, pilot, bool(adjust), basis)
     settings = {
         "vectorized": source.vectorized,
@@ -147,15 +151,16 @@ def pose(
         "adjust": adjust,
     }
     data: dict[str, Any] = {"observed": stored}
-    code = {"summaries": features, "distance": function}
+    code, older = {"summaries": features, "distance": function}, {}
     if source.model is not None:
         data, code = (
             data | prior_identity(source.model),
             {"simulator": source.model.simulator} | code,
         )
     elif source.shelf is not None:
-        data["the run of simulate"] = source.shelf.identity
-    return Posed(problem, settings, data, code)
+        data["the run of simulate"] = source.shelf.identity(v1=False)
+        older["the run of simulate"] = source.shelf.identity(v1=True)
+    return Posed(problem, settings, data, code, older)
 
 
 def _summaries(given: Any) -> tuple[Callable[[Any], Any] | None, bool]:
@@ -236,8 +241,10 @@ def _comparison(
         origin = Simulator(source.model, source.unknowns, source.vectorized, page)
     else:
         kind = source.shelf.snapshot.result["kind"]
-        unattended = summaries is None and distance is None and kind != "frame"
-        origin = Stored(source.shelf, kind, source.unknowns, source.vectorized or unattended)
+        labels = source.shelf.snapshot.result.get("labels", {})
+        unattended = summaries is None and distance is None and kind != "frame" and not labels
+        batched = source.vectorized or unattended
+        origin = Stored(source.shelf, kind, source.unknowns, batched, labels)
     if origin.batched and batch is None:
         width = max(width, sum(part.size for part in stored.values()))
         batch = default_batch(width, least=16 if source.shelf is None else 1)
@@ -246,7 +253,7 @@ def _comparison(
 
 def _summarise(summaries: Callable[[Any], Any], observed: Any, vectorized: bool) -> Any:
     if vectorized:
-        observed = _each(lambda part: np.asarray(part)[None], observed)
+        observed = _each(lambda part: as_array(part)[None], observed)
     try:
         with single_threaded():
             result = summaries(observed)
@@ -268,7 +275,7 @@ def _only_row(part: Any) -> Any:
 
 
 def _array_unless_labelled(part: Any) -> Any:
-    return np.asarray(part) if isinstance(part, list | tuple) else part
+    return as_array(part) if isinstance(part, list | tuple) else part
 
 
 def _each(function: Callable[[Any], Any], value: Any) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from compstat_dist.api.resampling import goal_of, launch_resampling
+from compstat_dist.api.samples import correlation_by_row
 from compstat_dist.api.statistics import (
     bind_function,
     bind_named,
@@ -15,6 +16,7 @@ from compstat_dist.api.statistics import (
     study_for,
 )
 from compstat_dist.api.study import Study, column_names
+from compstat_dist.engine.limits import LIMITS
 from compstat_dist.engine.options import RunOptions, choice, is_number, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.bootstrap import Bootstrap
@@ -107,6 +109,7 @@ def bootstrap(
         bound = design.bind(statistic, "statistic")
         jackknife = Jackknife(bound, design.strata, round(block_length or 1))
         source = design.source(bound, jackknife, standard_error)
+        facts |= {"independent": True, "row_correlation": correlation_by_row(data, study.samples)}
         method = Bootstrap(source, jackknife, goal, facts | design.facts())
     arguments = labels | {
         "statistic": statistic,
@@ -142,7 +145,7 @@ def _checked_blocks(length: Any, kind: Any) -> tuple[float | None, str | None]:
             raise InputError("block_kind needs block_length too.")
         return None, None
     kind = choice("block_kind", BLOCK_KINDS[0] if kind is None else kind, BLOCK_KINDS)
-    if kind == "stationary" and is_number(length) and length >= 1:
+    if kind == "stationary" and is_number(length) and 1 <= length <= LIMITS["block_length"]:
         return float(length), kind
     return whole_number("block_length", length), kind
 

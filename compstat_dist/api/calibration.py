@@ -10,6 +10,7 @@ from compstat_dist.api.launch import launch
 from compstat_dist.api.mcmc import chain_settings
 from compstat_dist.api.smc import LEAST_DRAWS, evidence_space
 from compstat_dist.engine.job import Job
+from compstat_dist.engine.limits import POPULATION
 from compstat_dist.engine.options import RunOptions, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.mcmc.starts import checked_initial
@@ -112,7 +113,7 @@ def smc2(
     """
     space = evidence_space(_model(prior, build), "prior", "smc2", "pmmh")
     filtering = _filtering(observed, times, t0, particles, proposal)
-    method = Smc2(space, whole_number("draws", draws, least=LEAST_DRAWS), filtering)
+    method = Smc2(space, whole_number("draws", draws, LEAST_DRAWS, POPULATION), filtering)
     return launch(_job(method, filtering, {"draws": method.draws}, {}, {}), options)
 
 

@@ -1,6 +1,7 @@
 """From a formula and a table to the response, the design and the coefficients' priors."""
 
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -58,6 +59,7 @@ def evaluate(formula: Any, data: pd.DataFrame) -> tuple[pd.Series, list[str], sp
     if not all(isinstance(getattr(parsed, side, None), SimpleFormula) for side in ("lhs", "rhs")):
         raise InputError(f"{shape}, and no | on either side. {mend}")
     _check_columns(parsed, data)
+    data = _widened(parsed, data)
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.filterwarnings("error", module="formulaic")  # such as levels that it drops
@@ -79,6 +81,30 @@ def evaluate(formula: Any, data: pd.DataFrame) -> tuple[pd.Series, list[str], sp
     return response, terms, sparse.csr_array(design)
 
 
+def _widened(parsed: Any, data: pd.DataFrame) -> pd.DataFrame:
+    """The columns in NumPy's widest types: products of integers would wrap round unseen.
+
+    Integers that name the levels of a `C(…)` stay integers, so that its terms keep their names.
+    """
+    factors = [str(f.expr) for side in (parsed.lhs, parsed.rhs) for t in side for f in t.factors]
+    text, levels = " ".join(factors), " ".join(f for f in factors if re.search(r"\bC\(|[&|]", f))
+    data = data.copy(deep=False)
+    for name in data.columns[~data.columns.duplicated(keep=False)]:
+        column = data[name]
+        if str(name) not in text or isinstance(column.dtype, pd.CategoricalDtype):
+            continue
+        labels = re.search(rf"(?<!\w){re.escape(str(name))}(?!\w)", levels) and not column.hasnans
+        if column.dtype.kind in "iu" and labels:
+            data[name] = column.to_numpy(np.uint64 if column.max() >= 2**63 else np.int64)
+        elif column.dtype.kind == "b" and not column.hasnans:
+            data[name] = column.to_numpy(bool)
+        elif column.dtype.kind in "biuf" and column.dtype not in (np.float32, np.float64):
+            data[name] = column.to_numpy(float, na_value=np.nan)
+        elif pd.api.types.is_string_dtype(column.dtype):
+            data[name] = column.astype(object)
+    return data
+
+
 def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".") + "."
 
@@ -98,7 +124,7 @@ def _check_columns(parsed: Any, data: pd.DataFrame) -> None:
             column = data[require_column(data, "formula", name)]
             if column.dtype.kind in "mM":
                 raise InputError(f"formula: {name!r} holds times. Turn them into numbers.")
-            if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
+            if column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype):
                 numeric = pd.to_numeric(column.astype(object), errors="coerce").notna()
                 if numeric.mean() > 0.5:
                     odd = column.notna() & ~numeric
@@ -110,7 +136,7 @@ def _check_columns(parsed: Any, data: pd.DataFrame) -> None:
             column = data[require_column(data, "formula", name)]
             if side is parsed.rhs:
                 refuse_rows(column, column.isna().to_numpy(), "data", name, COMPLETE)
-            elif column.dtype.kind == "O" or name not in bare:  # a test would make it a zero
+            elif column.dtype.kind in "OU" or name not in bare:  # a test would make it a zero
                 rule = "To leave a response missing, compute it as a numeric column"
                 refuse_rows(column, column.isna().to_numpy(), "data", name, rule)
 

@@ -58,9 +58,8 @@ def integrate(
     if not callable(function):
         raise InputError(f"function must be a function of a batch of points, not {function!r}.")
     mcse = error_target(mcse)
-    draws = whole_number("draws", (_CAP if mcse else _DRAWS) if draws is None else draws, least=2)
-    if draws > MOST_DRAWS:
-        raise InputError(f"draws must be at most {MOST_DRAWS:.0e}, not {draws:.3g}.")
+    draws = (_CAP if mcse else _DRAWS) if draws is None else draws
+    draws = whole_number("draws", draws, least=2, most=MOST_DRAWS)
     sampling = choice("sampling", sampling, tuple(SAMPLINGS))
     batch = None if batch is None else whole_number("batch", batch, SAMPLINGS[sampling].width)
     with single_threaded():

@@ -10,7 +10,7 @@ from compstat_dist.engine.driver import execute
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.task import in_user_code
-from compstat_dist.errors import warn
+from compstat_dist.errors import out_of_memory, warn
 from compstat_dist.results.run import Run
 
 _preparing: ContextVar[str | None] = ContextVar("preparing", default=None)
@@ -26,7 +26,10 @@ def launch(job: Job, options: Mapping[str, Any]) -> Run:
     require_known(find_method(job.method.name), options)
     if _preparing.get() == job.method.name:
         raise _Prepared(job, Options(**options))
-    run = Run(*execute(job, Options(**options)))
+    try:
+        run = Run(*execute(job, Options(**options)))
+    except MemoryError as lack:
+        raise out_of_memory(lack) from None
     for sentence in run.warnings:
         if not in_user_code.get() or _is_news(sentence):
             warn(sentence)

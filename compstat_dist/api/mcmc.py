@@ -6,7 +6,8 @@ from typing import Any, Unpack
 
 from compstat_dist.api.launch import launch
 from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions, is_number, whole_number
+from compstat_dist.engine.limits import LIMITS, REPLICAS
+from compstat_dist.engine.options import RunOptions, is_number, past_limit, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.mcmc.chains import Chains
 from compstat_dist.methods.mcmc.goal import EffectiveGoal
@@ -134,7 +135,10 @@ def parallel_tempering(
                 "improper, and so has no evidence either. Give it a proper prior, or use mcmc."
             )
     rungs = whole_number("temperatures", temperatures, least=2)
-    method = Tempering(course, chain_settings(course, draws, chains, warmup, ess), rungs)
+    settings = chain_settings(course, draws, chains, warmup, ess)
+    if settings.chains * rungs > REPLICAS:
+        raise past_limit("chains × temperatures", settings.chains * rungs, REPLICAS, least=2)
+    method = Tempering(course, settings, rungs)
     return _launch(method, kernel, {"temperatures": rungs}, {}, options)
 
 
@@ -153,6 +157,8 @@ def chain_settings(
     warmup = max(step.warmup(chains) for step in course.steps) if patient else warmup
     if ess is not None and not (is_number(ess) and 0 < ess < math.inf):
         raise InputError(f"ess must be a positive number, such as 1000, not {ess!r}.")
+    if ess is not None and ess > LIMITS["ess"]:
+        raise past_limit("ess", ess, LIMITS["ess"], least=0)
     if draws is None and ess is not None:
         draws = max(_LEAST_CAP, math.ceil(_DRAWS_AN_EFFECTIVE_ONE * ess / chains))
     cap = whole_number(

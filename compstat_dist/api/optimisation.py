@@ -9,6 +9,7 @@ import numpy as np
 
 from compstat_dist.api.launch import launch
 from compstat_dist.engine.job import Job
+from compstat_dist.engine.limits import LIMITS
 from compstat_dist.engine.options import RunOptions, choice, is_number, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.optimisation.box import Box, Range
@@ -55,7 +56,8 @@ def bayes_optimize(
         )
     ranges = [_checked_range(name, given) for name, given in bounds.items()]
     sign = 1 if choice("direction", direction, ("maximize", "minimize")) == "minimize" else -1
-    evaluations, batch = whole_number("evaluations", evaluations), whole_number("batch", batch)
+    evaluations = whole_number("evaluations", evaluations)
+    batch = whole_number("batch", batch, most=LIMITS["evaluations"])
     method = BayesOptimize(function, random, Box(ranges), sign, evaluations, batch)
     settings = {"bounds": [r._asdict() for r in ranges], "direction": direction, "batch": batch}
     job = Job(method, settings, {"evaluations": evaluations}, {}, {"function": function})

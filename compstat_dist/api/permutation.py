@@ -8,7 +8,7 @@ import pandas as pd
 
 from compstat_dist.api import exchanges
 from compstat_dist.api.resampling import RESAMPLES, goal_of, launch_resampling
-from compstat_dist.api.samples import parts_of, require_column, select
+from compstat_dist.api.samples import correlation_by_row, parts_of, require_column, select
 from compstat_dist.api.statistics import name_of, require_columns, study_for
 from compstat_dist.api.study import Study, column_names, gather
 from compstat_dist.engine.options import RunOptions, choice
@@ -78,6 +78,8 @@ def permutation_test(
         exact_within = int(max(usual, min(goal.cap, 0.1 / goal.mcse / goal.mcse)))
     facts = study.facts(column_names(*labels.values()))
     facts["paired_by_order"] = kind == "paired" and _paired_by_order(study)
+    if kind == "independent":
+        facts |= {"independent": True, "row_correlation": correlation_by_row(data, study.samples)}
     method = PermutationTest(*exchange, exact_within, alternative, goal, facts)
     return launch_resampling(method, study, goal, arguments, options)
 

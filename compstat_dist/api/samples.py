@@ -1,18 +1,22 @@
 """Checking the data that are to be resampled."""
 
+import math
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.resampling.data import Sample
 from compstat_dist.methods.resampling.schemes import MOST_ROWS
-from compstat_dist.stats.ties import resolution
+from compstat_dist.models.numbers import as_array
+from compstat_dist.stats import ties
 
 MISSING = 'To leave out rows with missing values, set nan_policy to "omit"'
 _NUMERIC = "biuf"
+_COMPARED_ROWS, _BEYOND_CHANCE = 2000, 4.2  # the second in standard errors
 
 
 def parts_of(data: Any) -> dict[str, Sample]:
@@ -64,27 +68,41 @@ def require_column(frame: pd.DataFrame, argument: str, label: Any) -> Hashable:
     return label
 
 
-def require_same_order(name: str, given: Any, other_name: str, other: Any) -> None:
-    """Rows are matched by position, which pandas objects must not contradict by their indexes."""
-    indexed = hasattr(given, "iloc") and hasattr(other, "iloc")
-    if indexed and not given.index.equals(other.index) and given.index.isin(other.index).all():
-        raise InputError(
-            f"{name} has the index of {other_name} in another order. Reindex it, or give an array."
-        )
+def rounding_facts(samples: Sequence[Sample]) -> dict[str, Any]:
+    """The data's `resolution` and `precision`, for ties, and whether a value `dwarfs` the rest."""
 
-
-def resolution_of(samples: Sequence[Sample]) -> float:
-    """The rounding noise of these data, for judging ties."""
-
-    def numeric_columns() -> Iterator[np.ndarray]:
+    def numeric_tables() -> Iterator[np.ndarray]:
         for sample in samples:
             if isinstance(sample, pd.DataFrame):
-                columns = [column.to_numpy() for _, column in sample.items()]
+                kinds = (dtype for dtype in sample.dtypes.unique() if dtype.kind in _NUMERIC)
+                blocks = [sample.loc[:, (sample.dtypes == dtype).to_numpy()] for dtype in kinds]
+                yield from (
+                    b.to_numpy(getattr(b.dtypes.iloc[0], "numpy_dtype", None)) for b in blocks
+                )
             else:
-                columns = list(np.asarray(sample).reshape(len(sample), -1).T)
-            yield from (column for column in columns if column.dtype.kind in _NUMERIC)
+                yield np.asarray(sample).reshape(len(sample), -1)
 
-    return resolution(numeric_columns(), sum(map(len, samples)))
+    tables = [table for table in numeric_tables() if table.dtype.kind in _NUMERIC]
+    rows = sum(map(len, samples))
+    return {
+        "resolution": ties.resolution((column for table in tables for column in table.T), rows),
+        "precision": max(map(ties.precision_of, [np.empty(0), *tables])),
+        "dwarfs": any(ties.dwarfed(table, rows) for table in tables),
+    }
+
+
+def correlation_by_row(data: Any, samples: Sequence[Sample]) -> float | None:
+    """Spearman's, if a tuple's two samples go together row by row far beyond chance."""
+    if not (isinstance(data, tuple) and len(samples) == 2 and len(samples[0]) == len(samples[1])):
+        return None
+    x, y = (np.asarray(sample)[:_COMPARED_ROWS] for sample in samples)
+    if len(x) < 5 or not all(one.ndim == 1 and one.dtype.kind in _NUMERIC for one in (x, y)):
+        return None
+    if any((one[1:] >= one[:-1]).all() or (one[1:] <= one[:-1]).all() for one in (x, y)):
+        return None  # sorted samples go together, however they were drawn
+    found = float(np.corrcoef(rankdata(x), rankdata(y))[0, 1])
+    fisher = math.atanh(min(abs(found), 0.99)) * math.sqrt((len(x) - 3) / 1.06)
+    return found if fisher > _BEYOND_CHANCE else None
 
 
 def select(data: Any, name: str, columns: Any) -> Sample:
@@ -105,16 +123,16 @@ def select(data: Any, name: str, columns: Any) -> Sample:
 def _as_array(data: Any, name: str) -> Sample:
     if isinstance(data, pd.DataFrame | pd.Series):
         return data
-    if np.ma.is_masked(data):
-        return np.where(
-            data.mask, np.nan, data.data if data.dtype.kind in _NUMERIC else data.tolist()
-        )
     try:
-        array = np.asarray(data)
+        array: Any = as_array(data)
     except ValueError:
         raise InputError(
             f"{name} has rows of different lengths. Give independent samples as a tuple: (a, b)."
         ) from None
+    if np.ma.is_masked(array):
+        known = array.data if array.dtype.kind in _NUMERIC else array.tolist()
+        return np.where(array.mask, np.nan, known)
+    array = np.asarray(array)
     if not array.ndim:
         mend = ""
         if isinstance(data, Mapping):

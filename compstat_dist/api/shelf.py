@@ -61,11 +61,11 @@ class StoredSimulations:
             for name in result["parameters"]
         ]
 
-    @property
-    def identity(self) -> Any:
+    def identity(self, v1: bool) -> Any:
         """What tells these simulations from others, however many of them there are by now."""
         attributes = self.snapshot.attributes
         prints, settings = attributes["fingerprints"], attributes["settings"] | {"draws": None}
+        prints = prints.get("v1", prints) if v1 else prints
         return attributes["seed"], settings, prints["data"], prints["code"], self.rows(0, 1)
 
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:

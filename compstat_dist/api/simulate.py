@@ -91,7 +91,8 @@ def simulate(
     stored = columns if tabled else {}
     method = Simulate(checked, simulator, supply, sum(sizes.values()), total, batch, stored, facts)
     settings = {"vectorized": vectorized, "batch": batch, "given": origin}
-    return launch(Job(method, settings, {"draws": draws}, data, {"simulator": simulator}), options)
+    job = Job(method, settings, {"draws": draws}, data, {"simulator": simulator}, feeds_others=True)
+    return launch(job, options)
 
 
 def checked_batch(batch: Any, vectorized: bool) -> int | None:

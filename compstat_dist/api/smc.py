@@ -4,6 +4,7 @@ from typing import Unpack
 
 from compstat_dist.api.launch import launch
 from compstat_dist.engine.job import Job
+from compstat_dist.engine.limits import POPULATION
 from compstat_dist.engine.options import RunOptions, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.smc.sampler import Smc
@@ -48,7 +49,8 @@ def smc(
     if batch is None:
         batch = _VECTORIZED_BATCH if model.vectorized else _SCALAR_BATCH
     smooth = model.gradient is not None and not any(p.discrete for p in space.parameters)
-    count, batch = whole_number("draws", draws, least=LEAST_DRAWS), whole_number("batch", batch)
+    count = whole_number("draws", draws, LEAST_DRAWS, POPULATION)
+    batch = whole_number("batch", batch)
     method = Smc(space, count, batch, list(model.prior) if smooth else [])
     settings = {"draws": count, "batch": batch, "vectorized": model.vectorized}
     code = {"log_likelihood": model.log_likelihood, "gradient": model.gradient if smooth else None}

@@ -14,14 +14,14 @@ from compstat_dist.api.samples import (
     parts_of,
     refuse_rows,
     require_column,
-    require_same_order,
-    resolution_of,
+    rounding_facts,
     select,
 )
 from compstat_dist.engine.options import choice
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.clusters import Clusters
 from compstat_dist.methods.resampling.data import Sample
+from compstat_dist.models.labels import require_same_order
 
 _LISTED_GROUPS = 20
 
@@ -98,7 +98,7 @@ class Study:
             else sample
             for sample in self.samples
         ]
-        facts: dict[str, Any] = {"resolution": resolution_of(measured), "dropped": self.dropped}
+        facts = rounding_facts(measured) | {"dropped": self.dropped}
         if len(self.parts) <= _LISTED_GROUPS:
             facts["sizes"] = list(map(len, self.samples))
         if "by" in self.labels and len(groups := self.groups()) <= _LISTED_GROUPS:

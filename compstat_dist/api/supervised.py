@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from compstat_dist.api.samples import require_same_order
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.validation.data import Data, take
+from compstat_dist.models.labels import require_same_order
+from compstat_dist.models.numbers import as_array
 
 
 def as_data(X: Any, y: Any, groups: Any, omit: bool, pairwise: bool) -> tuple[Data, int]:
@@ -54,12 +55,13 @@ def _features(X: Any) -> Any:
         return X.tocsr()
     if isinstance(X, pd.DataFrame | pd.Series):
         return X
-    if np.ma.is_masked(X):
-        raise InputError("X has masked values. Fill them, with NaN if the estimator takes that.")
     try:
-        array = np.asarray(X)
+        array = as_array(X)
     except ValueError:
         raise InputError("X has rows of different lengths. Give it one shape.") from None
+    if np.ma.is_masked(array):
+        raise InputError("X has masked values. Fill them, with NaN if the estimator takes that.")
+    array = np.asarray(array)
     if not array.ndim:
         mend = " Read a file with cs.read_table." if isinstance(X, str) else ""
         raise InputError(
@@ -83,6 +85,8 @@ def _column(argument: str, given: Any, X: Any) -> pd.Series:
         require_same_order(argument, given, "X", X)
     else:
         values = given if isinstance(given, np.ndarray) else np.asarray(given, dtype=object)
+        if isinstance(given, list | tuple) and any(map(np.ma.is_masked, given)):
+            values = as_array(given)
         if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
             raise InputError(
                 f"{argument} must have one value a row, or name a column of X; it has shape "

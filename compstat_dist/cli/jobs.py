@@ -18,6 +18,10 @@ from compstat_dist.tables.limits import local_path, require_file
 from compstat_dist.tables.options import READING_NAMES
 
 MOST_JOB_BYTES = 4 * 2**20
+_KEY_PARTS = 32
+_LONG_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_KEY_PARTS}}}"""
+)
 _AMOUNTS = ("n_resamples", "mcse")  # asking for more extends a run
 
 
@@ -54,7 +58,7 @@ def from_table(method: str, path: str, flags: dict[str, Any]) -> Call:
 def _read(path: Path) -> dict[str, Any]:
     try:
         require_file(path, MOST_JOB_BYTES)
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _parsed(path.read_text(encoding="utf-8-sig"))
     except InputError as error:
         reason = str(error)
     except OSError as error:
@@ -68,6 +72,12 @@ def _read(path: Path) -> dict[str, Any]:
     raise InputError(f"Cannot read the job {path}: {reason}")
 
 
+def _parsed(text: str) -> dict[str, Any]:
+    if _LONG_KEY.search(text):  # whose cost in tomllib grows with the square of its length
+        raise InputError(f"a key has more than {_KEY_PARTS} parts joined by dots.")
+    return tomllib.loads(text)
+
+
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
     keys = {}
     for assignment in flags["assignments"]:
@@ -75,8 +85,8 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, such as draws=5000, not {assignment!r}.")
         try:
-            keys[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:  # a word needs no quotes
+            keys[key.strip()] = _parsed(f"value = {text}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):  # a word needs no quotes
             keys[key.strip()] = text.strip()
     return keys | {k: v for k, v in flags.items() if v is not None and k != "assignments"}
 

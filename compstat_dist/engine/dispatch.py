@@ -3,18 +3,22 @@
 import math
 import pickle
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from queue import Empty
 
 from compstat_dist.engine.ledger import Ledger
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.placement import Placement
+from compstat_dist.engine.replay import Sample, feed_digest
 from compstat_dist.engine.shipping import Parcel, pack
 from compstat_dist.engine.sizing import Sizer, task_seconds
 from compstat_dist.engine.task import NEEDS, Result, Task
-from compstat_dist.engine.window import IndependentBlocks, Window, open_window
+from compstat_dist.engine.window import IndependentBlocks, Slice, Window, open_window
 from compstat_dist.errors import ClusterError
 from compstat_dist.methods.protocol import Round
 
+POLL_SECONDS = 0.05
 _WAITING_BYTES = 32 * 2**20  # of results behind a slow task, before the other workers wait too
 _WAITING_BYTES_PER_SLOT = 2**20
 _LOSSES = 20  # of one task with its worker, although the user's code ran in a sandbox
@@ -35,6 +39,7 @@ class Dispatcher:
         self._sizers: defaultdict[str, Sizer] = defaultdict(Sizer)
         self._losses: Counter[tuple[int, int, int]] = Counter()
         self._shared = Parcel("", None)
+        self._first = 0  # the block at which the window opened
         self.window: Window | None = None
         self.received = 0
 
@@ -47,41 +52,71 @@ class Dispatcher:
         if old:
             self._placement.cancel()
             self._ledger.end_round(old.round.number)
-        self._shared = pack(round_.shared)
+        self._shared, self._first = pack(round_.shared), round_.blocks.start
+        self._ledger.samples.open_round(self._ledger.state, round_.phase)
         self.window = open_window(round_)
         self.window.restore(self._ledger.spooled(round_.number))
         return self.window
 
     def launch(self, window: Window, seconds_left: float) -> None:
-        pool, options = self._placement.pool, self._options
+        pool, round_ = self._placement.pool, window.round
         slots = max(1, pool.slots)
         seconds = task_seconds(slots, seconds_left)
         for _ in range(pool.room()):
-            size, patience = self._sizers[window.round.phase].size(seconds), math.inf
+            size, patience = self._sizers[round_.phase].size(seconds), math.inf
             if isinstance(window, IndependentBlocks):
                 patience = 2 * seconds
                 size = max(1, min(size, -(-window.remaining() // slots)))  # share out the end
-            size = 1 if window.round.costly else size
+            size = 1 if round_.costly else size
             full = window.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
             if (piece := window.take(size, head_only=full)) is None:
                 return
-            fed = self._job.method.feed(window.round, piece.blocks, self._ledger.writer)
-            task = Task(
-                job=self._job.parcel,
-                shared=self._shared,
-                seed=self._ledger.seed,
-                round=window.round.number,
-                lane=piece.lane,
-                blocks=piece.blocks,
-                carry=None if piece.carry is None else pickle.dumps(piece.carry),
-                patience=patience,
-                record=options.on_error == "record",
-                isolate=self._placement.isolate,
-                timeout=options.timeout,
-                needs=NEEDS,
-                feed=None if fed is None else pickle.dumps(fed),
-            )
+            task = self._task(round_, self._shared, piece, patience)
+            # A sample must need no carry but the one that its round began with.
+            repeatable = piece.carry is None or (piece.lane, piece.blocks.start) == (0, self._first)
+            if repeatable and self._ledger.samples.wants(round_.phase):
+                task = replace(task, recorded=True)
             pool.submit(task)
+
+    def _task(self, round_: Round, shared: Parcel, piece: Slice, patience: float) -> Task:
+        fed = self._job.method.feed(round_, piece.blocks, self._ledger.writer)
+        return Task(
+            job=self._job.parcel,
+            shared=shared,
+            seed=self._ledger.seed,
+            round=round_.number,
+            lane=piece.lane,
+            blocks=piece.blocks,
+            carry=None if piece.carry is None else pickle.dumps(piece.carry),
+            patience=patience,
+            record=self._options.on_error == "record",
+            isolate=self._placement.isolate,
+            timeout=self._options.timeout,
+            needs=NEEDS,
+            feed=None if fed is None else pickle.dumps(fed),
+        )
+
+    def repeat(self, sample: Sample, meanwhile: Callable[[], None]) -> Result:
+        """Make the sample's calls again; or none, if larger counts have replaced its work."""
+        round_, nothing = self._job.method.plan(sample.state()), Result(0, 0, 0)
+        if round_ is None or round_.number != sample.round:
+            return nothing
+        piece = Slice(0, sample.blocks, round_.carries[0] if round_.carries else None)
+        task = self._task(round_, pack(round_.shared), piece, math.inf)
+        if feed_digest(task) != sample.fed:
+            return nothing
+        task = replace(task, recorded=True, most_calls=len(sample.calls), record=True)
+        while True:
+            self._placement.pool.submit(replace(task, isolate=self._placement.isolate))
+            while not (outcomes := self.wait(POLL_SECONDS)):
+                self._placement.pool.room()  # which fails if the scheduler is gone
+                meanwhile()
+            ((_, outcome),) = outcomes
+            if isinstance(outcome, Exception):
+                raise outcome
+            if outcome is not None:
+                return outcome
+            self._count_loss(task)
 
     def wait(self, seconds: float) -> list[tuple[Task, Result | Exception | None]]:
         """The outcomes that have come in, or the next one within `seconds`."""
@@ -98,7 +133,8 @@ class Dispatcher:
         if task.shared.key != self._shared.key:  # of a window that has closed
             return
         if outcome is None:
-            self._retry(window, task)
+            self._count_loss(task)
+            window.give_back(task.lane, task.blocks)
             return
         if outcome.error is None:
             self._ledger.note_result()
@@ -106,12 +142,13 @@ class Dispatcher:
             self._sizers[window.round.phase].observe(
                 outcome, len(task.feed or b"") / len(task.blocks)
             )
+            self._ledger.samples.offer(task, outcome, window.round.costly)
             self.received += 1
             if self._job.unseeded or (outcome.own_entropy and not self._job.reseeds):
                 self._ledger.note(OWN_ENTROPY)
         window.receive(task.blocks, outcome)
 
-    def _retry(self, window: Window, task: Task) -> None:
+    def _count_loss(self, task: Task) -> None:
         """A worker died. If the user's code killed it, a sandbox will find the very call."""
         self._placement.isolate = True
         address = (task.round, task.lane, task.blocks.start)
@@ -121,4 +158,3 @@ class Dispatcher:
                 f"One task was lost with its worker {_LOSSES} times, though your code was not to "
                 "blame. Give the workers more memory or a longer life, and run the same call again."
             )
-        window.give_back(task.lane, task.blocks)

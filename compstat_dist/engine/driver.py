@@ -4,27 +4,37 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from functools import partial
 from typing import Any
 
-from compstat_dist.engine.dispatch import Dispatcher
-from compstat_dist.engine.job import Job
+from compstat_dist.engine.dispatch import OWN_ENTROPY, POLL_SECONDS, Dispatcher
+from compstat_dist.engine.job import Job, refusal
 from compstat_dist.engine.ledger import Ledger
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.placement import Placement
 from compstat_dist.engine.progress import Meter
+from compstat_dist.engine.replay import judge
 from compstat_dist.engine.signals import Signals
 from compstat_dist.engine.task import Result, in_user_code
 from compstat_dist.engine.threads import single_threaded
 from compstat_dist.engine.window import Window
-from compstat_dist.errors import StoreError, warn, with_source_lines
+from compstat_dist.errors import DamageError, StoreError, warn, with_source_lines
 from compstat_dist.methods.protocol import Round, Stretch
 from compstat_dist.store.backends import Backend, open_backend
 from compstat_dist.store.writer import Writer
 
 COMMIT_SECONDS = 1.0
 _COMMIT_SHARE = 0.05  # commits come less often where they would take more of the time than this
-_POLL_SECONDS = 0.05
 _ALARM_SECONDS = 2.0  # a shorter run gives its warnings at the end
+_NO_WORKERS = "The cluster has no workers; the run is waiting for one to join."
+_UNCHECKED = (
+    "This call stopped before it had checked that your code still gives the stored results, so "
+    "the stored run is returned as it was. The same call carries on."
+)
+_ROUNDED = (
+    "When the run was resumed, a repeat of stored calls differed in its last digits, as on another "
+    "type of CPU or with other libraries. The same seed may not give the same draws again."
+)
 
 
 def execute(
@@ -44,12 +54,20 @@ def execute(
         signals.defer()  # not before: the lock may take a while, and there is nothing to commit
         ledger = Ledger(job, options, writer)
         with attend(backend), single_threaded():
-            if (remarks := _without_work(ledger)) is not None:
+            remarks = _without_work(ledger)
+            if remarks is not None and not _is_in_doubt(ledger):
                 return backend, remarks
-            show = False if nested and options.progress is None else options.progress
-            meter = Meter(job.method.name, job.method.progress(ledger.state), show)
             placement = last.enter_context(closing(Placement(options, signals)))
-            with closing(meter):
+            try:
+                change = _repeat_samples(ledger, options, placement, signals, deadline)
+            except _Stopped:
+                return backend, [_UNCHECKED]
+            if remarks is not None:
+                return backend, remarks + ([_returned_despite(change)] if change else [])
+            if change:
+                ledger.note_change(change)
+            show = False if nested and options.progress is None else options.progress
+            with closing(Meter(job.method.name, job.method.progress(ledger.state), show)) as meter:
                 _Driver(ledger, options, placement, meter, signals).run(deadline)
     return backend, []
 
@@ -57,15 +75,71 @@ def execute(
 def _without_work(ledger: Ledger) -> list[str] | None:
     """Warnings about the call if the stored run answers it; else None, with the state restored."""
     job, stored = ledger.job, ledger.stored
-    if stored and stored["status"] == "complete" and job.same_counts(stored):
-        return []
+    if stored is None:
+        ledger.restore()
+        return None
+    remarks = [_returned_despite(changed)] if (changed := job.changed_code(stored)) else []
+    if smaller := job.smaller_counts(stored):
+        remarks.append(f"{'; '.join(smaller.values())}, so the stored run is returned, uncut.")
+    finished = stored["status"] == "complete" and job.same_counts(stored)
+    if finished or not job.same_algorithm(stored):  # which gets this far only if it is finished
+        return remarks
     ledger.restore()
-    if stored and job.method.plan(ledger.state) is None:
-        if smaller := job.smaller_counts(stored):
-            return [f"{'; '.join(smaller)}, so the stored run is returned, uncut."]
-        if stored["status"] == "partial" and job.same_counts(stored):
-            return []
-    return None
+    capped = stored["status"] == "partial" and job.same_counts(stored)
+    return remarks if (smaller or capped) and job.method.plan(ledger.state) is None else None
+
+
+def _returned_despite(change: str) -> str:
+    return (
+        f"The finished run is returned despite changed code ({change}), so it is the answer to "
+        "the old code and data. For the answer to the new, use overwrite or another store."
+    )
+
+
+def _is_in_doubt(ledger: Ledger) -> bool:
+    """Whether a run that needs no work should have its samples repeated; if so, read them."""
+    job, stored = ledger.job, ledger.stored
+    assert stored is not None
+    if job.changed_code(stored) or not (
+        job.same_algorithm(stored) and job.differs_in_detail(stored)
+    ):
+        return False
+    try:
+        ledger.restore()
+    except DamageError:  # the results stand without the resume state
+        return False
+    return True
+
+
+class _Stopped(Exception):
+    """A signal or `max_time` came before the samples had been repeated."""
+
+
+def _repeat_samples(
+    ledger: Ledger, options: Options, placement: Placement, signals: Signals, deadline: float
+) -> str | None:
+    """Refuse code that no longer gives its stored results; or say how, if that is allowed."""
+    if ledger.job.unseeded or OWN_ENTROPY in ledger.notes:
+        return None
+    alarm = time.monotonic() + _ALARM_SECONDS
+
+    def meanwhile() -> None:
+        nonlocal alarm
+        if signals.received or time.monotonic() > deadline:
+            raise _Stopped
+        if not placement.pool.slots and time.monotonic() > alarm:
+            alarm = math.inf
+            warn(_NO_WORKERS)
+
+    dispatcher = Dispatcher(ledger, options, placement)
+    verdict = judge(ledger.samples.kept, partial(dispatcher.repeat, meanwhile=meanwhile))
+    if verdict.random:
+        ledger.note(OWN_ENTROPY)
+    if verdict.rounded:
+        ledger.note(_ROUNDED)
+    if verdict.difference and not options.allow_changed_code:
+        raise refusal(ledger.writer.backend.location, verdict.difference)
+    return verdict.difference
 
 
 class _Driver:
@@ -122,7 +196,7 @@ class _Driver:
             self._attend(window)
             left = min(self._meter.seconds_left or math.inf, deadline - time.monotonic())
             dispatcher.launch(window, left)
-            outcomes = dispatcher.wait(_POLL_SECONDS)
+            outcomes = dispatcher.wait(POLL_SECONDS)
             # The signal may have reached the user's child processes too, and spoilt these.
             for task, outcome in () if self._signals.received else outcomes:
                 dispatcher.accept(window, task, outcome)
@@ -168,7 +242,7 @@ class _Driver:
             self._waiting = not self._waiting
             self._commit("running")
             if self._waiting:
-                warn("The cluster has no workers; the run is waiting for one to join.")
+                warn(_NO_WORKERS)
         self._meter.update(self._method.progress(state), window.round.phase)
         self._placement.review(received > 0, window.has_parallel_work(), self._meter.seconds_left)
 

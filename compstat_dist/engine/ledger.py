@@ -12,6 +12,7 @@ import numpy as np
 
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
+from compstat_dist.engine.replay import Samples
 from compstat_dist.engine.task import VERSIONS, Result
 from compstat_dist.engine.window import Window
 from compstat_dist.errors import DamageError
@@ -40,6 +41,7 @@ class Ledger:
         self._began = time.monotonic()
         self._versions = stored.get("versions") or _versions()
         self.claimed = False
+        self.samples = Samples([], enabled=options.store is not None)
 
     def _take_up(self, options: Options) -> dict[str, Any] | None:
         try:
@@ -53,7 +55,7 @@ class Ledger:
             return None
         location = self.writer.backend.location
         self.job.require_same(root.attributes, location, options.seed, options.allow_changed_code)
-        self.writer.require_chunks()
+        self.writer.take_up()
         return root.attributes
 
     def restore(self) -> None:
@@ -63,6 +65,7 @@ class Ledger:
             return
         saved = read_state(self.writer.backend, f"commit-{self._number}")
         self.state = saved["state"]
+        self.samples = Samples(saved.get("samples", []), enabled=True)
         for name, round_number in saved["spool"].items():
             self._spool[name] = (
                 round_number,
@@ -73,7 +76,7 @@ class Ledger:
         """Mark the run as running. A run to be overwritten stays until the new one has a result."""
         if self.stored is not None:
             if changed := self.job.changed_code(self.stored):
-                self.note(f"The run was resumed with changed code ({', '.join(changed)}).")
+                self.note_change(changed)
             self.compare_versions(self._versions, "The run was begun with")
             self.state = self.job.method.reopen(self.state, self.writer)
             self.claimed = True
@@ -98,6 +101,11 @@ class Ledger:
         if sentence not in self.notes:
             self.notes.append(sentence)
 
+    def note_change(self, changed: str) -> None:
+        """What the old code left waiting stays, but its calls are no longer the standard."""
+        self.note(f"The run was resumed with changed code ({changed}).")
+        self.samples.kept.clear()
+
     def compare_versions(self, theirs: dict[str, str], who: str) -> None:
         for name, ours in VERSIONS.items():
             if theirs.get(name) != ours:
@@ -119,7 +127,9 @@ class Ledger:
             self._update_spool(window)
         name = f"commit-{self._number}"
         spool = {file: number for file, (number, _) in self._spool.items()}
-        self.writer.save(name, {"state": self.state, "spool": spool})
+        self.writer.save(
+            name, {"state": self.state, "spool": spool, "samples": self.samples.saved()}
+        )
         method = self.job.method
         seconds = self._earlier_seconds + time.monotonic() - self._began
         attributes = self.job.identity | {

@@ -2,12 +2,15 @@
 
 import math
 import os
+import sys
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from compstat_dist.engine.limits import LIMITS, SEED_BITS
 from compstat_dist.errors import InputError, suggestion
 
 
@@ -45,7 +48,7 @@ class Options:
         if isinstance(self.seed, np.random.Generator):
             self.seed = self.seed.integers(2**53)
         if self.seed is not None:
-            self.seed = whole_number("seed", self.seed, least=0)
+            self.seed = whole_number("seed", self.seed, least=0, most=2**SEED_BITS)
         if self.workers is not None:
             self.workers = whole_number("workers", self.workers)
         for name in ("overwrite", "allow_changed_code", "progress"):
@@ -80,15 +83,29 @@ OPTION_NAMES = tuple(field.name for field in fields(Options))
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value)
+    """Whether it is real, and a float can hold it. NaN is not."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    size: Any = abs(value)
+    return bool(size <= sys.float_info.max or size == math.inf)
 
 
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    """`value` as an int; 1e6 counts as one."""
+def whole_number(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
+    """`value` as an int; 1e6 counts as one. `most` defaults to the limit of that argument."""
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    most = most or LIMITS[name]
+    if whole and abs(int(value)) > most:
+        raise past_limit(name, int(value), most, least)
     if isinstance(value, bool) or not whole or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def past_limit(name: str, value: float, most: int, least: float = 1) -> InputError:
+    def short(number: float) -> str:
+        return f"{number:,}" if abs(number) < 10**7 else f"{Decimal(number):.3g}"
+
+    return InputError(f"{name} must be from {least} to at most {short(most)}, not {short(value)}.")
 
 
 def error_target(mcse: Any) -> float | None:

@@ -3,6 +3,7 @@
 import ctypes
 import io
 import marshal
+import multiprocessing
 import pickle
 import random
 import site
@@ -12,14 +13,17 @@ import threading
 import uuid
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from compstat_dist.engine.bytecode import globals_named_in_text
+from compstat_dist.engine.reducers import recipe_for
 from compstat_dist.errors import InputError
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -43,7 +47,7 @@ def _libraries() -> tuple[str, ...]:
 
 
 @cache
-def _is_local_file(file: str) -> bool:
+def is_local_file(file: str) -> bool:
     path = Path(file).resolve()
     named = {"site-packages", "dist-packages"} & set(path.parts)
     installed = named or str(path).startswith(_libraries())
@@ -59,9 +63,9 @@ def is_local(module_name: str | None) -> bool:
         return True
     contents = getattr(module, "__dict__", {})  # not getattr, which wakes lazy modules
     if file := contents.get("__file__"):
-        return _is_local_file(file)
+        return is_local_file(file)
     folders = list(contents.get("__path__") or ())  # a folder of modules with no __init__.py
-    return bool(folders) and all(_is_local_file(f"{folder}/__init__.py") for folder in folders)
+    return bool(folders) and all(is_local_file(f"{folder}/__init__.py") for folder in folders)
 
 
 def _global_generator(module: str) -> Any:
@@ -86,7 +90,13 @@ class _Pickler(cloudpickle.Pickler):
             return marshal.loads, (marshal.dumps(obj),)
         if isinstance(obj, ctypes.CDLL):  # it would pickle, but not load
             raise pickle.PicklingError(f"cannot pickle the C library {obj._name}")
+        if (recipe := recipe_for(obj, is_local)) is not None:
+            return recipe
         reduced = super().reducer_override(obj)
+        by_value = isinstance(obj, FunctionType) and isinstance(reduced, tuple)
+        if by_value and is_local(obj.__globals__.get("__name__")):
+            _, slots = reduced[2]
+            slots["__globals__"] |= globals_named_in_text(obj)
         # Unpickling a tracked class in this process would rebind the original's methods to a
         # frozen copy of its globals. Without its tracking id the copy is a class of its own.
         maker = reduced[0].__name__ if isinstance(obj, type) and isinstance(reduced, tuple) else ""
@@ -145,6 +155,26 @@ def unpack(data: bytes) -> tuple[Any, list[Any]]:
         return pickle.loads(data), generators
     finally:
         _unpacked_generators.reset(token)
+
+
+def allow_process_pools() -> None:
+    """Let the user's code start processes, and hand them its helpers.
+
+    `multiprocessing` sends a function or class by name, under which a copy is not found. Such
+    copies now go by value; all else goes as before. Nor may a daemon, as dask's workers are, have
+    children.
+    """
+    ForkingPickler.reducer_override = _copy_by_value  # type: ignore[method-assign]
+    multiprocessing.current_process().daemon = False
+
+
+def _copy_by_value(pickler: Any, value: Any) -> Any:
+    if not isinstance(value, FunctionType | type) or not is_local(value.__module__):
+        return NotImplemented
+    path, module = value.__qualname__.split("."), sys.modules.get(value.__module__)
+    if reduce(lambda owner, name: getattr(owner, name, None), path, module) is value:
+        return NotImplemented
+    return pickle.loads, (dumps_with_modules(value),)
 
 
 def generator_states(generators: list[Any]) -> bytes:

@@ -7,12 +7,14 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy
 
-from compstat_dist.engine.shipping import Parcel, generator_states, unpack
+from compstat_dist.engine.calls import Call, EnoughCalls, Recorder
+from compstat_dist.engine.shipping import Parcel, allow_process_pools, generator_states, unpack
 from compstat_dist.engine.streams import Streams
 from compstat_dist.engine.threads import single_threaded
 from compstat_dist.errors import (
@@ -20,6 +22,7 @@ from compstat_dist.errors import (
     CompstatError,
     InputError,
     UserCodeError,
+    out_of_memory,
     user_traceback,
 )
 from compstat_dist.methods.protocol import Failure, Rows
@@ -46,6 +49,8 @@ class Task:
     timeout: float | None
     needs: tuple[str, str]  # the driver's versions of this package and of Python
     feed: bytes | None = None  # pickled input for these blocks alone
+    recorded: bool = False  # its result is to describe its first calls
+    most_calls: int | None = None  # of a recorded task that is run for those calls alone
 
 
 @dataclass
@@ -62,6 +67,8 @@ class Result:
     own_entropy: bool = False
     versions: dict[str, str] = field(default_factory=VERSIONS.copy)
     error: Exception | None = None
+    calls: list[Call] = field(default_factory=list)  # of a recorded task
+    failure: str | None = None  # what the call after those raised
 
 
 def require_versions(needs: tuple[str, str], who: str) -> None:
@@ -119,13 +126,14 @@ class TaskWork:
         inputs: Mapping[str, Any],
         block: int | None = None,
         fatal: bool = False,
+        excused: bool = False,
     ) -> None:
         raised = isinstance(cause, Exception) and not isinstance(cause, LostCallError)
         what = f"raised {type(cause).__name__}: {cause}" if raised else str(cause)
         single = np.ndim(attempts) == 0
         columns = {name: np.array([value] if single else value) for name, value in inputs.items()}
         numbers = np.array(attempts, dtype=np.int64, ndmin=1)
-        if self._task.record and not fatal:
+        if (self._task.record or excused) and not fatal:
             message = f"the {role} {what}"[:1000].encode(errors="replace").decode()
             self.failures.append({"attempts": numbers, "inputs": columns, "message": message})
             return
@@ -152,14 +160,26 @@ class Runner:
     """One unpickled copy of a job. It runs one task at a time, so threads share no user state."""
 
     def __init__(self, watch: Callable[[Any], Any] = lambda function: function) -> None:
+        allow_process_pools()
         self._watch = watch
         self._loaded: dict[str, tuple[str, Any, list[Any]]] = {}
 
     def run(self, task: Task, fetch: Fetch) -> Result:
-        work = TaskWork(task, self._watch)
+        if not task.recorded:
+            return self._run(task, TaskWork(task, self._watch), fetch)
+        recorder = Recorder(task.most_calls)
+        result = self._run(task, TaskWork(task, partial(recorder.watch, self._watch)), fetch)
+        result.calls, failure = recorder.calls, recorder.failure
+        if failure is not None and not isinstance(failure, LostCallError):
+            result.failure = f"{type(failure).__name__}: {failure}"[:300]
+        return result
+
+    def _run(self, task: Task, work: TaskWork, fetch: Fetch) -> Result:
         token = in_user_code.set(True)
         try:
             return self._advance(task, work, fetch)
+        except EnoughCalls:
+            return Result(task.lane, task.blocks.start, work.block + 1)
         except _Halt as halt:
             return Result(task.lane, halt.block, halt.block + 1, error=halt.error)
         except SystemExit as request:
@@ -169,6 +189,8 @@ class Runner:
             )
         except (InputError, UserCodeError, ClusterError) as refusal:
             error = type(refusal)(str(refusal))
+        except MemoryError as lack:
+            error = out_of_memory(lack)
         except Exception:
             error = RuntimeError(f"a task failed inside compstat-dist:\n{traceback.format_exc()}")
         finally:

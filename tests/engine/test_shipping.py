@@ -186,3 +186,66 @@ def test_blas_is_pinned_during_a_run_and_restored_after():
         before = most_threads()
         assert accept_all(most_threads, 3).tree["sample_stats/distance"].max() == 1
         assert most_threads() == before
+
+
+AWKWARD = """
+    import concurrent.futures, functools, multiprocessing, sys
+    import numba, numpy as np, pandas as pd
+    from numba.experimental import jitclass
+    from tests.engine.models import accept_all
+
+    CUT, FRAME = 1, pd.DataFrame({"a": [1, 2, 3]})
+
+    @functools.singledispatch
+    def size(x):
+        return sum(map(size, x))
+
+    size.register(int, abs)
+
+    @functools.cache
+    def cached(n):
+        return n if n < 2 else cached(n - 1) + cached(n - 2)
+
+    @jitclass([("values", numba.float64[:])])
+    class Tally:
+        def __init__(self, n):
+            self.values = np.ones(n)
+
+        def total(self):
+            return self.values.sum()
+
+    tally, double = Tally(2), np.frompyfunc(lambda x: 2 * x, 1, 1)
+
+    def helper(x):
+        return x + CUT
+
+    def pooled(theta, rng):
+        with multiprocessing.Pool(1) as pool:
+            return pool.map(helper, [1])[0]
+
+    def executed(theta, rng):
+        with concurrent.futures.ProcessPoolExecutor(1) as pool:
+            return pool.submit(helper, 1).result()
+
+    simulators = [
+        lambda theta, rng: size([1, [-1]]),
+        lambda theta, rng: cached(3),
+        lambda theta, rng: Tally(1).total() + tally.total() - 1,
+        lambda theta, rng: double(1),
+        lambda theta, rng: len(FRAME.query("a > @CUT")),
+        lambda theta, rng: eval("2 * CUT"),
+        pooled,
+        executed,
+    ]
+    if __name__ == "__main__":
+        for number, simulator in enumerate(simulators):
+            run = accept_all(simulator, int(sys.argv[2]), scheduler=sys.argv[1], store=str(number))
+            print(*np.unique(run.tree["sample_stats/distance"]))
+"""
+
+
+@pytest.mark.slow
+def test_what_pickle_alone_refuses_runs_anywhere_and_resumes(tmp_path, one_worker):
+    script = write(tmp_path / "job.py", AWKWARD)
+    for draws, scheduler in enumerate(("sync", one_worker), 1):
+        assert python(script, scheduler, draws, cwd=tmp_path).stdout.split() == ["2.0"] * 8

@@ -8,6 +8,7 @@ set of groups that a method writes, and a partial run.
 import hashlib
 import io
 import json
+import platform
 import shutil
 import tempfile
 from pathlib import Path
@@ -21,7 +22,7 @@ from compstat_dist.results.run import snapshot_of
 from compstat_dist.store.layout import FORMAT_VERSION
 from compstat_dist.store.verify import faults
 from tests.contract.cases import CASES
-from tests.stores import arrays
+from tests.stores import arrays, assert_prefix, attributes
 
 HERE = Path(__file__).parent
 ARCHIVES = sorted(HERE.glob("format-*/*.zip"))
@@ -56,6 +57,50 @@ def test_it_opens_whole(archive, tmp_path):
     assert run.status in repr(run)
 
 
+def same_call(archive, store, **options):
+    name = archive.stem.partition(".")[2]
+    if name == "partial":
+        return CASES["abc-scalar"].run(10**6, simulations=3000, store=store, **options)
+    return CASES[name].run(count_of(CASES[name]), store=store, **options)
+
+
+def count_of(case):
+    return min(case.count, SMALL.get(case.counter, 64))
+
+
+def skip_another_python(store):
+    """Code is known by its bytecode."""
+    python = attributes(store)["versions"]["python"]
+    if python.split(".")[:2] != list(platform.python_version_tuple()[:2]):
+        pytest.skip(f"the store was written by Python {python}")
+
+
+@each_archive
+def test_the_call_that_made_it_still_returns_it(archive, tmp_path):
+    store, read = unpacked(archive, tmp_path)
+    skip_another_python(store)
+    before = attributes(store)
+    run = same_call(archive, store, scheduler="sync")
+    assert (run.status, run.warnings) == (read["status"], cs.open_run(store).warnings)
+    assert attributes(store) == before
+    with pytest.raises(cs.InputError, match="seed was 7"):
+        same_call(archive, store, scheduler="sync", seed=8)
+
+
+def test_it_is_extended_only_by_the_algorithm_that_began_it(tmp_path):
+    store, _ = unpacked(HERE / "format-1/abc_rejection.abc-scalar.zip", tmp_path / "same")
+    skip_another_python(store)
+    case = CASES["abc-scalar"]
+    extended = case.run(200, store=store, scheduler="sync")
+    assert "begun with compstat-dist 0.1.0" in " ".join(extended.warnings)
+    assert_prefix(arrays(cs.open_run(store)), arrays(case.run(200, scheduler="sync")))
+
+    store, _ = unpacked(HERE / "format-1/mcmc.mcmc-scalar.zip", tmp_path / "other")
+    with pytest.raises(cs.InputError, match="another version of the mcmc algorithm"):
+        CASES["mcmc-scalar"].run(65, store=store, scheduler="sync")
+    assert "uncut" in CASES["mcmc-scalar"].run(20, store=store, scheduler="sync").warnings[0]
+
+
 @pytest.mark.slow
 @each_archive
 def test_it_can_be_reported(archive, tmp_path):
@@ -80,7 +125,7 @@ def add_archives():
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
-            tree = case.run(min(case.count, SMALL.get(case.counter, 64)), **options).tree
+            tree = case.run(count_of(case), **options).tree
             if (layout := (case.method, *sorted(tree.children))) not in layouts:
                 layouts.add(layout)
                 pack(home / f"{case.method}.{name}", Path(folder))
