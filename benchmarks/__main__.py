@@ -31,6 +31,7 @@ SUITES = (
     "optimisation",
     "scaling",
     "footprint",
+    "summaries",
     "cluster",
 )
 

@@ -45,5 +45,6 @@ def require_success(tables: Tables, attempts: int, final: bool) -> None:
         message = next(tables.scan("failures/message"))[0]
         raise UserCodeError(
             f"The first {first} calls all failed, so there is nothing to carry on with. "
-            f'The first: {message}. Run with on_error="raise" to see its inputs and traceback.'
+            f"The first: {message}. Their inputs are in the group `failures`, and an exception "
+            'shows its traceback under on_error="raise".'
         )

@@ -94,13 +94,14 @@ class Work(Protocol):
         inputs: Mapping[str, Any],
         block: int | None = None,
         fatal: bool = False,
+        excused: bool = False,
     ) -> None:
         """Report that the user's `role` ("simulator") raised, or did what `cause` says.
 
         Under `on_error="raise"`, or if the run cannot do without that call (`fatal`), this ends
-        the task; otherwise it is recorded and the method carries on. With an array of `attempts`,
-        the inputs have a leading axis to match. `block` defaults to the current one. A result of
-        the wrong shape is no failure: raise `InputError`.
+        the task; otherwise, or if it is `excused`, it is recorded and the method carries on. With
+        an array of `attempts`, the inputs have a leading axis to match. `block` defaults to the
+        current one. A result of the wrong shape is no failure: raise `InputError`.
         """
 
 

@@ -23,6 +23,48 @@ def each_theta(draws: Mapping[str, np.ndarray], count: int) -> Iterator[Theta]:
     return map(dict, map(zip, repeat(tuple(draws)), rows))
 
 
+class WatchedTheta(Theta):
+    """Adds to `read` the names that are looked up; or all of them, if it is taken whole."""
+
+    def __init__(self, theta: Theta, read: set[str]) -> None:
+        super().__init__(theta)
+        self.read = read
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        self.read.add(name)
+        return value
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self.read.add(name)
+        return super().get(name, default)
+
+    def pop(self, name: str, *default: Any) -> Any:
+        self.read.add(name)
+        return super().pop(name, *default)
+
+    def copy(self) -> Theta:
+        return dict(self.items())
+
+    def items(self) -> Any:
+        self.read.update(self)
+        return super().items()
+
+    def values(self) -> Any:
+        self.read.update(self)
+        return super().values()
+
+    def __iter__(self) -> Iterator[str]:
+        """Defined here so that `dict(theta)` and `**theta` look each name up."""
+        return super().__iter__()
+
+    def __repr__(self) -> str:
+        return repr(self.copy())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+
 def show(theta: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{name} = {np.array2string(np.asarray(value), threshold=20, separator=', ')}"

@@ -32,6 +32,13 @@ class Chart(ABC):
     def locate(self, x: np.ndarray) -> np.ndarray:
         """The coordinates of values; some are NaN for a value outside the support."""
 
+    def scatter(self, u: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`u`, which locates `x`, with a random place for each value that stands for a whole tail.
+
+        Half the draws of a Gamma(0.001) underflow. Their coordinates must not pile up at the edge.
+        """
+        return u
+
     def one(self, u: np.ndarray) -> tuple[Any, float, float]:
         """`many` without the batch axis, and with the value in its own shape."""
         x, log_density, log_jacobian = self.many(u[None])
@@ -93,6 +100,12 @@ class _Simplex(Chart):
         inside = (x >= 0).all(axis=1) & (abs(x.sum(axis=1) - 1) < _SLACK)
         logs = np.log(x.clip(_TINY))
         return np.where(inside[:, None], logs[:, :-1] - logs[:, -1:], np.nan)
+
+    def scatter(self, u: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not (underflown := x <= _TINY).any():
+            return u
+        depths = underflown * rng.standard_exponential(x.shape) / self.alpha
+        return u - depths[:, :-1] + depths[:, -1:]
 
     def pull(self, u: np.ndarray, slope: np.ndarray) -> np.ndarray:
         x = self.many(u)[0]

@@ -7,6 +7,7 @@ rounds towards a bound, as much of a Beta(0.01, 0.01) does.
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,18 @@ _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _STEP = 1e-5  # of a central difference
 _LARGEST_INTEGER = 2.0**53
 _REMEMBERED = 4096  # masses of a discrete scalar
+_NEAR_BOUND = 15  # a coordinate beyond which a density is a power of the distance to its bound
+_TAIL_STEPS = 2**8, 2**12  # floats from a bound, between which that power is measured
+_SCATTER_TRIES = 100
+
+
+class _Tail(NamedTuple):
+    """Beyond `edge`, the log density of the coordinate is a line through `height`."""
+
+    edge: np.ndarray
+    outwards: np.ndarray  # 1 or -1
+    height: np.ndarray
+    slope: np.ndarray
 
 
 class _Formula(NamedTuple):
@@ -91,7 +104,47 @@ class Density(Chart):
 
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, log_jacobian = self.transform.forward(m, u)
-        return x, self.parameter.distribution.logpdf(x) + log_jacobian, log_jacobian
+        log_density = self.parameter.distribution.logpdf(x) + log_jacobian
+        if not isinstance(self.transform, Line) and np.any(abs(u) > _NEAR_BOUND):
+            for edge, outwards, height, slope in self._tails:
+                beyond = ((u - edge) * outwards > 0) & np.isfinite(height + slope)
+                log_density = np.where(beyond, height + slope * (u - edge), log_density)[()]
+        return x, log_density, log_jacobian
+
+    @cached_property
+    def _tails(self) -> list[_Tail]:
+        """Where a value rounds onto its bound, SciPy's density stops following the coordinate."""
+        parameter, tails = self.parameter, []
+        with np.errstate(all="ignore"):
+            for bound, nearest in zip(
+                (parameter.lower, parameter.upper), parameter.inside, strict=True
+            ):
+                x = np.array([bound + steps * (nearest - bound) for steps in _TAIL_STEPS])
+                u = self.transform.inverse(x)
+                heights = parameter.distribution.logpdf(x) + self.transform.forward(np, u)[1]
+                slope = np.where(
+                    abs(u[1]) > _NEAR_BOUND, np.diff(heights, axis=0) / np.diff(u, axis=0), np.nan
+                )
+                tails.append(_Tail(u[0], np.sign(u[0]), heights[0], slope[0]))
+        return tails
+
+    def scatter(self, u: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """By rejection under the tangent, since a tail's log density is concave in `u`."""
+        shape, (least, most) = (len(u), *self.shape), self.parameter.inside
+        values = x.reshape(shape)
+        if self.parameter.discrete or not (left := (values <= least) | (values >= most)).any():
+            return u
+        edge = u.reshape(shape)
+        height, slope, found = self(np, edge)[1], self._slope(edge), edge
+        left &= slope * edge < 0  # an improper prior's tail does not fall
+        for _ in range(_SCATTER_TRIES):
+            if not left.any():
+                break
+            fall, slack = rng.standard_exponential((2, *shape))
+            moved = np.where(left, edge - fall / slope, edge)
+            taken = left & (self(np, moved)[1] - height + fall > -slack)
+            found, left = np.where(taken, moved, found), left & ~taken
+        return found.reshape(u.shape)
 
     def one(self, u: np.ndarray) -> tuple[Any, float, float]:
         if not self.shape:

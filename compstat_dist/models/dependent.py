@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.calls import Theta, copied, show, user_error
+from compstat_dist.models.calls import Theta, WatchedTheta, copied, show, user_error
 from compstat_dist.models.joint import JointParameter, is_joint
 from compstat_dist.models.priors import Parameter
 
@@ -21,19 +21,6 @@ def is_dependent(given: Any) -> bool:
     return callable(given) and not isinstance(given, type) and not hasattr(given, "rvs")
 
 
-class _Watched(Theta):
-    """Notes which parameters are read."""
-
-    def __init__(self, theta: Theta, read: set[str]) -> None:
-        super().__init__(theta)
-        self.read = read
-
-    def __getitem__(self, name: str) -> Any:
-        value = super().__getitem__(name)
-        self.read.add(name)
-        return value
-
-
 class DependentParameter:
     """Its shape and kind are learnt from `trials` of the earlier parameters, and must not change.
 
@@ -43,12 +30,12 @@ class DependentParameter:
     def __init__(self, name: str, function: Callable[[Theta], Any], trials: list[Theta]) -> None:
         self.name, self.function, self.identity = name, function, function
         read: set[str] = set()
-        self.example = self._build(_Watched(trials[0], read))
+        self.example = self._build(WatchedTheta(trials[0], read))
         self.shape, self.size = self.example.shape, self.example.size
         self.discrete, self.proper = self.example.discrete, self.example.proper
         self.lower, self.upper = np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
         for theta in trials[1:]:
-            self.proper &= self.given(_Watched(theta, read)).proper
+            self.proper &= self.given(WatchedTheta(theta, read)).proper
         self.parents = [name for name in trials[0] if name in read or not read]
 
     def given(self, theta: Theta) -> Fixed:
@@ -73,7 +60,9 @@ class DependentParameter:
 
     def _build(self, theta: Theta) -> Fixed:
         try:
-            distribution = self.function(theta if isinstance(theta, _Watched) else copied(theta))
+            distribution = self.function(
+                theta if isinstance(theta, WatchedTheta) else copied(theta)
+            )
         except Exception as error:
             raise self._failed(error, theta) from None
         try:

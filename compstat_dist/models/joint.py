@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from compstat_dist.models.distributions import as_distribution
 
 _TINY = float(np.finfo(float).tiny)
+# Below this, NumPy's Dirichlet breaks a stick, and all that is left under 1e-16 becomes zero.
+_SPARSE = 0.1
 
 
 def is_joint(given: Any) -> bool:
@@ -33,8 +36,14 @@ class JointParameter:
         )
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        values = self._joint.sample(count, rng)
-        return values.clip(_TINY) if self.family == "dirichlet" else values
+        if self.family != "dirichlet":
+            return self._joint.sample(count, rng)
+        if (alpha := self.distribution.alpha).max() >= _SPARSE:
+            return self._joint.sample(count, rng).clip(_TINY)
+        # Gamma(a) is Gamma(a + 1) × U^(1/a) (Marsaglia and Tsang, 2000), here in logarithms.
+        size = count, len(alpha)
+        logs = np.log(rng.standard_gamma(alpha + 1, size)) - rng.standard_exponential(size) / alpha
+        return softmax(logs, axis=1).clip(_TINY)
 
     def log_density(self, x: np.ndarray) -> np.ndarray:
         return self._joint.log_density(x)

@@ -8,7 +8,7 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
-from compstat_dist.models.labels import EVIDENCE_ROWS
+from compstat_dist.models.labels import EVIDENCE_ROWS, axes_of, label_keys, matching_order
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 
@@ -187,9 +187,11 @@ def derive(model: Model, draws: Draws, watch: Callable[[Any], Any] = lambda f: f
         columns = _quantities(call("derived function", function, draws))
     else:
         thetas = each_theta(draws, count)
-        rows = [_quantities(call("derived function", function, theta)) for theta in thetas]
+        results = [call("derived function", function, theta) for theta in thetas]
+        rows = list(map(_quantities, results))
         for row in rows:
             require_layout(layout_of(row, 0), layout_of(rows[0], 0))
+        _require_one_order(results)
         columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     for name, values in columns.items():
         if require_name("derived", name) in (*model.prior, *STORE_NAMES, *EVIDENCE_ROWS):
@@ -200,6 +202,19 @@ def derive(model: Model, draws: Draws, watch: Callable[[Any], Any] = lambda f: f
                 "be empty, and with vectorized=True the batch axis comes first."
             )
     return columns
+
+
+def _require_one_order(results: list[Mapping[str, Any]]) -> None:
+    for name, first in results[0].items():
+        for axis, index in enumerate(axes_of(first)):
+            wanted = label_keys(index)
+            for result in results[1:]:
+                found = label_keys((axes_of(result[name]) or axes_of(first))[axis])
+                if (found != wanted).any() and matching_order(found, wanted) is not None:
+                    raise InputError(
+                        f"derived: the labels of {name!r} come in varying order. Sort them with "
+                        "sort_index, or return an array to go by position."
+                    )
 
 
 def _quantities(result: Any) -> Draws:

@@ -11,6 +11,7 @@ from scipy import stats
 
 from compstat_dist.errors import InputError
 
+MOST_ELEMENTS = 10**7
 _TINY = float(np.finfo(float).tiny)
 
 
@@ -58,7 +59,8 @@ class Parameter:
     """A checked prior whose elements are independent.
 
     `family` names one of SciPy's own frozen distributions, and is None for any other; `shapes`,
-    `loc` and `scale` are then its arguments. `lower` and `upper` have the parameter's `shape`.
+    `loc` and `scale` are then its arguments. `lower` and `upper` have the parameter's `shape`, as
+    have the least and the greatest draw, which are `inside`.
     """
 
     def __init__(self, name: str, distribution: Any) -> None:
@@ -69,6 +71,8 @@ class Parameter:
         self.discrete = False
         try:
             lower, upper = self._support()
+            if np.size(lower) > MOST_ELEMENTS:
+                raise ValueError(f"its shape may have at most {MOST_ELEMENTS:,} elements")
             self.lower, self.upper = (
                 np.array(bound, dtype=float) for bound in np.broadcast_arrays(lower, upper)
             )
@@ -87,7 +91,7 @@ class Parameter:
         bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
         self.proper = bool(bounded) or not isinstance(distribution, Flat)
         least = np.maximum(np.nextafter(self.lower, self.upper), self.lower + _TINY)
-        self._inside = least, np.nextafter(self.upper, self.lower)
+        self.inside = least, np.nextafter(self.upper, self.lower)
 
     def _support(self) -> tuple[Any, Any]:
         given = self.distribution
@@ -144,7 +148,7 @@ class Parameter:
         """
         with np.errstate(divide="ignore", over="ignore"):
             values = self._draw(count, rng)
-        return values if self.discrete else values.clip(*self._inside, out=values)
+        return values if self.discrete else values.clip(*self.inside, out=values)
 
     def near_origin(self, count: int, rng: np.random.Generator, reach: float = 1.0) -> np.ndarray:
         """For an improper prior: values up to exp(2 reach) from the bound, or from zero."""

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.numbers import numbers
+from compstat_dist.models.labels import require_same_order
+from compstat_dist.models.numbers import as_array, numbers
 
 _REMEMBERED = 10_000  # steps, for the many filters that pass over one series
 _EVEN = 1e-6  # steps that differ by less than this share are of one length
@@ -27,6 +28,7 @@ class Series:
 
     def __init__(self, observed: Any, times: Any = None, t0: Any = None) -> None:
         self.values = _checked_values(observed)
+        require_same_order("times", times, "observed", observed)
         self.times = _checked_times(times, len(self.values))
         first = self.times.item(0)
         given = numbers(first if t0 is None else t0)
@@ -92,7 +94,7 @@ def _checked_values(observed: Any) -> np.ndarray:
         )
     if len(infinite := np.argwhere(np.isinf(values))):
         raise InputError(f"observed: row {infinite[0, 0]} is infinite. Use NaN if it is missing.")
-    whole = np.asarray(observed).dtype.kind in "biu" and not np.isnan(values).any()
+    whole = not np.isnan(values).any() and as_array(observed).dtype.kind in "biu"
     return np.array(values, np.int64 if whole else float, order="C")
 
 

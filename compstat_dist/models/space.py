@@ -154,7 +154,10 @@ class Space:
         return np.concatenate(columns, axis=1, dtype=float)
 
     def locate(self, theta: Mapping[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
-        """Positions for a batch of named values; an integer gets a random place in its cell."""
+        """Positions for a batch of named values.
+
+        An integer gets a random place in its cell, and so does a value at the edge of the floats.
+        """
         values = self.flatten(theta)
         return self.relocate(np.empty((len(values), self.size)), values, theta, rng)
 
@@ -173,7 +176,8 @@ class Space:
                 u, moved = positions[:, part.coordinates], True
                 u[...] = np.nan
                 for rows, chart in self._charts_by_row(part, values, outside):
-                    u[rows] = chart.locate(values[rows, part.elements])
+                    own = values[rows, part.elements]
+                    u[rows] = chart.scatter(chart.locate(own), own, rng)
                 if part.parameter.discrete:
                     u += rng.uniform(-0.5, 0.5, u.shape)
                 outside += 0 * u.sum(axis=1)

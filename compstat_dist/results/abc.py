@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from compstat_dist.results.table import Row, listed
+from compstat_dist.results.table import Block, listed
 from compstat_dist.store.reader import Snapshot
 
 FEW_DRAWS = 100
@@ -14,12 +14,12 @@ _MISFIT, _CHANCE = 0.1, 0.01  # a Kolmogorov–Smirnov distance that matters, an
 _HELD_BACK = 0.02
 
 
-def with_adjustment_error(snapshot: Snapshot, rows: dict[str, Row]) -> dict[str, Row]:
+def with_adjustment_error(snapshot: Snapshot, blocks: list[Block]) -> list[Block]:
     """The rows, their `mcse` raised by the error of the fitted slopes."""
     if facts := snapshot.result.get("adjustment"):
-        for row in filter(None, rows.values()):
-            row["mcse"] *= facts["inflation"]
-    return rows
+        for _, columns in blocks:
+            columns["mcse"] = columns.get("mcse", math.nan) * facts["inflation"]
+    return blocks
 
 
 def basis_of(snapshot: Snapshot, epsilon: float) -> dict[str, Any]:

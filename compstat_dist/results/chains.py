@@ -5,47 +5,55 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from compstat_dist.models.labels import label_of
+from compstat_dist.results.elements import (
+    SHOWN_ROWS,
+    Excerpt,
+    labelled_slabs,
+    read_thinned,
+    thinning,
+)
+from compstat_dist.results.extremes import extreme_warnings
 from compstat_dist.results.kernels import kernel_warnings
-from compstat_dist.results.table import Row, describe_draws, label_of, listed, posterior_elements
+from compstat_dist.results.table import Block, Row, describe_draws, listed
 from compstat_dist.stats.convergence import (
     LEAST_DRAWS,
     LEAST_ESS,
+    LONGEST,
     R_HAT,
+    Chains,
     frozen_chains,
     is_unanimous,
     mean_error,
     mixing,
 )
+from compstat_dist.store.columns import Slab, width_of
 from compstat_dist.store.reader import Snapshot
 
 _FAR_APART = 1.1
-_ELEMENT_VALUES, _VARIABLE_VALUES = 2**16, 2**21  # the most that warnings look at
 _GLANCE = 15_000, 200  # values, and the least draws a chain, that are looked at first
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
 _SETTLED = 0.5  # sds between a chain's halves
 _SAME = 1.63  # Kolmogorov's distance at the 1% level, for one effective draw
+_SAME_SPREAD = 2.8  # standard errors
 
 
-def parameter_rows(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return {
-            label: describe_draws(draws, level) | {"mcse": mean_error(draws)} | mixing(draws)
-            for label, draws in posterior_elements(snapshot)
-        }
+def parameter_rows(snapshot: Snapshot, level: float) -> list[Block]:
+    longest = LONGEST
+    if isinstance(snapshot, Excerpt):  # whose rows share the time that one element may take
+        width = sum(width_of(snapshot, f"posterior/{name}") for name in snapshot.names("posterior"))
+        longest //= max(1, min(width, SHOWN_ROWS) // 2)
+    blocks = []
+    for labels, slab in labelled_slabs(snapshot, "posterior"):
+        each = (_chains_of(slab, element) for element in range(len(labels)))
+        rows = [{"mcse": mean_error(one, longest)} | mixing(one, longest) for one in each]
+        columns = describe_draws(slab.pooled, slab.chains * slab.rows, level)
+        blocks.append(Block(labels, columns | {n: [row[n] for row in rows] for n in rows[0]}))
+    return blocks
 
 
-def thinning(snapshot: Snapshot, path: str) -> int:
-    """The step at which an array's draws are few enough to check quickly, in bounded memory.
-
-    Thinning lowers an effective size much only where it is far above any that we warn of.
-    """
-    chains, draws, *shape = snapshot.specs[path].shape
-    allowed = min(_ELEMENT_VALUES, max(_VARIABLE_VALUES // int(np.prod(shape)), 10 * LEAST_ESS))
-    return max(1, min(-(-chains * draws // allowed), draws // 100))
-
-
-def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
-    return snapshot.read(path, thinning(snapshot, path))
+def _chains_of(slab: Slab, element: int) -> Chains:
+    return Chains((slab.chains, slab.rows), lambda: (piece[element] for piece in slab.scan()))
 
 
 def _thinned_elements(snapshot: Snapshot) -> Iterator[tuple[str, tuple[int, ...], np.ndarray]]:
@@ -85,6 +93,8 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
         *_few_effective(rows, longer),
     ]
     found = [*(mixed_badly or _lost_mode(snapshot, modes)), *kernel_warnings(snapshot)]
+    if not mixed_badly:
+        found += extreme_warnings(snapshot, {n: row["ess_bulk"] for n, row in rows.items()}, longer)
     if unanimous:
         found.append(
             f"All draws of {listed(unanimous)} have one value, so there is no Monte Carlo error or "
@@ -128,7 +138,11 @@ def _is_like(values: np.ndarray, prior: np.ndarray, row: Row | None) -> bool:
         return False
     places, draws = np.sort(prior), np.sort(values, axis=None)
     below = [np.searchsorted(sample, places, "right") / len(sample) for sample in (draws, places)]
-    return abs(below[0] - below[1]).max() < _SAME * (1 / len(prior) + 1 / row["ess_bulk"]) ** 0.5
+    noise = (1 / len(prior) + 1 / row["ess_bulk"]) ** 0.5
+    # A posterior that is only a little narrower shows sooner in the spread of the ranks.
+    own, priors = (np.square(shares - 0.5) for shares in below)
+    narrower = abs(own.mean() - priors.mean()) > _SAME_SPREAD * noise * priors.std()
+    return abs(below[0] - below[1]).max() < _SAME * noise and not narrower
 
 
 def _frozen(frozen: dict[str, np.ndarray], chains: int) -> Iterator[str]:

@@ -26,6 +26,7 @@ _MENDS = {
     "responses": "Fit every model to the same rows of one response, untransformed.",
     "summaries": "Give every run the same summaries function; learned ones differ by model.",
     "distance": "Give every run the same distance.",
+    "functions": "Give every run the same summaries and distance.",
     "scales": "Each model's pilot gives its own. Scale the summaries yourself, alike in all.",
     "epsilon": "Give every run the same epsilon, and the simulations to reach it.",
 }

@@ -6,6 +6,7 @@ import json
 import textwrap
 from typing import TYPE_CHECKING, Any
 
+from compstat_dist.results.elements import SHOWN_ROWS, Excerpt
 from compstat_dist.results.rounding import rounded
 from compstat_dist.store.reader import Snapshot
 from compstat_dist.store.standing import extent_of, status_of
@@ -13,23 +14,44 @@ from compstat_dist.store.standing import extent_of, status_of
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHOWN_ROWS = 40  # outside a report
 _JOB = ("method", "seed", "algorithm_version", "format_version")
 
 
-def table_text(summary: "pd.DataFrame", rows: int | None = None) -> str:
-    return rounded(summary).to_string(max_rows=rows) if len(summary) else "No results yet."
+def table_text(summary: "pd.DataFrame") -> str:
+    return rounded(summary).to_string() if len(summary) else "No results yet."
 
 
-def as_text(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
+def as_text(excerpt: Excerpt, summary: "pd.DataFrame", warnings: list[str]) -> str:
+    table, notes = _screenful(excerpt, summary)
+    text = table.to_string() if len(table) else table_text(summary)
     doubts = (textwrap.fill(f"Warning: {one}", 100, subsequent_indent="  ") for one in warnings)
-    return "\n".join([_heading(snapshot), table_text(summary, _SHOWN_ROWS), *doubts])
+    return "\n".join([_heading(excerpt), text, *notes, *doubts])
 
 
-def as_html(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
-    more = max(0, len(summary) - _SHOWN_ROWS)
-    shown = {"table": rounded(summary.head(_SHOWN_ROWS)), "more": more, "warnings": warnings}
-    return _render("run.html", heading=_heading(snapshot), **shown)
+def as_html(excerpt: Excerpt, summary: "pd.DataFrame", warnings: list[str]) -> str:
+    table, notes = _screenful(excerpt, summary)
+    return _render(
+        "run.html", heading=_heading(excerpt), table=table, notes=notes, warnings=warnings
+    )
+
+
+def _screenful(excerpt: Excerpt, summary: "pd.DataFrame") -> tuple["pd.DataFrame", list[str]]:
+    """The first and the last rows as text, and sentences on what they leave out."""
+    import pandas as pd
+
+    notes, end = [], SHOWN_ROWS // 2
+    if (more := len(summary) + excerpt.omitted - SHOWN_ROWS) > 0:
+        gap = pd.DataFrame("...", ["..."], summary.columns)
+        table = pd.concat([rounded(summary.head(end)), gap, rounded(summary.tail(end))])
+        notes.append(f"{more:,} more rows are in summary().")
+    else:
+        table = rounded(summary)
+    if excerpt.share < 1:
+        notes.append(
+            f"These figures rest on the first {100 * excerpt.share:.2g}% of the draws. "
+            "summary() uses all of them."
+        )
+    return table, notes
 
 
 def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
@@ -49,7 +71,9 @@ def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) 
         "Job": job,
         "Settings": {n: json.dumps(v, ensure_ascii=False) for n, v in snapshot.settings.items()},
         "Versions": attributes["versions"],
-        "Fingerprints of data and code": _flat(attributes["fingerprints"]),
+        "Fingerprints of data and code": _flat(
+            {name: attributes["fingerprints"][name] for name in ("data", "code", "code_parts")}
+        ),
     }
     return _render(
         "report.html",

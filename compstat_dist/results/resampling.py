@@ -6,11 +6,19 @@ import numpy as np
 
 from compstat_dist.methods.resampling.stored import Replicates
 from compstat_dist.stats import ties
+from compstat_dist.store.columns import Slab
 from compstat_dist.store.reader import Snapshot
 
 
 def replicates_of(snapshot: Snapshot) -> Replicates:
     return Replicates(snapshot, snapshot.result["resolution"])
+
+
+def successes(slab: Slab) -> Iterator[np.ndarray]:
+    """Its pieces without the replicates that failed, which are NaN in every output."""
+    for piece in slab.pooled():
+        failed = np.isnan(piece[0])
+        yield piece[:, ~failed] if failed.any() else piece
 
 
 def subject(replicates: Replicates, chosen: Sequence[bool] | np.ndarray) -> str:
@@ -33,3 +41,27 @@ def data_warnings(snapshot: Snapshot) -> Iterator[str]:
             "from a real difference, and some distinct replicates may count as ties. Subtract a "
             "constant from the data, and hold them as float64."
         )
+    elif snapshot.result.get("dwarfs"):
+        yield (
+            "Some values are so much larger than the rest that their rounding may hide real "
+            "differences, and distinct replicates may count as ties. Check those values, or use "
+            "ranks or logarithms."
+        )
+    yield from _pairing(snapshot)
+
+
+def _pairing(snapshot: Snapshot) -> Iterator[str]:
+    correlation = snapshot.result.get("row_correlation")
+    if snapshot.result.get("pairs_rows"):
+        sign = "The statistic matches its samples row by row"
+    elif correlation is not None:
+        sign = f"The two samples go together row by row (rank correlation {correlation:.2f})"
+    else:
+        return
+    mend = "give them as the columns of one table, such as np.column_stack([x, y])"
+    if snapshot.attributes["method"] == "permutation_test":
+        mend = 'use kind="paired" or kind="association"'
+    yield (
+        f"{sign}, but a tuple's samples are drawn independently, which breaks any pairs. If the "
+        f"rows are paired, do not use this result: {mend}."
+    )

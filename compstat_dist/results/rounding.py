@@ -15,10 +15,7 @@ def rounded(summary: "pd.DataFrame") -> "pd.DataFrame":
     """Strings. A value ends at the first digit of its `mcse`; an exact one has six digits."""
     import pandas as pd
 
-    rows = [
-        [_cell(column, row) for column in row]
-        for row in (row.to_dict() for _, row in summary.iterrows())
-    ]
+    rows = [[_cell(column, row) for column in row] for row in summary.to_dict("records")]
     return pd.DataFrame(rows, summary.index, summary.columns, object)
 
 

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from compstat_dist.errors import CompstatError, InputError
 from compstat_dist.results.doubts import general_warnings
+from compstat_dist.results.elements import Excerpt
 from compstat_dist.results.families import family_of
 from compstat_dist.results.files import replacing
 from compstat_dist.results.pages import as_html, as_report, as_text
 from compstat_dist.results.table import as_frame
 from compstat_dist.store.backends import Readable, open_backend
+from compstat_dist.store.integrity import require_whole
 from compstat_dist.store.reader import Snapshot
 from compstat_dist.store.standing import status_of
 
@@ -48,15 +50,14 @@ class Run:
     @property
     def warnings(self) -> list[str]:
         """Sentences that say what is doubtful about the result, and what to do."""
-        return [*self._remarks, *self._warnings_of(self._snapshot)]
+        return self._all_warnings(self._snapshot)
 
-    def _warnings_of(self, snapshot: Snapshot) -> list[str]:
+    def _all_warnings(self, snapshot: Snapshot) -> list[str]:
         if self._doubts is None or self._doubts[0] is not snapshot:
-            self._doubts = (
-                snapshot,
-                general_warnings(snapshot) + family_of(snapshot).warnings(snapshot),
-            )
-        return self._doubts[1]
+            with snapshot.reading():
+                found = general_warnings(snapshot) + family_of(snapshot).warnings(snapshot)
+            self._doubts = snapshot, found
+        return [*self._remarks, *self._doubts[1]]
 
     @property
     def tree(self) -> "xr.DataTree":
@@ -90,7 +91,7 @@ class Run:
         choices: dict[str, Any] = {} if interval is None else {"interval": interval}
         if choices and not hasattr(family, "INTERVALS"):
             raise InputError(f"interval does not apply to {snapshot.attributes['method']}.")
-        return as_frame(family.summary(snapshot, float(level), **choices))
+        return _summary_of(snapshot, float(level), **choices)
 
     def plot(
         self, kind: str | None = None, *, var_names: str | Sequence[str] | None = None
@@ -105,10 +106,12 @@ class Run:
         from compstat_dist.results.plots.subject import Subject
 
         wanted = [var_names] if isinstance(var_names, str) else var_names
-        subject = Subject(self._snapshot, self.summary, None if wanted is None else list(wanted))
+        snapshot = self._snapshot
+        subject = Subject(snapshot, self.summary, None if wanted is None else list(wanted))
         before = set(pyplot.get_fignums())
         try:
-            return draw(subject, kind, pyplot.figure)
+            with snapshot.reading():
+                return draw(subject, kind, pyplot.figure)
         except InputError:
             for number in set(pyplot.get_fignums()) - before:
                 pyplot.close(number)
@@ -116,15 +119,16 @@ class Run:
 
     def report(self, path: "str | os.PathLike[str]") -> Path:
         """Write one HTML file with the warnings, summary, plots and settings; return its path."""
-        with replacing(Path(path)) as draft:
-            draft.write_text(as_report(*self._shown()), encoding="utf-8")
+        snapshot = self._snapshot
+        with replacing(Path(path)) as draft, snapshot.reading():
+            page = as_report(snapshot, _summary_of(snapshot), self._all_warnings(snapshot))
+            draft.write_text(page, encoding="utf-8")
         return Path(path)
 
-    def _shown(self) -> tuple[Snapshot, "pd.DataFrame", list[str]]:
+    def _shown(self) -> tuple[Excerpt, "pd.DataFrame", list[str]]:
         """All of one commit, although the run may be going on."""
-        snapshot = self._snapshot
-        doubts = [*self._remarks, *self._warnings_of(snapshot)]
-        return snapshot, as_frame(family_of(snapshot).summary(snapshot, 0.95)), doubts
+        excerpt = Excerpt(snapshot := self._snapshot)
+        return excerpt, _summary_of(excerpt), self._all_warnings(snapshot)
 
     def __repr__(self) -> str:
         try:
@@ -136,8 +140,13 @@ class Run:
         return as_html(*self._shown())
 
 
+def _summary_of(snapshot: Snapshot, level: float = 0.95, **choices: Any) -> "pd.DataFrame":
+    with snapshot.reading():
+        return as_frame(family_of(snapshot).summary(snapshot, level, **choices))
+
+
 def open_run(store: "str | os.PathLike[str]") -> Run:
-    """The run in `store`, finished or not. A store that lacks a chunk is refused.
+    """The run in `store`, finished or not. One whose chunks are not its own is refused.
 
     >>> import compstat_dist as cs
     >>> store = getfixture("tmp_path") / "mean.zarr"
@@ -167,5 +176,6 @@ def snapshot_of(run: Run) -> Snapshot:
 
 def checked_run(backend: Readable) -> Run:
     run = Run(backend)
-    run._latest.require_chunks()
+    with run._latest.reading():
+        require_whole(backend, run._latest.root)
     return run

@@ -6,8 +6,9 @@ import numpy as np
 
 from compstat_dist.methods.resampling.stored import Replicates
 from compstat_dist.results.doubts import precision_warnings
+from compstat_dist.results.elements import wanted_places
 from compstat_dist.results.resampling import data_warnings, replicates_of, subject
-from compstat_dist.results.table import Row
+from compstat_dist.results.table import COLUMNS, Block
 from compstat_dist.stats import pvalues
 from compstat_dist.store.reader import Snapshot
 
@@ -15,23 +16,27 @@ _FEW_EXTREME = 10
 _USUAL_LEVEL = 0.05
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
+    """A row for each output's statistic, and then one for its p-value."""
     replicates = replicates_of(snapshot)
+    if not replicates.labels:
+        return [Block(["statistic", "pvalue"], {})]
+    (places,) = wanted_places(snapshot, [len(replicates.labels)], rows_each=2)
     count, tails = replicates.tails(snapshot.settings["alternative"])
-    rows: dict[str, Row] = {}
-    for output, label in enumerate(replicates.labels):
-        suffix = _suffix(label) if len(replicates.labels) > 1 else ""
-        rows[f"statistic{suffix}"] = {"estimate": replicates.observed[output], "mcse": 0.0}
-        rows[f"pvalue{suffix}"] = {}
-        if not count:
-            continue
+    columns = {name: np.full((len(places), 2), np.nan) for name in COLUMNS}
+    columns["estimate"][:, 0], columns["mcse"][:, 0] = replicates.observed[places], 0.0
+    if count:
         if snapshot.result["exact"]:
             remaining = snapshot.result["arrangements"] - replicates.stored
-            pvalue = pvalues.enumerated(tails[:, output], count, remaining)
+            pvalue = pvalues.enumerated(tails[:, places], count, remaining)
         else:
-            pvalue = pvalues.sampled(tails[:, output], count, level)
-        rows[f"pvalue{suffix}"] = pvalue._asdict() | {"sd": pvalue.mcse}
-    return rows or {"statistic": {}, "pvalue": {}}
+            pvalue = pvalues.sampled(tails[:, places], count, level)
+        for name, values in (pvalue._asdict() | {"sd": pvalue.mcse}).items():
+            columns[name][:, 1] = values
+    several = len(replicates.labels) > 1
+    suffixes = (_suffix(replicates.labels[place]) if several else "" for place in places)
+    labels = [name + suffix for suffix in suffixes for name in ("statistic", "pvalue")]
+    return [Block(labels, {name: column.ravel() for name, column in columns.items()})]
 
 
 def _suffix(label: str) -> str:
@@ -55,6 +60,8 @@ def warnings(snapshot: Snapshot) -> list[str]:
             f"Every replicate of {subject(replicates, tied)} equals the observed value, so the "
             "test can detect nothing. Check that the data vary, and that the statistic sees it."
         )
+    if snapshot.settings["alternative"] == "two-sided":
+        found += _one_sided(snapshot, replicates, tails / count)
     if not snapshot.result["exact"]:
         return [*found, *_sampling_doubts(snapshot, replicates, count, tails)]
     if len(tails) / count > _USUAL_LEVEL:
@@ -63,6 +70,21 @@ def warnings(snapshot: Snapshot) -> list[str]:
             f"p-value below {min(1, len(tails) / count):.3g}."
         )
     return found
+
+
+def _one_sided(snapshot: Snapshot, replicates: Replicates, tails: np.ndarray) -> Iterator[str]:
+    """Of statistics such as F, χ² or a distance, which are near zero where there is no effect."""
+    if snapshot.settings["statistic"] != "a function":
+        return
+    for alternative, sign, toward_zero in (("greater", 1, tails[1]), ("less", -1, tails[0])):
+        chosen = pvalues.looks_one_sided(sign * replicates.some, toward_zero)
+        if (chosen := chosen & (sign * replicates.observed >= -replicates.tolerance)).any():
+            yield (
+                f"The replicates of {subject(replicates, chosen)} keep to one side of zero and "
+                "trail away from it, as those of F or a distance do. A two-sided test doubles "
+                "the p-value, and also takes a value near zero for an effect. If only values far "
+                f'from zero show one, use alternative="{alternative}".'
+            )
 
 
 def _sampling_doubts(
@@ -77,5 +99,5 @@ def _sampling_doubts(
             f"and the exact one may be far smaller. {mend}"
             + (f"; n_resamples={arrangements:,} makes the test exact." if arrangements else ".")
         )
-    error = max(pvalues.sampled(own, count, 0.95).mcse for own in tails.T)
+    error = pvalues.sampled(tails, count, 0.95).mcse.max()
     yield from precision_warnings(snapshot, error, "n_resamples")

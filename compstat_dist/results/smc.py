@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compstat_dist.results.particles import LOG_WEIGHT, particle_rows
-from compstat_dist.results.table import Row, describe_estimate, label_of, listed
+from compstat_dist.results.extremes import extreme_warnings
+from compstat_dist.results.particles import LOG_WEIGHT, particle_elements, particle_rows
+from compstat_dist.results.table import Row, describe_estimate, listed
 from compstat_dist.stats.lineages import mean_error
 from compstat_dist.store.reader import Snapshot
 
@@ -18,23 +19,21 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     """A run that has not reached the posterior has no estimates."""
     if not snapshot.length(f"particles/{LOG_WEIGHT}"):
         return {"log_evidence": {}}
+    groupings = _groupings(snapshot)
     with np.errstate(all="ignore"):
-        rows = particle_rows(snapshot, level)
-    for label, errors in _errors(snapshot):
-        rows[label] |= errors
+        rows = particle_rows(snapshot, level, errors=lambda values, _: _errors(values, groupings))
     estimate, error = (snapshot.read(f"generations/{n}")[-1] for n in ("log_evidence", "mcse"))
     return rows | {"log_evidence": describe_estimate(estimate, error, level)}
 
 
-def _errors(snapshot: Snapshot) -> Iterator[tuple[str, Row]]:
-    groupings = [snapshot.read(f"particle_stats/{name}") for name in ("strand", "family")]
-    for name in (name for name in snapshot.names("particles") if name != LOG_WEIGHT):
-        column = snapshot.read(f"particles/{name}")
-        for index in np.ndindex(column.shape[1:]):
-            with np.errstate(all="ignore"):
-                error = mean_error(values := column[:, *index], *groupings)
-                ess = np.minimum((values.std() / error) ** 2, len(values))
-            yield label_of(name, index), {"mcse": error, "ess": ess}
+def _groupings(snapshot: Snapshot) -> list[np.ndarray]:
+    return [snapshot.read(f"particle_stats/{name}") for name in ("strand", "family")]
+
+
+def _errors(values: np.ndarray, groupings: list[np.ndarray]) -> Row:
+    with np.errstate(all="ignore"):
+        error = mean_error(values, *groupings)
+        return {"mcse": error, "ess": np.minimum((values.std() / error) ** 2, len(values))}
 
 
 def smc_warnings(snapshot: Snapshot, mend: str) -> Iterator[str]:
@@ -56,7 +55,8 @@ def smc_warnings(snapshot: Snapshot, mend: str) -> Iterator[str]:
         )
     if not snapshot.length(f"particles/{LOG_WEIGHT}"):
         return
-    rows = dict(_errors(snapshot))
+    groupings = _groupings(snapshot)
+    rows = {label: _errors(values, groupings) for label, values in particle_elements(snapshot)}
     if low := sorted(
         (n for n in rows if rows[n]["ess"] < _FEW_DRAWS), key=lambda n: rows[n]["ess"]
     ):
@@ -64,6 +64,9 @@ def smc_warnings(snapshot: Snapshot, mend: str) -> Iterator[str]:
             f"The effective sample size is below {_FEW_DRAWS} for {listed(low)} (down to "
             f"{rows[low[0]]['ess']:.0f}), so the intervals are rough. Raise draws."
         )
+    else:
+        sizes = {label: row["ess"] for label, row in rows.items()}
+        yield from extreme_warnings(snapshot, sizes, "Raise draws")
     if undefined := [label for label, row in rows.items() if np.isnan(row["mcse"])]:
         yield f"Some draws of {listed(undefined)} are NaN or infinite. Check `derived`."
     if (error := found["mcse"][-1]) > _VAGUE:

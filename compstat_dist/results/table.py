@@ -1,37 +1,50 @@
 """The rows of a summary."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from compstat_dist.models.labels import label_of
-from compstat_dist.store.reader import Snapshot
+from compstat_dist.stats.intervals import percentile_levels, spread_of
+from compstat_dist.stats.selection import Scan, quantiles
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = dict[str, float]
+Columns = dict[str, Any]  # each has a value for every row of a block, or one for all
 COLUMNS = ("estimate", "sd", "lower", "upper", "mcse")
 _NAMED = 4
 
 
-def as_frame(rows: dict[str, Row]) -> "pd.DataFrame":
+class Block(NamedTuple):
+    """Many rows at once, which is how a summary of thousands of outputs stays small and quick."""
+
+    labels: Sequence[str]
+    columns: Columns
+
+
+Summary = Mapping[str, Row] | Iterable[Block]
+
+
+def blocks_of(rows: Mapping[str, Row]) -> list[Block]:
+    return [Block([label], row) for label, row in rows.items()]
+
+
+def as_frame(summary: Summary) -> "pd.DataFrame":
     """The five common columns, then the method's own; NaN where a row has no such value."""
     import pandas as pd
 
-    columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows.values() for name in row)]))
-    values = [[row.get(name, math.nan) for name in columns] for row in rows.values()]
-    return pd.DataFrame(values, index=list(rows), columns=columns, dtype=float)
-
-
-def posterior_elements(snapshot: Snapshot, step: int = 1) -> Iterator[tuple[str, np.ndarray]]:
-    """Each scalar's label and its `(chain, draw)` values, loading one variable at a time."""
-    for name in snapshot.names("posterior"):
-        values = snapshot.read(f"posterior/{name}", step)
-        for index in np.ndindex(values.shape[2:]):
-            yield label_of(name, index), values[:, :, *index]
+    blocks = blocks_of(summary) if isinstance(summary, Mapping) else list(summary)
+    names = list(dict.fromkeys([*COLUMNS, *(name for block in blocks for name in block.columns)]))
+    labels = [label for block in blocks for label in block.labels]
+    values, start = np.full((len(names), len(labels)), np.nan), 0
+    for own, columns in blocks:
+        for name, column in columns.items():
+            values[names.index(name), start : start + len(own)] = column
+        start += len(own)
+    return pd.DataFrame(values.T, index=labels, columns=names, copy=False)
 
 
 def listed(labels: Sequence[str]) -> str:
@@ -40,13 +53,19 @@ def listed(labels: Sequence[str]) -> str:
     return ", ".join(labels[:_NAMED]) + more
 
 
-def describe_draws(draws: np.ndarray, level: float) -> Row:
-    """The mean, sd and equal-tailed interval of equally weighted draws."""
-    if not draws.size:
+def describe_draws(scan: Scan, count: int, level: float) -> Columns:
+    """The mean, sd and equal-tailed interval of equally weighted draws, as `quantiles` takes them.
+
+    `mcse` is for draws that are independent.
+    """
+    if not count:
         return {}
-    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
-    sd = draws.std(ddof=1) if draws.size > 1 else math.nan
-    return {"estimate": draws.mean(), "sd": sd, "lower": lower, "upper": upper}
+    with np.errstate(all="ignore"):  # a draw may be infinite
+        origin = np.zeros(len(next(iter(scan()))))
+        _, mean, sd, _ = spread_of(lambda: (piece.T for piece in scan()), origin)
+    lower, upper = quantiles(scan, count, percentile_levels(level))
+    ends = {"lower": lower, "upper": upper}
+    return {"estimate": mean, "sd": sd, **ends, "mcse": sd / math.sqrt(count)}
 
 
 def describe_estimate(estimate: float, error: float, level: float) -> Row:

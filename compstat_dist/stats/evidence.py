@@ -1,24 +1,25 @@
 """The evidence from draws at a ladder of inverse temperatures, or from replicates."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
+from compstat_dist.stats.convergence import batches
+from compstat_dist.stats.selection import Scan
 from compstat_dist.stats.weights import normalise
 
 
-def stepping_stone(
-    betas: np.ndarray, pieces: Callable[[], Iterable[np.ndarray]]
-) -> tuple[float, np.ndarray]:
+def stepping_stone(betas: np.ndarray, pieces: Scan, batch: int = 1) -> tuple[float, np.ndarray]:
     """log Z by stepping stones (Xie, Lewis, Fan, Kuo and Chen, 2011), and its influence series.
 
     `betas` rise from 0 to 1. `pieces()` gives the log-likelihood, `(chain, draw, rung)`, in pieces
     along `draw`. To first order, the estimate's error is that of the mean of the `(chain, draw)`
     series. It sums over rungs, so it carries their correlation with each other as well as in time.
-    The estimate is -inf, and the series NaN, if some rung never had a positive likelihood.
+    It has a mean for each `batch` of draws. The estimate is -inf, and the series NaN, if some rung
+    never had a positive likelihood.
     """
     steps = np.diff(betas)
     totals, chains, draws = np.full(len(steps), -np.inf), 0, 0
@@ -26,13 +27,14 @@ def stepping_stone(
         totals = np.logaddexp(totals, logsumexp(steps * piece[..., :-1], axis=(0, 1)))
         chains, draws = len(piece), draws + piece.shape[1]
     log_ratios = totals - np.log(chains * draws)  # Z(k + 1) / Z(k) = E_k[L^step]
-    influence, filled = np.full((chains, draws), np.nan), 0
-    if np.isfinite(log_ratios).all():
-        for piece in pieces():
-            weights = np.exp(steps * piece[..., :-1] - log_ratios)
-            influence[:, filled : filled + piece.shape[1]] = weights.sum(axis=-1)
-            filled += piece.shape[1]
-    return float(log_ratios.sum()), influence
+    if not np.isfinite(log_ratios).all():
+        return float(log_ratios.sum()), np.full((chains, draws // batch), np.nan)
+    terms = (np.exp(steps * piece[..., :-1] - log_ratios).sum(axis=-1) for piece in pieces())
+    return float(log_ratios.sum()), _batch_means(terms, batch)
+
+
+def _batch_means(pieces: Iterable[np.ndarray], length: int) -> np.ndarray:
+    return np.hstack([batch.mean(axis=2) for batch in batches(pieces, length)])
 
 
 class Path(NamedTuple):
@@ -41,7 +43,7 @@ class Path(NamedTuple):
     influence: np.ndarray  # as for `stepping_stone`
 
 
-def path_sampling(betas: np.ndarray, pieces: Callable[[], Iterable[np.ndarray]]) -> Path:
+def path_sampling(betas: np.ndarray, pieces: Scan, batch: int = 1) -> Path:
     """log Z as the integral over beta of the mean log-likelihood (Gelman and Meng, 1998).
 
     The arguments are those of `stepping_stone`. The prior's rung may hold -inf: the integral then
@@ -61,19 +63,21 @@ def path_sampling(betas: np.ndarray, pieces: Callable[[], Iterable[np.ndarray]])
             squares += np.square(piece - means).sum(axis=(0, 1), where=piece > -np.inf)
         variances, possible = squares / counts + 1e-300, counts / counts[-1]
         integral, by_mean, by_log_variance = _integral(betas, means, variances)
-        series = []
-        for piece in pieces():
+
+        def influence(piece: np.ndarray) -> np.ndarray:
             gaps = piece - means
             terms = by_mean * gaps + by_log_variance * (gaps * (gaps / variances) - 1)
             terms[..., 0] += 1  # for the log of the share that is possible
-            series.append((terms / possible).sum(axis=-1, where=piece > -np.inf))
+            return (terms / possible).sum(axis=-1, where=piece > -np.inf)
+
+        series = _batch_means(map(influence, pieces()), batch)
         error, rungs = (means[-1] - means[0]) / 2, np.arange(len(betas))
         if len(betas) > 2:
             halves = ((rungs % 2 == odd) | (rungs % rungs[-1] == 0) for odd in (0, 1))
             coarse = [_integral(betas[k], means[k], variances[k])[0] for k in halves]
             error = np.abs(np.subtract(coarse, integral)).max() / 3
         estimate = integral + np.log(possible[0]) if np.isfinite(variances).all() else np.nan
-    return Path(float(estimate), float(abs(error) + 0 * estimate), np.concatenate(series, axis=1))
+    return Path(float(estimate), float(abs(error) + 0 * estimate), series)
 
 
 def _integral(

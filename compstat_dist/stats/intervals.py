@@ -3,11 +3,13 @@
 The intervals are those of Efron and Tibshirani, *An Introduction to the Bootstrap* (1993).
 """
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
+
+from compstat_dist.stats.selection import Scan, quantiles
 
 
 class Spread(NamedTuple):
@@ -20,23 +22,23 @@ class Spread(NamedTuple):
 
 
 class Ends(NamedTuple):
-    """The lower and upper end, and the Monte Carlo error of each."""
+    """The lower and upper ends, with a column an output, and the Monte Carlo error of each."""
 
     values: np.ndarray
     errors: np.ndarray
 
-    def reflected(self, centre: float, scale: float = 1.0) -> "Ends":
+    def reflected(self, centre: Any, scale: Any = 1.0) -> "Ends":
         return Ends(centre - scale * self.values[::-1], scale * self.errors[::-1])
 
 
-def spread_of(scan: Callable[[], Iterable[np.ndarray]], estimate: np.ndarray) -> Spread:
+def spread_of(scan: Scan, estimate: np.ndarray) -> Spread:
     """`scan()` gives the replicates in pieces of `(replicates, outputs)`.
 
     The variance of s² is (m₄ − s⁴ (B − 3)/(B − 1))/B, and the error of s is that of s² over 2s.
     """
     count, (origin, total, scale, second, fourth) = 0, np.zeros((5, len(estimate)))
     for piece in scan():
-        origin = origin if count else piece[0]
+        origin = origin if count else np.nan_to_num(piece[0].astype(float), posinf=0, neginf=0)
         shifted = piece - origin
         count, total = count + len(piece), total + shifted.sum(axis=0)
         scale = np.maximum(scale, np.abs(shifted).max(axis=0))
@@ -53,13 +55,14 @@ def spread_of(scan: Callable[[], Iterable[np.ndarray]], estimate: np.ndarray) ->
 
 
 def percentile_levels(level: float) -> np.ndarray:
-    return np.array([(1 - level) / 2, (1 + level) / 2])
+    """As a column, so that they serve any number of outputs."""
+    return np.array([[(1 - level) / 2], [(1 + level) / 2]])
 
 
-def bca_levels(level: float, below: float, acceleration: float) -> np.ndarray:
+def bca_levels(level: float, below: Any, acceleration: Any) -> np.ndarray:
     """The BCa levels, where the share `below` of the replicates lies under the estimate.
 
-    >>> bca_levels(0.9, below=0.5, acceleration=0.0).round(12)
+    >>> bca_levels(0.9, below=0.5, acceleration=0.0).ravel().round(12)
     array([0.05, 0.95])
     """
     z0 = ndtri(below)
@@ -69,45 +72,55 @@ def bca_levels(level: float, below: float, acceleration: float) -> np.ndarray:
         return ndtr(z0 + z / np.maximum(1 - acceleration * z, 0))
 
 
-def normal(estimate: float, sd: float, mcse: float, level: float) -> Ends:
+def normal(estimate: np.ndarray, sd: np.ndarray, mcse: np.ndarray, level: float) -> Ends:
     z = ndtri(percentile_levels(level))
     return Ends(estimate + z * sd, np.abs(z) * mcse)
 
 
-def percentile(replicates: np.ndarray, level: float) -> Ends:
-    """This and the next may reorder the replicates."""
+def percentile(scan: Scan, count: int, level: float) -> Ends:
+    """Here and below, `scan()` gives `count` replicates of each output, as for `quantiles`."""
     levels = percentile_levels(level)
-    return _quantiles(replicates, levels, levels * (1 - levels))
+    return _quantiles(scan, count, levels, levels * (1 - levels))
 
 
-def bca(replicates: np.ndarray, level: float, below: float, acceleration: float) -> Ends:
-    """The error counts that of `below` too, which moves the levels and shares their replicates."""
-    levels, step = bca_levels(level, below, acceleration), 1e-4 * min(below, 1 - below)
-    slopes = (bca_levels(level, below + step, acceleration) - levels) / step
+def bca(scan: Scan, count: int, level: float, below: Any, acceleration: Any) -> Ends:
+    """The error counts that of `below` too, which moves the levels and shares their replicates.
+
+    An output whose `below` is NaN gets the percentile interval.
+    """
+    levels, step = bca_levels(level, below, acceleration), 1e-4 * np.minimum(below, 1 - below)
+    slopes = np.nan_to_num((bca_levels(level, below + step, acceleration) - levels) / step)
+    levels, below = (
+        np.where(np.isnan(below), percentile_levels(level), levels),
+        np.nan_to_num(below),
+    )
     covariances = np.minimum(levels, below) - levels * below
     variances = levels * (1 - levels) + slopes**2 * below * (1 - below) - 2 * slopes * covariances
-    return _quantiles(replicates, levels, variances)
+    return _quantiles(scan, count, levels, variances)
 
 
 def studentized(
-    replicates: np.ndarray, errors: np.ndarray, estimate: float, error: float, level: float
+    scan: Scan, errors: Scan, count: int, estimate: np.ndarray, error: np.ndarray, level: float
 ) -> Ends:
     """A replicate with a standard error of 0 is infinitely far off, unless it is the estimate."""
+    far = np.finfo(float).max / 4  # there is no interpolating between infinities
+
+    def pivots() -> Iterable[np.ndarray]:
+        for values, own in zip(scan(), errors(), strict=True):
+            yield np.nan_to_num((values - estimate[:, None]) / own).clip(-far, far)
+
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        far = np.finfo(float).max / 4  # NumPy cannot interpolate between infinities
-        pivots = np.nan_to_num((replicates - estimate) / errors).clip(-far, far)
-        values, noise = percentile(pivots, level)
+        values, noise = percentile(pivots, count, level)
         values, noise = (np.where(abs(x) > 1e-20 * far, x * np.inf, x) for x in (values, noise))
         return Ends(values, noise).reflected(estimate, error)
 
 
-def _quantiles(replicates: np.ndarray, levels: np.ndarray, variances: np.ndarray) -> Ends:
+def _quantiles(scan: Scan, count: int, levels: np.ndarray, variances: np.ndarray) -> Ends:
     """The error of a quantile is that of its level times the slope of the quantile function.
 
     The slope is taken over two such errors on each side, and over two replicates at the least.
     """
-    count = len(replicates)
     errors = np.sqrt(np.maximum(variances, 1 / count) / count)
     low, high = (levels - 2 * errors).clip(0, 1), (levels + 2 * errors).clip(0, 1)
-    lows, ends, highs = np.quantile(replicates, [low, levels, high], overwrite_input=True)
+    lows, ends, highs = quantiles(scan, count, np.array([low, levels, high]))
     return Ends(ends, (highs - lows) * (errors / (high - low)))

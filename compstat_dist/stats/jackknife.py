@@ -6,6 +6,7 @@ The formulas are those of Efron and Tibshirani, *An Introduction to the Bootstra
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -54,21 +55,24 @@ def standard_errors(
         return np.hypot.reduce(np.sqrt(kept / share) * _deviations(values, stratum), axis=-1)
 
 
-def acceleration(values: np.ndarray, stratum: np.ndarray, kept: np.ndarray, share: float) -> float:
-    """The BCa acceleration, or NaN if the `values` are undefined or do not vary.
+def acceleration(values: np.ndarray, stratum: np.ndarray, kept: np.ndarray, share: float) -> Any:
+    """The BCa acceleration, or NaN where the `values` are undefined or do not vary.
 
     kept × (mean − value) estimates the sum of a group's influences over its stratum's size.
 
-    >>> round(acceleration(np.array([4.0, 3.5, 1.5]), np.zeros(3, int), np.full(3, 2 / 3), 1), 4)
-    0.0573
+    >>> acceleration(np.array([4.0, 3.5, 1.5]), np.zeros(3, int), np.full(3, 2 / 3), 1).round(4)
+    np.float64(0.0573)
     """
-    if not len(values) or not np.isfinite(values).all():
-        return math.nan
-    u = kept * _deviations(values, stratum)
-    if (largest := np.abs(u).max()) <= 4 * np.spacing(np.abs(values).max()):  # only rounding
-        return math.nan
-    u /= largest
-    return float(math.sqrt(share) * (u * u * u).sum() / (6 * (u * u).sum() ** 1.5))
+    if not values.shape[-1]:
+        return np.full(values.shape[:-1], np.nan)[()]
+    with np.errstate(all="ignore"):
+        u = _deviations(values, stratum)
+        u *= kept
+        largest = np.abs(u).max(axis=-1, keepdims=True)
+        u /= largest
+        skew = np.vecdot(u * u, u) / np.vecdot(u, u) ** 1.5
+        real = largest[..., 0] > 4 * np.spacing(np.abs(values).max(axis=-1))  # and no mere rounding
+    return np.where(real, math.sqrt(share) * skew / 6, np.nan)[()]
 
 
 def _deviations(values: np.ndarray, stratum: np.ndarray) -> np.ndarray:

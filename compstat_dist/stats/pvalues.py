@@ -1,19 +1,25 @@
 """P-values from counts of replicates that are at least as extreme as the observed statistic."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
 
 ALTERNATIVES = ("two-sided", "absolute", "greater", "less")
+_LEAST_JUDGED = 15  # replicates, for their shape
+_SKEWED, _SPREAD_OUT = 0.1, 0.25  # a skewness; an sd over the mean, which puts zero within reach
+_LOW_TAIL = 0.1  # a share of the replicates below the observed value, which looks like an effect
+_BALANCED = 0.08  # of the range between the log deciles: how far off 1 a ratio's may be centred
 
 
 class PValue(NamedTuple):
-    estimate: float
-    lower: float
-    upper: float
-    mcse: float
+    """Each has an entry for each column of the counts."""
+
+    estimate: Any
+    lower: Any
+    upper: Any
+    mcse: Any
 
 
 def tail_counts(
@@ -30,29 +36,46 @@ def tail_counts(
     return np.array([np.count_nonzero(tail, axis=0) for tail in tails])
 
 
+def looks_one_sided(replicates: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """Whether each column is like F: never negative, and skewed away from zero.
+
+    A ratio of like terms is not, since its logarithm is symmetric about zero. Where zero is far
+    off, it matters only if the share `below` the observed value is small.
+    """
+    if len(replicates) < _LEAST_JUDGED:
+        return np.zeros(replicates.shape[1], bool)
+    with np.errstate(all="ignore"):
+        low, high, top = np.quantile(replicates, [0.1, 0.9, 0.99], axis=0, method="nearest")
+        x = np.minimum(replicates / top, 1)  # a perfect separation may be infinite
+        mean, sd = x.mean(axis=0), x.std(axis=0)
+        skewed = (x.min(axis=0) > -1e-9) & (top > 0) & (((x - mean) ** 3).mean(0) > _SKEWED * sd**3)
+        ratio = abs(np.log(low) + np.log(high)) < _BALANCED * (np.log(high) - np.log(low))
+    return skewed & ~ratio & ((sd > _SPREAD_OUT * mean) | (below < _LOW_TAIL))
+
+
 def sampled(tails: np.ndarray, count: int, level: float) -> PValue:
     """From `count` random replicates, a tail is (k + 1)/(count + 1) (Phipson and Smyth, 2010).
 
     The interval is Clopper and Pearson's for the exact p-value. The binomial error is taken at
     (k + 1)/(count + 2), so that it is not zero when no replicate, or every one, is extreme.
 
-    >>> sampled(np.array([0]), 19, 0.95).estimate
+    >>> float(sampled(np.array([0]), 19, 0.95).estimate)
     0.05
     """
-    k, sides = int(tails.min()), len(tails)
-    lower = betaincinv(k, count - k + 1, (1 - level) / 2) if k else 0.0
-    upper = betaincinv(k + 1, count - k, (1 + level) / 2) if k < count else 1.0
-    share = (k + 1) / (count + 2)
-    estimate, lower, upper = (min(1.0, sides * p) for p in ((k + 1) / (count + 1), lower, upper))
-    return PValue(estimate, lower, upper, sides * math.sqrt(share * (1 - share) / count))
+    k, sides = tails.min(axis=0), len(tails)
+    lower = np.where(k > 0, betaincinv(k, count - k + 1, (1 - level) / 2), 0.0)
+    upper = np.where(k < count, betaincinv(k + 1, count - k, (1 + level) / 2), 1.0)
+    share, tail = (k + 1) / (count + 2), (k + 1) / (count + 1)
+    estimate, lower, upper = np.minimum(1.0, sides * np.array([tail, lower, upper]))
+    return PValue(estimate, lower, upper, sides * np.sqrt(share * (1 - share) / count))
 
 
 def cautious_error(tails: np.ndarray, count: int) -> float:
-    """The error if the tail were two standard errors nearer a half, for deciding to stop.
+    """The largest error if each tail were two errors nearer a half, for deciding to stop.
 
     A run that stopped on its plain error would do so just when it had seen too few extremes.
     """
-    k = min(int(tails.min()), count - int(tails.min())) + 1
+    k = np.minimum(tails.min(axis=0), count - tails.min(axis=0)).max() + 1
     share = min(0.5, (k + 2 * math.sqrt(k)) / (count + 2))
     return len(tails) * math.sqrt(share * (1 - share) / count)
 
@@ -61,6 +84,7 @@ def enumerated(tails: np.ndarray, count: int, remaining: int) -> PValue:
     """From `count` arrangements. They are no random sample, so while any remain there is no
     estimate, only the bounds that hold whatever those turn out to be.
     """
-    k, sides = int(tails.min()), len(tails)
-    lower, upper = (min(1.0, sides * hits / (count + remaining)) for hits in (k, k + remaining))
-    return PValue(math.nan, lower, upper, math.nan) if remaining else PValue(lower, lower, upper, 0)
+    hits = np.add.outer([0.0, remaining], tails.min(axis=0))
+    lower, upper = np.minimum(1.0, len(tails) * hits / (count + remaining))
+    unknown = math.nan if remaining else 0.0
+    return PValue(lower + unknown, lower, upper, 0 * lower + unknown)

@@ -8,10 +8,11 @@ import math
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import digamma, polygamma
+from scipy.special import digamma, ndtr, polygamma
 
 _POINTS_A_NAT = 30  # live ones for each nat of an epoch, which leaves some 15 families at its end
 _SHORTEST_EPOCH = 6.0
+_LEAST_ROUNDS = 3  # whose sum of insertion scores is taken for normal
 
 
 def log_shells(live: np.ndarray, log_volume: float) -> tuple[np.ndarray, float]:
@@ -31,6 +32,44 @@ def log_share(hits: int, draws: int) -> tuple[float, float]:
     """The log mass that is left once all `draws` but `hits` have died, and its variance."""
     variance = polygamma(1, hits + 1) - polygamma(1, draws + 1)
     return float(digamma(hits + 1) - digamma(draws + 1)), float(variance)
+
+
+def insertion_score(new: np.ndarray, live: np.ndarray) -> float:
+    """How far the ranks of `new` log-likelihoods among the `live` ones are from uniform, as a z.
+
+    This is the test of Fowlie, Handley and Su (2020), for points that are born together. Ranks get
+    Savage's scores, which are the log volumes that nested sampling takes them to enclose.
+    """
+    levels, total = np.concatenate([new, live]), len(new) + len(live)
+    _, places, ties = np.unique(levels, return_inverse=True, return_counts=True)
+    depths = np.cumsum(1 / np.arange(total, 0, -1)) - 1
+    scores = (np.add.reduceat(depths, ties.cumsum() - ties) / ties)[places]
+    variance = len(new) * len(live) / max(1, total - 1) * np.square(scores).mean()
+    return float(scores[: len(new)].sum() / math.sqrt(variance)) if variance > 1e-12 else 0.0
+
+
+def insertion_scores(levels: np.ndarray, born: np.ndarray, parent: np.ndarray) -> np.ndarray:
+    """That of each round of births by Markov chains. The arguments are as for `Genealogy`."""
+    alive, bred = np.flatnonzero(parent < 0), np.flatnonzero(parent >= 0)
+    bred, scores = bred[np.argsort(born[bred], kind="stable")], []
+    for new in filter(len, np.split(bred, np.flatnonzero(np.diff(born[bred])) + 1)):
+        alive = alive[alive >= born[new[0]]]
+        scores.append(insertion_score(levels[new], levels[alive]))
+        alive = np.concatenate([alive, new])
+    return np.array(scores)
+
+
+def insertion_pvalue(scores: np.ndarray) -> float:
+    """Of the sums of `scores` over the whole run and over its halves, quarters and eighths.
+
+    Each of those four lengths gets an equal share of the level, by Bonferroni's rule.
+    """
+    found = [1.0]
+    for parts in (1, 2, 4, 8):
+        if len(scores) >= _LEAST_ROUNDS * parts:
+            z = max(abs(own.sum()) / math.sqrt(len(own)) for own in np.array_split(scores, parts))
+            found.append(4 * parts * 2 * float(ndtr(-z)))
+    return min(found)
 
 
 class Genealogy:

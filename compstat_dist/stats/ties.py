@@ -7,6 +7,7 @@ unit. So the noise is found as a share of the data's spread, and applied to the 
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,11 @@ COARSE = 0.01  # a resolution at which distinct values may well be taken for tie
 _COARSEST = 0.1
 _FINEST = 1e-10  # data may be differences of larger numbers, whose rounding they no longer show
 _ROUNDINGS = 4  # of the data and of their sums, in each of the two values compared
+_SAFETY = 8  # times a statistic's measured noise, within which values tie
+_WIDE = 4  # times that, beyond which a share of the spread is taken to be inflated
+_SMALL = 1e-3  # of a typical value: a nudge under which a smooth statistic is linear
+_OUTLYING = 1e4  # times the lower quartile of the sizes
+_JUDGED = 4096  # rows from which a typical size is taken
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -23,34 +29,91 @@ def resolution(columns: Iterable[np.ndarray], rows: int) -> float:
     A mean is blurred by eps × the size of the values, and spreads by their sd / √rows. A running
     sum may add eps × sd for each row.
     """
-    blur = _EPSILON
+    worst = _EPSILON
     for column in columns:
         x = column.astype(float)
         if x.min() < x.max():
             x /= np.abs(x).max()
-            epsilon = float(np.finfo(column.dtype).eps) if column.dtype.kind == "f" else 0
             size = math.sqrt(np.mean(x * x)) / max(x.std(), _EPSILON)
-            blur = max(blur, max(epsilon, _EPSILON) * size)
-    noise = math.sqrt(rows) * (_ROUNDINGS * blur + rows * _EPSILON)
+            worst = max(worst, precision_of(column) * size)
+    noise = math.sqrt(rows) * (_ROUNDINGS * worst + rows * _EPSILON)
     return min(_COARSEST, max(_FINEST, noise))
 
 
-def tolerance(replicates: np.ndarray, observed: float, resolution: float) -> float:
-    """The distance within which a value ties with `observed`, judged from some `replicates`.
+def blur(values: np.ndarray, rows: int, precision: float) -> tuple[np.ndarray, float]:
+    """How far rounding may move each of some columns' `values` in a sum of that many `rows`.
 
-    >>> noise = resolution([np.array([0.1, 0.2, 0.3, 0.0])], 4)
-    >>> 1e-16 < tolerance(np.array([-0.2, -0.1, 0.0, 0.0, 0.1, 0.2]), 0.0, noise) < 1e-10
+    With that comes the factor by which those moves could grow, and still be small for every column.
+    """
+    if not values.size:
+        return np.zeros(values.shape), math.inf
+    size = abs(values.astype(float))
+    moves = math.sqrt(rows) * precision * size + _FINEST * np.minimum(size, _typical(values))
+    with np.errstate(invalid="ignore"):
+        room = _SMALL * _typical(values, apart=0) / _low_quantile(moves, 0.5)
+    return moves, float(np.fmin.reduce(room, initial=_SMALL / _FINEST))
+
+
+def _typical(values: np.ndarray, apart: float = 10 * _FINEST) -> np.ndarray:
+    """The size of each column's ordinary values or differences, however large a few others are.
+
+    Values that differ by less than the share `apart` count as equal.
+    """
+    x = values[:: 1 + len(values) // _JUDGED].astype(float)
+    middle = np.sort(x, axis=0)[len(x) // 2]
+    gaps = abs(x - middle)
+    gaps[gaps < apart * abs(middle)] = 0
+    return np.fmin(_low_quantile(abs(x), 0.25), _low_quantile(gaps, 0.5)).clip(max=1e300)
+
+
+def _low_quantile(sizes: np.ndarray, level: float) -> np.ndarray:
+    """Of each column's sizes that are not zero; infinite if all are."""
+    ordered = np.sort(np.where(sizes > 0, sizes, np.inf), axis=0)
+    places = (level * (np.count_nonzero(sizes, axis=0) - 1).clip(0)).astype(int)
+    return np.take_along_axis(ordered, places[None], axis=0)[0]
+
+
+def dwarfed(values: np.ndarray, rows: int) -> bool:
+    """Whether a column has a value so large that its rounding swallows the others' differences."""
+    largest = np.maximum(values.max(axis=0).astype(float), -values.min(axis=0).astype(float))
+    swallowed = _SAFETY * math.sqrt(rows) * precision_of(values) * largest
+    return bool((swallowed > COARSE * _typical(values)).any() and _has_outlier(values, largest))
+
+
+def _has_outlier(values: np.ndarray, largest: np.ndarray) -> bool:
+    some = abs(values[:: 1 + len(values) // _JUDGED].astype(float))
+    return bool((largest > _OUTLYING * _low_quantile(some, 0.25)).any())
+
+
+def tolerance(
+    replicates: np.ndarray, observed: Any, resolution: float, noise: Any = math.nan
+) -> np.ndarray:
+    """The distance within which a value ties with `observed`, for each column of `replicates`.
+
+    It is a share of their spread. But that is far too much where one large value spreads them,
+    and the statistic's own measured `noise` then takes its place.
+
+    >>> share = resolution([np.array([0.1, 0.2, 0.3, 0.0])], 4)
+    >>> bool(1e-16 < tolerance(np.array([-0.2, -0.1, 0.0, 0.0, 0.1, 0.2]), 0.0, share) < 1e-10)
     True
     """
-    if not math.isfinite(observed):
-        return 0.0
-    distances = np.abs(replicates[np.isfinite(replicates)] - observed)
-    spread = 0.0
-    if len(distances):
-        # A quartile ignores wild values. The second term serves where nearly all are ties.
-        quartile = np.quantile(distances, 0.75, method="lower")
-        spread = max(quartile, min(distances.max(), abs(observed)))
-    return float(resolution * spread + 4 * _EPSILON * abs(observed))
+    size, spread = abs(observed), np.zeros(())
+    with np.errstate(invalid="ignore"):
+        distances = abs(replicates - observed)
+        if len(distances):
+            finite = np.isfinite(distances)
+            ordered, last = np.sort(np.where(finite, distances, np.inf), 0), finite.sum(axis=0) - 1
+            # A quartile ignores wild values. The second term serves where nearly all are ties.
+            places = np.array([3 * last // 4, last]).clip(0)
+            quartile, farthest = np.take_along_axis(ordered, places, axis=0)
+            spread = np.where(last < 0, 0, np.maximum(quartile, np.minimum(farthest, size)))
+        share, measured = resolution * spread + 4 * _EPSILON * size, _SAFETY * noise
+        return np.where(np.isfinite(size), np.where(_WIDE * measured < share, measured, share), 0.0)
+
+
+def precision_of(values: np.ndarray) -> float:
+    """The relative rounding of their type, or of the doubles in which they are summed."""
+    return max(_EPSILON, float(np.finfo(values.dtype).eps) if values.dtype.kind == "f" else 0)
 
 
 def distance_slack(distance: float, size: float) -> float:

@@ -34,16 +34,17 @@ def test_the_errors_of_the_ends_match_their_spread(kind):
 
     def ends(x):
         if kind == "bca":
-            return intervals.bca(x, 0.9, np.mean(x < 4), 0.05)
+            return intervals.bca(lambda: [x], 3000, 0.9, np.mean(x < 4, axis=1), 0.05)
         if kind == "studentized":
-            return intervals.studentized(x, np.sqrt(x), 4, 2, 0.9)
-        return intervals.percentile(x, 0.9)
+            return intervals.studentized(lambda: [x], lambda: [x**0.5], 3000, np.r_[4], 2, 0.9)
+        return intervals.percentile(lambda: [x], 3000, 0.9)
 
-    values, errors = np.array([ends(x) for x in rng.gamma(4, size=(1000, 3000))]).swapaxes(0, 1)
-    ratios = errors.mean(axis=0) / values.std(axis=0, ddof=1)
+    values, errors = ends(rng.gamma(4, size=(1000, 3000)))
+    ratios = errors.mean(axis=1) / values.std(axis=1, ddof=1)
     assert (abs(ratios - 1) < 4 / np.sqrt(2 * 1000)).all()
 
 
 def test_standard_errors_of_zero_give_an_unbounded_end_and_no_nan():
-    replicates, errors = np.tile([0.0, 1, 2], 100), np.tile([0.0, 0, 1], 100)
-    assert intervals.studentized(replicates, errors, 1, 1, 0.9).values.tolist() == [0, np.inf]
+    replicates, errors = np.tile([[0.0, 1, 2]], 100), np.tile([[0.0, 0, 1]], 100)
+    ends = intervals.studentized(lambda: [replicates], lambda: [errors], 300, np.ones(1), 1, 0.9)
+    assert ends.values.tolist() == [[0], [np.inf]]

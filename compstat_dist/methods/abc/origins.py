@@ -9,7 +9,7 @@ import numpy as np
 
 from compstat_dist.methods.protocol import Work
 from compstat_dist.methods.simulation.groups import Group, Propose, batches, derived, pages, take
-from compstat_dist.methods.simulation.outputs import each_result, rebuild
+from compstat_dist.methods.simulation.outputs import Labels, each_result, rebuild
 from compstat_dist.methods.simulation.supplies import FromPrior
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
@@ -110,6 +110,7 @@ class Stored:
     kind: str
     unknowns: list[Unknown]
     batched: bool
+    labels: Labels
     model: Model | None = None
 
     def feed(self, start: int, stop: int) -> tuple[int, Draws, Draws]:
@@ -126,13 +127,13 @@ class Stored:
     def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
         start, draws, parts = work.fed
         if not self.batched:
-            results = each_result(self.kind, parts, len(next(iter(parts.values()))))
+            results = each_result(self.kind, parts, len(next(iter(parts.values()))), self.labels)
             yield Group(start, draws, {}, partial(_next_result, results), work)
             return
         kind = "frame" if self.kind == "series" else self.kind
         for block, rng in work:
             rows = slice(block * batch - start, (block + 1) * batch - start)
-            replay = partial(_next_result, iter([rebuild(kind, take(parts, rows))]))
+            replay = partial(_next_result, iter([rebuild(kind, take(parts, rows), self.labels)]))
             yield Group(block * batch, take(draws, rows), {}, replay, [(block, rng)])
 
     def derive(self, draws: Draws, work: Work) -> Draws:

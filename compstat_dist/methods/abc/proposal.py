@@ -28,6 +28,7 @@ _NORMAL_TAILS = 2.3263 / 0.6745  # the range from 1% to 99% over the range betwe
 _WIDTHS, _LEAST_SHARES = (1.0, 1.4, 2.5, 8.0), (0.0, 0.12, 0.08, 0.03)
 _PRIOR_SHARE = 0.02
 _TUNING_POINTS = 2000
+_WEIGHTLESS = 40.0  # below a typical log weight: a share of 4e-18
 
 
 def survey(model: Model, draws: int, rng: np.random.Generator) -> Frame:
@@ -156,6 +157,7 @@ class Proposer:
             )
             z = self._draw(size, rng)
             values, log_prior = evaluate(self.frame, self.space, z)
+            log_prior[self._is_weightless(z, log_prior)] = -np.inf
             piece = {
                 "values": values,
                 "z": z,
@@ -167,6 +169,14 @@ class Proposer:
         notes = take(join(pieces), slice(count))
         notes["tries"] = np.diff(notes["tries"], prepend=-1).astype(np.int32)
         return self.space.name(notes.pop("values")), notes
+
+    def _is_weightless(self, z: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+        """Whether the prior all but excludes a point, which the simulator is then spared."""
+        least = self.proposal["typical"] - _WEIGHTLESS
+        suspect = (log_prior > -np.inf) & (log_prior < least - _WEIGHTLESS)
+        if suspect.any():
+            suspect[suspect] = log_weights(self.proposal, z[suspect], log_prior[suspect]) < least
+        return suspect
 
     def _draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         mixture = Mixture(*self.proposal["mixture"])

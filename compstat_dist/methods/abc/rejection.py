@@ -15,7 +15,7 @@ from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.sampler import FRUITLESS, PER_DRAW, Sampler
 from compstat_dist.methods.protocol import Progress, Round, Rows, State, Tables
 from compstat_dist.methods.simulation.groups import between, read_group, take
-from compstat_dist.stats.selection import kth_smallest
+from compstat_dist.stats.selection import order_statistics
 
 _FIRST_ROUND = 2**16  # simulations that are all candidates for the nearest
 _DISTANCES = "candidate_stats/distance"
@@ -134,7 +134,7 @@ class Nearest(_Rejection):
         """The `draws`-th smallest distance."""
         if tables.length(_DISTANCES) < self.draws:
             return math.inf
-        return kth_smallest(partial(tables.scan, _DISTANCES), self.draws)
+        return order_statistics(partial(tables.scan, _DISTANCES), [self.draws - 1])[0]
 
     def close(self, state: State, tables: Tables) -> None:
         if not tables.length(_DISTANCES):

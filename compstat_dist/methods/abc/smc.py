@@ -50,7 +50,7 @@ class Sequential(Sampler):
     """`largest` is the most simulations in a block; a generation's batch grows towards it."""
 
     name = "abc_smc"
-    version = 2
+    version = 3
     published = ("posterior", "sample_stats", "particles", "particle_stats")
 
     def __init__(

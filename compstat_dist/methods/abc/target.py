@@ -42,6 +42,7 @@ class Target:
         self.flat = np.concatenate([part.ravel() for part in self.parts.values()])
         given = value if self.keyed else {name: value}
         self._labels = {key: part.axes for key, part in given.items() if hasattr(part, "iloc")}
+        self._arrays = {key: part for key, part in given.items() if hasattr(part, "get_axis_num")}
 
     def label(self, element: int) -> str:
         """The name of one entry of `flat`."""
@@ -94,12 +95,25 @@ class Target:
                 f"observed data, not {_brief(result)}."
             )
         part = result[key] if self.keyed else result
+        if key in self._arrays and hasattr(part, "get_axis_num"):
+            return self._like_array(part, self._arrays[key])
         return self._aligned(part, key) if key in self._labels and hasattr(part, "iloc") else part
+
+    def _like_array(self, part: Any, observed: Any) -> Any:
+        """A DataArray with the dimensions and the coordinates of the observed one in its order."""
+        if not set(observed.dims) <= set(part.dims):
+            return part
+        part = part.transpose(..., *observed.dims)
+        for dim in observed.indexes.keys() & part.indexes.keys() & {*observed.dims}:
+            found, wanted = part.indexes[dim], observed.indexes[dim]
+            if not found.equals(wanted) and found.is_unique and set(found) == set(wanted):
+                part = part.isel({dim: found.get_indexer(wanted)})
+        return part
 
     def _aligned(self, part: Any, key: str) -> Any:
         """A Series or DataFrame in the order of the observed one, which it must match by label.
 
-        Reordered integers are refused, as they may be labels or just rows that were sorted.
+        An unnamed 0, 1, 2, … in another order is refused: it may be labels, or sorted rows.
         Otherwise, where one side has only the default 0, 1, 2, …, they match by position.
         """
         for axis, wanted in zip(range(part.ndim)[::-1], self._labels[key][::-1], strict=False):
@@ -107,7 +121,7 @@ class Target:
             if found.equals(wanted):
                 continue
             same = found.is_unique and len(found) == len(wanted) and set(found) == set(wanted)
-            if same and found.dtype.kind not in "iu":
+            if same and (found.dtype.kind not in "iu" or wanted.name or not _counts(sorted(found))):
                 part = part.reindex(wanted, axis=axis)
             elif same or not (_counts(found) or _counts(wanted)):
                 raise InputError(

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from compstat_dist.methods.fitting.surface import Surface
 
 _PASSES, _PROBES = 30, 60
 _LEVEL = 1e-4  # a slope, by the standard error, that counts as none
+_SIGNAL = 6  # times the surface's noise, within which heights are taken for equal
+_IDLE, _BLURRED = 6, 0.01  # a line search's tries without a gain, and a fall that may be noise
 FARTHEST = 1e12  # in a coordinate
 
 
@@ -28,9 +31,9 @@ class Reach(NamedTuple):
     best: Spot  # of all that were tried
 
 
-def negligible(height: float) -> float:
+def negligible(surface: Surface, height: float) -> float:
     """A gain that is not worth another pass."""
-    return 1e-7 + 1e-12 * abs(height)
+    return 1e-7 + 1e-12 * abs(height) + _SIGNAL * surface.noise
 
 
 def reach(surface: Surface, spot: Spot, axis: np.ndarray, fall: float, longest: float) -> Reach:
@@ -43,7 +46,7 @@ def reach(surface: Surface, spot: Spot, axis: np.ndarray, fall: float, longest: 
     for _ in range(_PROBES):
         positions = spot.position + np.outer([length, -length], axis)
         heights = surface(positions)
-        if heights.max() > best.height + 1e-13 * (1 + abs(best.height)):
+        if heights.max() > best.height + 1e-13 * (1 + abs(best.height)) + _SIGNAL * surface.noise:
             best = Spot(positions[heights.argmax()], float(heights.max()))
         falls = spot.height - heights
         ratio = (falls.mean() if np.isfinite(falls).all() else abs(falls.min())) / fall
@@ -66,23 +69,33 @@ def reach(surface: Surface, spot: Spot, axis: np.ndarray, fall: float, longest: 
 
 def quasi_newton(surface: Surface, spot: Spot, axes: np.ndarray) -> tuple[Spot, bool]:
     """BFGS along the rows of `axes`; and whether the surface is level where it ends."""
-    best = spot
+    best, steepest, idle = spot, math.inf, 0
 
     def depth(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        nonlocal best
+        nonlocal best, steepest, idle
         position = spot.position + steps @ axes
         height, slopes = surface.slope(position, axes)
-        if height > best.height:
-            best = Spot(position, height)
+        idle = 0 if height > best.height or not steps.any() else idle + 1
+        if not idle:
+            best, steepest = Spot(position, height), abs(slopes).max()
+        elif idle > _IDLE and best.height - height < _BLURRED:
+            raise _Stalled
         if height == -math.inf:  # a line search backs away from a finite value only
             return 1 + best.height - spot.height, np.zeros(len(axes))
         return spot.height - height, -slopes
 
-    options = {"gtol": _LEVEL / 100, "maxiter": 50 + 10 * len(axes)}
-    with warnings.catch_warnings():
+    # A line search cannot follow a slope whose whole gain, half its square, is lost in the noise.
+    faintest = 2 * math.sqrt(surface.noise)
+    options = {"gtol": max(_LEVEL / 100, faintest), "maxiter": 50 + 10 * len(axes)}
+    with warnings.catch_warnings(), suppress(_Stalled):
         warnings.simplefilter("ignore", RuntimeWarning)  # a line search that fails is judged below
         result = minimize(depth, np.zeros(len(axes)), jac=True, method="BFGS", options=options)
-    return best, bool(abs(result.jac).max() < _LEVEL)
+        steepest = abs(result.jac).max()
+    return best, bool(steepest < max(_LEVEL, 3 * faintest))
+
+
+class _Stalled(Exception):
+    """Ends a line search that finds nothing but noise."""
 
 
 def _simplex(surface: Surface, spot: Spot, axes: np.ndarray) -> Spot:
@@ -95,7 +108,7 @@ def _simplex(surface: Surface, spot: Spot, axes: np.ndarray) -> Spot:
         options={
             "initial_simplex": np.vstack([np.zeros(count), np.eye(count)]),
             "xatol": 1e-5,
-            "fatol": negligible(spot.height) / 10,
+            "fatol": negligible(surface, spot.height) / 10,
             "adaptive": count > 2,
         },
     )
@@ -119,8 +132,11 @@ def climb(surface: Surface, spot: Spot, axes: np.ndarray) -> tuple[Spot, bool]:
             spot = probe.best
             axis *= probe.length if probe.found and probe.length * abs(axis).max() > 1e-200 else 1
         spot, level = quasi_newton(surface, spot, axes)
+        if not level and len(axes) and surface.spring is None:  # noise may be what stopped it
+            surface.measure_noise(spot.position, axes)
+            spot, level = quasi_newton(surface, spot, axes) if surface.noise else (spot, level)
         if not level and spot.height < before + 0.1:
             spot = _simplex(surface, spot, axes)
-        if spot.height <= before + negligible(before):
+        if spot.height <= before + negligible(surface, before):
             return spot, True
     return spot, False

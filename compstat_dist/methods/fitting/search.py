@@ -36,7 +36,7 @@ class MaximumLikelihood(Method):
     """`fit` is None until the summit has been examined, and again when more starts are wanted."""
 
     name = "maximum_likelihood"
-    version = 1
+    version = 2
 
     def __init__(self, space: Space, starts: int, profile: bool) -> None:
         self.space, self.starts, self.profile = space, starts, profile
@@ -91,6 +91,7 @@ class MaximumLikelihood(Method):
         while spent < TRIES:
             theta = dispersed(self.space, _CANDIDATES, rng, 1 + 10 * spent / TRIES)
             positions = self.space.locate(theta, rng)
+            likelihood.seek_start(found=False)
             # One row goes alone: a batch as long as the data would hide a mistaken axis.
             points = join([surface.points(positions[:1]), surface.points(positions[1:])])
             if len(rows := np.flatnonzero(points.log_likelihood > -np.inf)):
@@ -128,7 +129,7 @@ class MaximumLikelihood(Method):
         shapes = {name: one.shape[1:] for name, one in (best | derived).items()}
         plain = (tuple(summit.spot), *summit[1:])
         return {
-            "fit": {"summit": plain, "scale": found.scale, "terms": terms},
+            "fit": {"summit": plain, "scale": found.scale, "terms": terms, "noise": surface.noise},
             "labels": element_labels(shapes),
             "columns": {"estimate": found.estimate, "sd": found.sd},
             "kind": found.kind,
@@ -138,6 +139,7 @@ class MaximumLikelihood(Method):
 
     def _profile(self, surface: Surface, fit: State, block: int) -> Rows:
         (quantity, upper), (spot, *shape) = divmod(block, 2), fit["summit"]
+        surface.noise = fit["noise"]
         scale = float(fit["scale"][quantity]) * (1 if upper else -1)
         knots = trace(surface, Summit(Spot(*spot), *shape), quantity, scale)
         count = len(knots["value"])

@@ -15,6 +15,7 @@ from compstat_dist.methods.fitting.surface import Surface
 REGULAR, ROUGH, FLAT, BOUNDARY = KINDS = ("regular", "rough", "flat", "boundary")
 _FALL = 0.02  # at a fifth of a standard error
 _STEP = 0.01  # of the Hessian's differences, in standard errors
+_CLEAR = 200  # times the noise: the least fall, and a tenth of a Hessian's second difference
 _TURNS, _POLISHES = 5, 3
 _LONGEST = 1e7  # a standard error over the conditional ones, beyond which rounding takes over
 _SAME = 0.01  # a difference in height
@@ -33,10 +34,13 @@ class Summit(NamedTuple):
 
 def examine(surface: Surface, spot: Spot) -> Summit:
     """Finish the climb along the summit's own axes, and describe it."""
+    axes = np.eye(len(spot.position))
+    axes *= [reach(surface, spot, axis, 0.5, FARTHEST).length for axis in axes]
+    surface.measure_noise(spot.position, axes)
     for _ in range(_POLISHES):
         summit = _describe(surface, spot)
         higher, converged = climb(surface, spot, summit.axes)
-        if higher.height <= spot.height + negligible(spot.height):
+        if higher.height <= spot.height + negligible(surface, spot.height):
             return summit._replace(converged=converged)
         spot = higher
     return _describe(surface, spot)
@@ -45,11 +49,12 @@ def examine(surface: Surface, spot: Spot) -> Summit:
 def _describe(surface: Surface, spot: Spot) -> Summit:
     odd: list[tuple[str, np.ndarray]] = []
     axes, units = np.eye(len(spot.position)), np.full(len(spot.position), FARTHEST / _LONGEST)
+    fall = max(_FALL, _CLEAR * surface.noise)
     for turn in range(_TURNS):
         kept = []
         for axis in axes:
-            probe = reach(surface, spot, axis, _FALL, _LONGEST / abs(axis / units).max())
-            if kind := _oddity(probe):
+            probe = reach(surface, spot, axis, fall, _LONGEST / abs(axis / units).max())
+            if kind := _oddity(probe, surface.noise):
                 side = np.where(np.isfinite(probe.falls), probe.falls, -np.inf).argmax()
                 length = probe.length if probe.found else min(probe.length, 1.0)
                 odd.append((kind, (-length if side else length) * axis))
@@ -71,9 +76,9 @@ def _describe(surface: Surface, spot: Spot) -> Summit:
     return Summit(spot, False, axes[regular] / np.sqrt(curvatures[regular])[:, None], odd)
 
 
-def _oddity(probe: Reach) -> str | None:
+def _oddity(probe: Reach, noise: float) -> str | None:
     finite = probe.falls[np.isfinite(probe.falls)]
-    if not len(finite) or abs(finite).max() < 1e-6:
+    if not len(finite) or abs(finite).max() < 1e-6 + 10 * noise:
         return FLAT
     if len(finite) == 1 or finite.min() < 0.02 * finite.max():
         return BOUNDARY
@@ -83,9 +88,11 @@ def _oddity(probe: Reach) -> str | None:
 def _information(surface: Surface, spot: Spot, axes: np.ndarray) -> np.ndarray:
     """Minus the Hessian, from second differences along the axes and their sums."""
 
+    step = min(1.0, max(_STEP, (10 * _CLEAR * surface.noise) ** 0.5))
+
     def curvature(directions: np.ndarray) -> np.ndarray:
-        heights = surface(spot.position + _STEP * np.vstack([directions, -directions]))
-        return (spot.height - heights).reshape(2, -1).sum(axis=0) / _STEP**2
+        heights = surface(spot.position + step * np.vstack([directions, -directions]))
+        return (spot.height - heights).reshape(2, -1).sum(axis=0) / step**2
 
     sums = np.zeros((len(axes), len(axes)))
     for row, axis in enumerate(axes):
@@ -128,7 +135,7 @@ def rivals(surface: Surface, summit: Summit, ends: list[Spot]) -> list[Spot]:
         if ridge and low.height > high.height - _SAME:
             return False
         between = surface(low.position + shares * (high.position - low.position))
-        return bool(between.min() < low.height - _SAME)
+        return bool(between.min() < low.height - _SAME - negligible(surface, low.height))
 
     found = [summit.spot]
     for end in ends:

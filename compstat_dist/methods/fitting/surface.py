@@ -1,5 +1,6 @@
 """The log-likelihood over unconstrained positions. The prior gives only its support."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from compstat_dist.models.model import derive
 from compstat_dist.models.space import Space
 
 _STEP = 1e-3  # of a central difference, along an axis about as long as a standard error
+_NOISE_STEP = 1e-3  # of the same, over which a smooth surface has no sixth difference
+_NOISE_POINTS, _NOISE_ORDER = 12, 6
+_NOISE_RANGE = 1e-11, 0.01  # below is the rounding of doubles; above, a kink or a random function
 _ATTEMPTS = 2**32  # numbers set aside for each block's calls
 
 
@@ -39,6 +43,7 @@ class Surface:
         self.likelihood.searching, self.likelihood.attempt = True, block * _ATTEMPTS
         self.target = BatchTarget(space, self.likelihood)
         self.spring: Spring | None = None
+        self.noise = 0.0  # the sd of the heights' rounding, as last measured
 
     def __call__(self, positions: np.ndarray) -> np.ndarray:
         return self._heights(self.points(positions))
@@ -50,6 +55,31 @@ class Surface:
 
     def height(self, position: np.ndarray) -> float:
         return float(self(position[None])[0])
+
+    def measure_noise(self, position: np.ndarray, axes: np.ndarray) -> None:
+        """From high differences along a line (Moré and Wild, 2011).
+
+        Single precision or an ODE solver makes it millions of times that of doubles. A kink shows
+        too, but on one side only, and so the quieter side counts.
+        """
+        line = np.cos(np.arange(len(axes))) @ axes / math.sqrt(len(axes))
+        for step in _NOISE_STEP, 20 * _NOISE_STEP:  # the shorter may not change a single's value
+            offsets = step * np.outer([1, -1], np.arange(1, _NOISE_POINTS + 1))
+            heights = self(position + offsets.reshape(-1, 1) * line).reshape(2, -1)
+            differences = np.diff(heights, _NOISE_ORDER)
+            squares = np.square(differences).mean(axis=1) / math.comb(
+                2 * _NOISE_ORDER, _NOISE_ORDER
+            )
+            if np.diff(heights).all():
+                break
+        least = max(_NOISE_RANGE[0], 1e-14 * abs(heights).max())
+        noise = math.sqrt(squares.min()) if np.isfinite(squares).all() else 0.0
+        self.noise = noise if least < noise < _NOISE_RANGE[1] else 0.0
+
+    @property
+    def step(self) -> float:
+        """Of a central difference: as long as balances the noise against a third derivative."""
+        return max(_STEP, (30 * self.noise) ** (1 / 3))
 
     def _heights(self, points: Point) -> np.ndarray:
         heights, inside = points.log_likelihood.copy(), points.log_likelihood > -np.inf
@@ -69,12 +99,12 @@ class Surface:
                 return height, np.zeros(len(axes))
             if np.isfinite(gradient := self._gradient(point)).all():
                 return height, axes @ gradient
-        heights = self(position + _STEP * np.vstack([np.zeros_like(position), axes, -axes]))
+        heights = self(position + self.step * np.vstack([np.zeros_like(position), axes, -axes]))
         sides = np.stack([heights[1 : len(axes) + 1], -heights[len(axes) + 1 :]])
         sides -= [[heights[0]], [-heights[0]]]
         usable = np.isfinite(sides)  # beside a wall, one side has to do
         slopes = np.where(usable, sides, 0).sum(axis=0) / usable.sum(axis=0).clip(1)
-        return float(heights[0]), slopes / _STEP
+        return float(heights[0]), slopes / self.step
 
     def _gradient(self, point: Point) -> np.ndarray:
         slopes = self.likelihood.slopes(point.values, np.ones(1, bool))

@@ -14,7 +14,7 @@ LANE_CHAINS = 128  # the most chains in one vectorised call
 
 class Chains(Sampler):
     name = "mcmc"
-    version = 3
+    version = 4
 
     def __init__(self, course: Course, settings: Settings, initial: Initial) -> None:
         super().__init__(course, settings, initial, settings.chains)

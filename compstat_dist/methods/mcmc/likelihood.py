@@ -19,6 +19,18 @@ from compstat_dist.models.space import Space
 _ROLE = "log_likelihood"
 _EXTREME = 1e100  # a value beyond this, or its inverse, has no cube
 _BREAKDOWNS = OverflowError, ZeroDivisionError, np.linalg.LinAlgError
+_NAN = "returned NaN"
+_UNPROVEN_CALLS = 16  # in search of a start, after which failing everywhere is the likelier cause
+
+Box = tuple[Any, Any]  # the least and the greatest of each coordinate
+EVERYWHERE: Box = -math.inf, math.inf
+NOWHERE: Box = math.inf, -math.inf
+
+
+def box_around(positions: np.ndarray) -> Box:
+    """Twice the range of these rows, which for a normal sample is about 7 sds to each side."""
+    low, high = positions.min(axis=0), positions.max(axis=0)
+    return low - (high - low) / 2, high + (high - low) / 2
 
 
 class Likelihood:
@@ -28,6 +40,10 @@ class Likelihood:
     `lenient`, an overflow or a NaN is no failure: an untuned trajectory may end anywhere. While
     `searching` from the prior, nor is a breakdown of floating point, which textbook formulas suffer
     far from the posterior.
+
+    Solvers give up there too. So outside the box `bulk`, a NaN is recorded and rejected whatever
+    `on_error` says; as is an arithmetic error or a `ValueError`, once the function is `proven` to
+    work somewhere.
     """
 
     def __init__(
@@ -41,7 +57,12 @@ class Likelihood:
         self._moved = [part for part in space.parts if part.parameter.name in moved]
         self.nothing = -math.inf, np.full(observations, np.nan)
         self.attempt, self.lenient, self.searching = 0, False, False
+        self.bulk, self.proven = EVERYWHERE, True
         self.calls = self.failures = 0  # rows of `batch` evaluated, and failures of any call
+
+    def seek_start(self, found: bool) -> None:
+        """Excuse the failures of the next draws from the prior, unless all may fail."""
+        self.bulk = NOWHERE if found or self.calls < _UNPROVEN_CALLS else EVERYWHERE
 
     def one(self, theta: Theta, values: Any, row: int = 0) -> tuple[float, np.ndarray]:
         """A scalar model at `theta`. `values` says the same, and is safe from the user's edits."""
@@ -185,9 +206,16 @@ class Likelihood:
                 if isinstance(cause, str):
                     usual[usual] = [not self._breaks_down(one) for one in values[usual]]
                 rows, values = rows[usual], values[usual]
-        if len(rows):
-            self.failures += len(rows)
-            self._work.fail(role, cause, self.attempt + rows, self._space.name(values))
+        self.failures += len(rows)
+        numerical = isinstance(cause, ArithmeticError | ValueError) and self.proven
+        far = np.zeros(len(rows), bool)
+        if len(rows) and (numerical or cause == _NAN):
+            positions = self._space.locate(self._space.name(values), np.random.default_rng(0))
+            far = ((positions < self.bulk[0]) | (positions > self.bulk[1])).any(axis=1)
+        for own, excused in ((~far, False), (far, True)):
+            if own.any():
+                inputs = self._space.name(values[own])
+                self._work.fail(role, cause, self.attempt + rows[own], inputs, excused=excused)
 
     def _breaks_down(self, values: np.ndarray) -> bool:
         """Whether a call overflows or divides by zero, which a mistake such as log(-1) does not."""
@@ -215,13 +243,15 @@ def entry_of(result: Any, role: str, name: str, shape: tuple[int, ...]) -> np.nd
 
 
 def _returned(total: float) -> str:
-    return "returned NaN" if math.isnan(total) else "returned +inf"
+    return _NAN if math.isnan(total) else "returned +inf"
 
 
 def _terms(result: Any) -> np.ndarray | None:
     if type(result) is np.ndarray and result.dtype == float:
         return result
-    if np.ma.is_masked(result):  # np.ma masks missing data and log(0) alike
+    if np.ma.is_masked(result) or (
+        isinstance(result, list | tuple) and any(map(np.ma.is_masked, result))
+    ):  # np.ma masks missing data and log(0) alike
         raise InputError(
             "log_likelihood returned masked values. Say what they mean: .filled(0) for a missing "
             "observation, or .filled(-np.inf) for an impossible one."

@@ -14,6 +14,7 @@ import numpy as np
 from compstat_dist.errors import UserCodeError
 from compstat_dist.methods.failures import store_failures
 from compstat_dist.methods.mcmc.goal import EffectiveGoal
+from compstat_dist.methods.mcmc.likelihood import EVERYWHERE, box_around
 from compstat_dist.methods.mcmc.starts import Initial, prepare
 from compstat_dist.methods.mcmc.steps import Memory, Trace, Tuning
 from compstat_dist.methods.mcmc.target import Point
@@ -35,7 +36,7 @@ DRAW_DIMS = ("chain", "draw")
 _SNAPSHOTS = 2**14  # positions kept of a window, over all chains, for the tuning at its end
 _SNAPSHOT_VALUES = 2**19
 _SNAPSHOTS_A_CHAIN = 32, 512
-_SHARED = "round", "window", "delay", "attempts", "layout"
+_SHARED = "round", "window", "delay", "attempts", "layout", "bulk"
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Sampler(Method):
     def start(self) -> State:
         """`window` is a place in the schedule, which its `repeats` and others' have `delay`ed."""
         place = {"round": 0, "window": -1, "repeats": 0, "delay": 0, "done": 0}
-        return place | {"carries": [], "copies": 0, "verdict": None}
+        return place | {"carries": [], "copies": 0, "verdict": None, "bulk": EVERYWHERE}
 
     def window(self, state: State) -> Window:
         """The current one, by a state or a round's shared input."""
@@ -117,7 +118,8 @@ class Sampler(Method):
             room = min(_SNAPSHOTS, _SNAPSHOT_VALUES // self.space.size) // self.settings.chains
             wanted = int(np.clip(room, *_SNAPSHOTS_A_CHAIN))
             snapshots = window.iterations[:: -len(window.iterations) // wanted]
-        return Leg(window, snapshots, shared["layout"], shared["attempts"], self.width)
+        layout, attempts = shared["layout"], shared["attempts"]
+        return Leg(window, snapshots, layout, attempts, self.width, shared["bulk"])
 
     def advance(self, shared: Any, carry: Any, work: Work) -> tuple[Any, Rows]:
         if shared is not None:
@@ -175,6 +177,10 @@ class Sampler(Method):
             posterior = heights.reshape(*heights.shape[:2], -1)[..., -1]  # a ladder's last rung
             if is_climbing(posterior, self.space.size):
                 place = {"repeats": state["repeats"] + 1, "delay": state["delay"] + len(iterations)}
+        positions = state["trace"]["positions"].reshape(*heights.shape[:2], -1, self.space.size)
+        state = state | {
+            "bulk": box_around(np.concatenate(positions[len(positions) // 2 :, :, -1]))
+        }
         return _next_round(state | place, *self.adapt(state, kind, self.window(state | place).kind))
 
     def retuned(

@@ -8,7 +8,7 @@ import numpy as np
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.failures import HOPELESS
 from compstat_dist.methods.mcmc.gradient_check import check_gradient
-from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.likelihood import EVERYWHERE, Likelihood
 from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
 from compstat_dist.methods.mcmc.tuning import SIZES
 from compstat_dist.methods.mcmc.walker import Course
@@ -125,6 +125,7 @@ def prepare(
     starts, copies = find_starts(space, likelihood, initial, count, rng)
     if starts is None:
         return {"starts": None}
+    likelihood.bulk = EVERYWHERE
     best = starts.values[None, starts.log_likelihood.argmax()]
     if course.moved:
         likelihood.lenient = True
@@ -170,6 +171,8 @@ def find_starts(
         given = {name: values[missing] for name, values in initial.items()}
         theta = dispersed(space, len(missing), rng, 1 + 10 * spent / budget, given)
         positions = space.locate(theta, rng)
+        if len(initial) < len(space.parameters):
+            likelihood.seek_start(bool(found))
         # One row goes alone: a batch as long as the data would hide a mistaken axis.
         pieces = []
         for piece in filter(len, (positions[:1], positions[1:])):

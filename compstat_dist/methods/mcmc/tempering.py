@@ -30,7 +30,7 @@ class Tempering(Sampler):
     """The shared input holds `betas`, their `knee`, and `tunings` for each rung above the prior."""
 
     name = "parallel_tempering"
-    version = 3
+    version = 4
 
     def __init__(self, course: Course, settings: Settings, rungs: int) -> None:
         super().__init__(course, settings, {}, settings.chains * rungs)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.likelihood import EVERYWHERE, NOWHERE, Box, Likelihood
 from compstat_dist.methods.mcmc.steps import Memory, Move, Moved, Setting, Step, Tuning
 from compstat_dist.methods.mcmc.target import BatchTarget, ChainTarget, Point, Restricted
 from compstat_dist.methods.mcmc.walks import WalkStep
@@ -59,6 +59,7 @@ class Leg:
     layout: State
     attempts: int  # the number of the first chain's calls at iteration 0
     width: int  # by which each iteration raises it
+    bulk: Box = EVERYWHERE  # where the window before found the posterior
 
 
 def resting(point: Point, steps: int) -> State:
@@ -92,6 +93,7 @@ class Walker:
         self._origin = leg.window.iterations.start if leg.window.kind == "sample" else 0
         self._likelihood = course.likelihood(work, leg.layout["observations"])
         self._likelihood.searching = leg.window.kind not in SETTLED
+        self._likelihood.bulk = NOWHERE if self._likelihood.searching else leg.bulk
         self._target: Any = BatchTarget(space, self._likelihood, beta)
         self.point, memories = Point(*kept["point"]), kept["memory"]
         self._rows = len(self.point.position)

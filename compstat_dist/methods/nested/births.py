@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.likelihood import NOWHERE, Likelihood, box_around
 from compstat_dist.methods.nested.moves import Explorer
 from compstat_dist.methods.protocol import Rows, State, Work
 from compstat_dist.methods.simulation.groups import derived, take
@@ -25,7 +25,11 @@ def bear(space: Space, order: State, batch: int, work: Work) -> list[Rows]:
     `starts` and the `threshold`.
     """
     likelihood, kernel = Likelihood(space, work), order["kernel"]
-    likelihood.searching = order["searching"]
+    likelihood.searching, likelihood.proven = order["searching"], bool(kernel)
+    if likelihood.searching:
+        likelihood.bulk = NOWHERE
+    elif kernel:
+        likelihood.bulk = box_around(order["starts"]["position"])
     explore = kernel and Explorer(space, likelihood, kernel)
     blocks = []
     for block, rng in work:

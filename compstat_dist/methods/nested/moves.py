@@ -8,6 +8,10 @@ Each chain picks one of five moves at each step:
 - a *walk* adds a multiple of the difference between two guides (ter Braak, 2006);
 - a *nudge* does so in one coordinate.
 
+Some jumps and hops are *leaps*: along a component's uphill axis, they are drawn from a long
+exponential. Where the data lie far out in the prior, the points have such a tail, and it is what
+later rounds descend from. Without leaps they would neither reach it nor leave it.
+
 The prior's part of the test comes first, so a move that fails it costs no call of the likelihood.
 """
 
@@ -26,6 +30,7 @@ JUMP, HOP, DRIFT, WALK, NUDGE = MOVES = range(5)
 _POWER = 4  # a flattened component's log density is minus this power of a squared radius
 _AHEAD = 32  # steps whose random numbers are drawn at once
 _SCATTER = 0.7  # the sd of the log of a step's size
+_LEAPS, _LEAP_LENGTH = 0.08, 2.5  # their share of jumps and hops, and their mean length in sds
 
 
 class Gauge(NamedTuple):
@@ -47,7 +52,8 @@ class _Lots(NamedTuple):
 
     move: np.ndarray
     fitted: np.ndarray  # whether it draws on a mixture
-    source: np.ndarray  # which, by a last axis: 1 for the normal or the flattened one, or neither
+    source: np.ndarray  # by a last axis: 1 for the density of a jump, a hop or a drift, or none
+    leap: np.ndarray  # its length, or else 0
     keep: np.ndarray  # the factor on the offset from the component's mean
     noise: np.ndarray  # whitened for a jump or a drift, and else the step itself
     gumbel: np.ndarray  # picks the component
@@ -55,7 +61,7 @@ class _Lots(NamedTuple):
 
 
 class Explorer:
-    """`kernel` has the `mixture`, `guides`, `gauge`, `steps`, and by move `shares` and `sizes`.
+    """`kernel` has `mixture`, `uphill`, `guides`, `gauge`, `steps`, `shares` and `sizes`.
 
     The moves, the mixture and the guides are in the coordinates of its `warp`.
     """
@@ -73,7 +79,11 @@ class Explorer:
         self._shape = size / 2 / _POWER  # of the gamma distribution of that power
         mean = math.exp(math.lgamma(self._shape + 1 / _POWER) - math.lgamma(self._shape))
         self._reach = size * (1 + (size + 3) / (shares * len(kernel["guides"]))).clip(max=2) / mean
-        self._flat_heights = self._heights - size / 2 * np.log(self._reach)
+        # The volume under a flattened component, over that under a normal one.
+        volume = math.lgamma(self._shape + 1) - math.lgamma(size / 2 + 1) - size / 2 * math.log(2)
+        self._flat_heights = self._heights - size / 2 * np.log(self._reach) - volume
+        self._leap_heights = self._heights + math.log(math.sqrt(math.tau) / _LEAP_LENGTH)
+        self._uphill = kernel["uphill"]
 
     def __call__(
         self, start: Rows, threshold: float, rng: np.random.Generator
@@ -120,23 +130,26 @@ class Explorer:
         return here, {"tried": tried, "taken": taken, "travel": travel}
 
     def _densities(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Log densities up to a constant: by row and normal component, and by row and mixture."""
+        """Log densities up to a constant: by row and normal component, and by row and move."""
         white = (position - self._means[:, None]) @ self._whiten
         squares = np.minimum(np.vecdot(white, white).T, 1e60)
-        joint = np.empty((len(position), 2, len(self._means)))
+        rises = np.vecdot(white, self._uphill[:, None]).T
+        joint = np.empty((len(position), 3, len(self._means)))
         joint[:, 0] = self._heights - 0.5 * squares
         joint[:, 1] = self._flat_heights - (squares / self._reach) ** _POWER
-        return joint[:, 0], np.logaddexp.reduce(joint, axis=2)
+        leaps = self._leap_heights - 0.5 * (squares - rises**2).clip(0) - rises / _LEAP_LENGTH
+        joint[:, 2] = np.where(rises > 0, leaps, -np.inf)
+        totals = np.logaddexp.reduce(joint, axis=2)
+        mixed = np.logaddexp(totals[:, :2], totals[:, 2:] + math.log(_LEAPS / (1 - _LEAPS)))
+        return joint[:, 0], np.concatenate([mixed, totals[:, :1]], axis=1)
 
     def _propose(self, position: np.ndarray, joint: np.ndarray, lot: _Lots) -> np.ndarray:
-        if len(self._means) == 1:
-            component, noise = np.zeros(len(position), int), lot.noise @ self._factors[0].T
-        else:
-            chances = np.where((lot.move <= HOP)[:, None], self._log_shares, joint)
-            component = (chances + lot.gumbel).argmax(axis=1)
-            noise = (lot.noise @ self._factors.mT)[component, np.arange(len(position))]
-        mean = self._means[component]
-        noise *= np.where(lot.move == HOP, self._reach[component] ** 0.5, 1.0)[:, None]
+        chances = np.where((lot.move <= HOP)[:, None], self._log_shares, joint)
+        component, leaps = (chances + lot.gumbel).argmax(axis=1), lot.leap > 0
+        mean, axis = self._means[component], self._uphill[component]
+        white = lot.noise + (leaps * (lot.leap - np.vecdot(lot.noise, axis)))[:, None] * axis
+        noise = (white @ self._factors.mT)[component, np.arange(len(position))]
+        noise *= np.where((lot.move == HOP) & ~leaps, self._reach[component] ** 0.5, 1.0)[:, None]
         drawn = mean + lot.keep * (position - mean) + noise
         return np.where(lot.fitted[:, None], drawn, position + lot.noise)
 
@@ -144,11 +157,9 @@ class Explorer:
         guides, count = self._kernel["guides"], steps * chains
         move = np.cumsum(self._kernel["shares"])[:-1].searchsorted(rng.random(count))
         size = self._kernel["sizes"][move] * np.exp(_SCATTER * rng.standard_normal(count))
-        fitted, hops, fresh = (
-            move <= DRIFT,
-            move == HOP,
-            np.where(move <= HOP, 1.0, size.clip(0, 1)),
-        )
+        leaps = (move <= HOP) & (rng.random(count) < _LEAPS)
+        fitted, hops = move <= DRIFT, (move == HOP) & ~leaps
+        fresh = np.where(move <= HOP, 1.0, size.clip(0, 1))
         noise = fresh[:, None] * rng.standard_normal((count, guides.shape[1]))
         radii = rng.standard_gamma(self._shape, hops.sum()) ** (0.5 / _POWER)
         noise[hops] *= (radii / np.linalg.norm(noise[hops], axis=1))[:, None]
@@ -159,7 +170,8 @@ class Explorer:
         lots = (
             move,
             fitted,
-            np.column_stack([fitted & ~hops, hops]).astype(float),
+            (move[:, None] == np.array([JUMP, HOP, DRIFT])).astype(float),
+            leaps * rng.exponential(_LEAP_LENGTH, count),
             np.sqrt(1 - fresh**2)[:, None],
             noise,
             rng.gumbel(size=(count, len(self._means))),

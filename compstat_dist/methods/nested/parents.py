@@ -11,6 +11,7 @@ from compstat_dist.methods.nested.births import CARRIED
 from compstat_dist.methods.nested.outline import outline
 from compstat_dist.methods.nested.warps import Warp
 from compstat_dist.methods.protocol import Rows, State
+from compstat_dist.stats.mixtures import Mixture, memberships
 
 _GUIDES_A_COORDINATE = 25  # short of which the newly dead serve as guides too
 
@@ -33,7 +34,7 @@ def choose(
     side = int(np.bincount(live["side"], minlength=2).argmin())
     breeding = live["side"] == side
     parents = np.resize(rng.permutation(np.flatnonzero(breeding)), count)
-    guides = live["position"][~breeding]
+    guides, levels = live["position"][~breeding], live["log_likelihood"][~breeding]
     lacking = max(0, _GUIDES_A_COORDINATE * (guides.shape[1] + 1) - len(guides))
     guides = np.concatenate([guides, dead["position"][dead["side"] != side][::-1][:lacking]])
     sudden = len(dead["side"]) > len(breeding)
@@ -43,9 +44,20 @@ def choose(
     low, centre, high = np.quantile(live["position"], [0.1, 0.5, 0.9], axis=0)
     gauge = centre, np.where(high > low, high - low, 1.0), np.sort(live["log_likelihood"])
     kernel = {name: state["tuning"][name] for name in ("shares", "sizes", "steps")}
+    kernel["uphill"] = _uphill(Mixture(*fit["mixture"]), guides[: len(levels)], levels)
     chains = {
         "kernel": kernel | fit | {"guides": guides, "gauge": gauge},
         "starts": {name: live[name][parents] for name in CARRIED},
         "inherited": {"parent": live["number"][parents], "side": live["side"][parents]},
     }
     return chains, fits
+
+
+def _uphill(mixture: Mixture, guides: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each component, the whitened unit vector along which its guides' ranks rise."""
+    with np.errstate(all="ignore"):
+        members, ranks = memberships(mixture, guides)[0], np.sort(levels).searchsorted(levels)
+        members *= ranks - (members @ ranks / members.sum(axis=1))[:, None]
+        axes = np.linalg.solve(mixture.factors, (members @ (guides - guides[0]))[..., None])[..., 0]
+        axes /= np.linalg.norm(axes, axis=1, keepdims=True)
+    return np.where(np.isfinite(axes).all(axis=1, keepdims=True), axes, np.eye(1, axes.shape[1]))

@@ -32,7 +32,7 @@ from compstat_dist.methods.protocol import (
 from compstat_dist.methods.simulation.groups import join, take
 from compstat_dist.models.model import layout_of, require_layout
 from compstat_dist.models.space import Space
-from compstat_dist.stats.shells import log_share
+from compstat_dist.stats.shells import insertion_score, log_share
 
 _MOST_DRAWS = 256  # from the prior for each live point, in search of a positive likelihood
 _FEWEST_FOUND = 10
@@ -51,7 +51,7 @@ class Nested(Method):
     batch: int
 
     name = "nested_sampling"
-    version = 5
+    version = 6
 
     def start(self) -> State:
         state: State = {"round": 0, "arrived": [], "live": None, "entropy": None, "stop": None}
@@ -102,13 +102,14 @@ class Nested(Method):
         return state | known | {"log_volume": log_share(found, draws)[0]}
 
     def _after_chains(self, state: State, blocks: list[Rows], tables: Tables) -> State:
-        order = state["order"]
+        order, survivors = state["order"], state["live"]["log_likelihood"]
         state = _with_born(state, blocks, order["inherited"])
         tally = {key: np.sum([b["tally"][key] for b in blocks], 0) for key in blocks[0]["tally"]}
         ends, kernel = take(state["live"], slice(-order["count"], None)), order["kernel"]
-        tuning = retune(state["tuning"], Gauge(*kernel["gauge"]), order["starts"], ends, tally)
+        score, gauge = insertion_score(ends["log_likelihood"], survivors), Gauge(*kernel["gauge"])
+        tuning = retune(state["tuning"], gauge, order["starts"], ends, tally, score)
         facts = {name: state[name] for name in ("threshold", "log_volume", "log_evidence", "calls")}
-        facts |= {"steps": kernel["steps"], "correlation": tuning["memory"]}
+        facts |= {"steps": kernel["steps"], "correlation": tuning["memory"], "insertion": score}
         facts["acceptance"] = tally["taken"].sum() / tally["tried"].sum()
         tables.append("rounds", {name: np.array([one]) for name, one in facts.items()}, ["round"])
         return state | {"tuning": tuning}

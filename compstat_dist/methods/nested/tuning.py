@@ -12,6 +12,9 @@ _ACCEPTANCE = np.array([0.0, 0.0, 0.25, 0.25, 0.4])
 _LEAST_SHARE = 0.03
 _GROWTH = 2  # of the steps in a round, so that a passing trouble stays cheap
 _FADE = 0.5  # of the tallies, in a round
+_SCORE_FADE = 0.85  # of the sum of insertion scores, which so spans about six rounds
+_UNMIXED = 2.8  # sds of that sum, which chance reaches in one round of 200
+_EASING = 0.97  # of the extra steps, in each round that shows no such sign
 
 
 def most_steps(size: int) -> int:
@@ -22,11 +25,17 @@ def first_tuning(size: int) -> State:
     sizes = np.array([1.0, 1.0, size**-0.5, size**-0.5, 1.0])
     tuning = {"shares": np.array([0.4, 0.15, 0.15, 0.15, 0.15]), "sizes": sizes, "steps": 5 + size}
     blank = {"tried": np.zeros(len(MOVES)), "travel": np.zeros((len(MOVES), size + 1))}
-    return tuning | blank | {"stretch": 1.0, "memory": 0.0}
+    return tuning | blank | {"stretch": 1.0, "memory": 0.0, "insertion": 0.0, "caution": 1.0}
 
 
-def retune(tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows) -> State:
-    """The next tuning. Its `memory` is the largest correlation that this round left, less noise."""
+def retune(
+    tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows, insertion: float
+) -> State:
+    """The next tuning. Its `memory` is the largest correlation that this round left, less noise.
+
+    Chains can forget their starts and still miss a part of the prior. The `insertion` scores then
+    drift from zero, and `caution` multiplies the steps.
+    """
     before, after = (gauge(rows["position"], rows["log_likelihood"]) for rows in (starts, ends))
     before, after = before - before.mean(axis=0), after - after.mean(axis=0)
     variance = np.square([before, after]).mean(axis=(0, 1))
@@ -47,17 +56,24 @@ def retune(tuning: State, gauge: Gauge, starts: Rows, ends: Rows, tally: Rows) -
     most, least = most_steps(len(unit) - 1), _steps_at(float((shares @ rates).min()))
     stretch = max(1.0, min(tuning["stretch"] * min(change, 3.0) ** 0.5, most / least))
 
+    insertion += _SCORE_FADE * tuning["insertion"]
+    caution = max(1.0, _EASING * tuning["caution"])
+    if abs(insertion) * math.sqrt(1 - _SCORE_FADE**2) > _UNMIXED:
+        insertion, caution = insertion / 2, min(_GROWTH * caution, most / least)
+
     acceptance = (tally["taken"] + 5 * _ACCEPTANCE) / (tally["tried"] + 5)
     sizes = tuning["sizes"] * np.exp(2 * (acceptance - _ACCEPTANCE))
     sizes[DRIFT] = min(sizes[DRIFT], 0.8)
     return {
         "shares": shares,
         "sizes": sizes.clip(1e-6, 1.0),
-        "steps": min(math.ceil(stretch * least), most, _GROWTH * tuning["steps"]),
+        "steps": min(math.ceil(caution * stretch * least), most, _GROWTH * tuning["steps"]),
         "tried": tried,
         "travel": travel,
         "stretch": stretch,
         "memory": memory,
+        "insertion": insertion,
+        "caution": caution,
     }
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from compstat_dist.errors import InputError
 from compstat_dist.methods.failures import store_failures
 from compstat_dist.methods.protocol import Round, Rows, State, Stretch, Tables, Work
 from compstat_dist.methods.resampling.jackknife import Jackknife
@@ -32,7 +33,7 @@ class Bootstrap(Replication):
         self.jackknife = jackknife
 
     def error(self, replicates: Replicates) -> float:
-        spread = replicates.spread()
+        spread = replicates.spread
         if replicates.stored < _SURELY_CONSTANT and (spread.sd <= replicates.tolerance).any():
             return math.inf
         return float(np.max(spread.mcse))
@@ -44,13 +45,21 @@ class Bootstrap(Replication):
         blocks = range(state["jackknife_blocks"], self.jackknife.blocks if self.jackknife else 0)
         if state["layout"] is None or not blocks:
             return super().plan(state)
-        return Round(JACKKNIFE, blocks, (JACKKNIFE, state["layout"]), phase="jackknife")
+        shared = JACKKNIFE, state["layout"], state.get("keys", {})
+        return Round(JACKKNIFE, blocks, shared, phase="jackknife")
 
     def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
-        number, layout = shared
+        number, layout, keys = shared
         if number != JACKKNIFE or self.jackknife is None:
-            return super().advance(shared, carry, work)
-        context = Context(work, layout, self.finite, self.goal.cap)
+            _, rows = super().advance(shared, carry, work)
+            if rows.get("pairs_rows"):
+                raise InputError(
+                    "statistic matches its samples row by row, but the samples of a tuple, or the "
+                    "groups of `by`, are drawn independently, which breaks the pairs. Give paired "
+                    "columns as one table, such as np.column_stack([x, y]) or a DataFrame."
+                )
+            return None, rows
+        context = Context(work, layout, keys, self.finite, self.goal.cap)
         return None, {"statistic": self.jackknife.values(context)}
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
@@ -66,4 +75,4 @@ class Bootstrap(Replication):
 
     def report(self, state: State) -> dict[str, Any]:
         share = self.jackknife.deletions.share if self.jackknife else None
-        return self.facts | {"jackknife_share": share}
+        return super().report(state) | {"jackknife_share": share}

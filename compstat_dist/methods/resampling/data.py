@@ -41,6 +41,10 @@ class Data(ABC):
     def observed(self) -> Arguments:
         return tuple(source.copy() for source in self.sources)
 
+    def as_observed(self) -> Arguments:
+        """The same for a caller that changes nothing, and so needs no copies."""
+        return self.sources
+
     def shown(self, picks: Picks) -> dict[str, np.ndarray]:
         """The first line's units as a failure shows them, padded to the length of the original."""
         units = np.full(sum(self.sizes), -1, np.int32)
@@ -98,6 +102,8 @@ class Pool(Samples):
 
     def observed(self) -> Arguments:
         return next(self.arguments(self.original()))
+
+    as_observed = observed
 
 
 class Rematched(Data):

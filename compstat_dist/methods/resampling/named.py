@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from compstat_dist.methods.resampling.clusters import Clusters
-from compstat_dist.methods.resampling.data import Data, Pool, Sample, Samples
+from compstat_dist.methods.resampling.data import Arguments, Data, Pool, Rematched, Sample, Samples
 from compstat_dist.methods.resampling.deletions import Deletions
 from compstat_dist.methods.resampling.outputs import SCALAR, Layout
 from compstat_dist.methods.resampling.schemes import Picks
@@ -57,6 +57,10 @@ class Named(Statistic):
 
     def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
         return SCALAR, np.array([[self.estimate()]])
+
+    def probe(self, samples: Arguments, context: Context) -> np.ndarray:
+        data = Rematched(samples) if isinstance(self.data, Rematched) else Samples(samples)
+        return np.array([type(self)(data).estimate()])
 
     def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:
         values = self.evaluate(picks)

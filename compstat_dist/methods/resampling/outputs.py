@@ -1,14 +1,18 @@
 """A statistic's results, flattened to a row of named outputs."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.labels import aligned, axes_of, label_keys, labels_at
+from compstat_dist.models.numbers import as_array
 
 # The shape of each part of a result, by name. A result without names is one part, named `UNNAMED`.
 Layout = dict[str, tuple[int, ...]]
+Keys = dict[str, list[np.ndarray]]  # of the labels on each axis, for the parts that have some
 UNNAMED = "statistic"
 SCALAR: Layout = {UNNAMED: ()}
 
@@ -33,16 +37,35 @@ def labels(layout: Layout) -> list[str]:
     >>> labels({"slope": (), "quartile": (2,)})
     ['slope', 'quartile[0]', 'quartile[1]']
     """
-    return [
-        name if np.prod(shape) == 1 else f"{name}[{', '.join(map(str, index))}]"
-        for name, shape in layout.items()
-        for index in np.ndindex(shape)
-    ]
+    found = []
+    for name, shape in layout.items():
+        size = math.prod(shape)
+        found += [name] if size == 1 else labels_at(name, shape, range(size))
+    return found
 
 
-def flatten(result: Any, layout: Layout, role: str, batch: int | None = None) -> np.ndarray:
-    """`result` as `(batch or 1, outputs)`. Parts are matched by name, whatever their order."""
+def keys_of(result: Any) -> Keys:
+    return {name: list(map(label_keys, axes)) for name, axes in _axes(result).items() if axes}
+
+
+def _axes(result: Any) -> dict[str, list[Any]]:
+    if isinstance(result, tuple) and hasattr(result, "_asdict"):
+        result = result._asdict()
+    if isinstance(result, Mapping):
+        return {str(name): axes_of(part) for name, part in result.items()}
+    return {} if hasattr(result, "iloc") else {UNNAMED: axes_of(result)}
+
+
+def flatten(
+    result: Any, layout: Layout, role: str, batch: int | None = None, keys: Keys | None = None
+) -> np.ndarray:
+    """`result` as `(batch or 1, outputs)`. Parts are matched by name, and labels by `keys`."""
+    series = hasattr(result, "iloc") and result.ndim == 1 and result.dtype == np.float64
+    if series and batch is None and result.index.tolist() == list(layout):
+        return result.to_numpy(copy=True)[None]
     parts = _parts(result, role)
+    for name, found in keys_of(result).items() if keys else ():
+        parts[name] = aligned(parts[name], found, (keys or {}).get(name, ()))
     if strangers := [name for name in parts if name not in layout]:
         raise InputError(
             f"{role} returned {_brief(strangers)} for a resample, but {_brief(list(layout))} "
@@ -95,7 +118,7 @@ def _parts(result: Any, role: str) -> dict[str, np.ndarray]:
 
 def _numbers(part: Any, role: str) -> np.ndarray:
     try:
-        array = np.asarray(part)
+        array = as_array(part)
     except (TypeError, ValueError):
         array = np.asarray(None)
     if array.dtype.kind not in "biuf":
@@ -103,8 +126,8 @@ def _numbers(part: Any, role: str) -> np.ndarray:
             f"{role} must return a real number, an array of them, or a Series or dict of them, "
             f"not {_brief(part)}."
         )
-    if np.ma.isMaskedArray(part):
-        return np.where(np.ma.getmaskarray(part), np.nan, array)
+    if np.ma.isMaskedArray(array):
+        return np.where(np.ma.getmaskarray(array), np.nan, array)
     return array.astype(float, copy=False)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from compstat_dist.methods.protocol import (
     Work,
 )
 from compstat_dist.methods.resampling.outputs import Layout, labels
+from compstat_dist.methods.resampling.probes import pairs_rows, rounding_noise
 from compstat_dist.methods.resampling.sources import Columns, Source
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.stored import Replicates
@@ -30,7 +32,8 @@ ORIGINAL, JACKKNIFE, SAMPLING, ENUMERATION = range(4)  # the rounds' numbers
 class Replication(Method):
     """Stores replicates from `source` until the `goal` is met.
 
-    A round's `shared` is its number and the layout of the outputs. `facts` go into the report.
+    A round's `shared` is its number, the layout of the outputs and the keys of their labels.
+    `facts` go into the report; `independent` among them says that the samples' rows are not paired.
     """
 
     finite: ClassVar[bool]  # whether an infinite value is a failure
@@ -48,23 +51,36 @@ class Replication(Method):
 
     def plan(self, state: State) -> Round | None:
         if state["layout"] is None:
-            return Round(ORIGINAL, range(1), (ORIGINAL, {}), phase="original data")
+            return Round(ORIGINAL, range(1), (ORIGINAL, {}, {}), phase="original data")
         if self.goal.is_met(state["done"], state["error"]):
             return None
         batch, number = self.source.batch, state["round"]
         blocks = range(state["done"] // batch, -(-self.goal.cap // batch))
-        return Round(number, blocks, (number, state["layout"]))
+        return Round(number, blocks, (number, state["layout"], state.get("keys", {})))
 
     def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
-        number, layout = shared
-        context = Context(work, layout, self.finite, self.goal.cap, original=number == ORIGINAL)
+        number, layout, keys = shared
+        context = Context(work, layout, dict(keys), self.finite, self.goal.cap, number == ORIGINAL)
         if number == ORIGINAL:
-            return None, {"original": self.source.observe(context)}
+            return None, self._observe(context)
         return None, {"columns": self.source.replicate(context), "count": self.goal.cap}
+
+    def _observe(self, context: Context) -> Rows:
+        layout, columns = self.source.observe(context)
+        statistic, (observed,) = self.source.statistic, columns["statistic"]
+        probe = partial(statistic.probe, context=context.expecting(layout))
+        samples = statistic.data.as_observed()
+        with np.errstate(all="ignore"):
+            noise = rounding_noise(probe, samples, observed, self.facts["precision"])
+            suspect = self.facts.get("independent") and not statistic.symmetric
+            paired = bool(suspect) and pairs_rows(probe, samples, observed, noise)
+        found = layout, columns | {"rounding": noise[None]}
+        return {"original": found, "keys": context.keys, "pairs_rows": paired}
 
     def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
         if stretch.round.number == ORIGINAL:
-            return state | {"layout": _store_original(stretch, tables)}
+            learnt = {name: stretch.rows[0][name] for name in ("keys", "pairs_rows")}
+            return state | learnt | {"layout": _store_original(stretch, tables)}
         (rows,) = stretch.rows
         first = stretch.blocks.start * self.source.batch
         # Rows that an earlier call left waiting were checked for failures up to its count only.
@@ -96,7 +112,7 @@ class Replication(Method):
         return self.goal.progress(state["done"], state["error"], state["latest"], "resamples")
 
     def report(self, state: State) -> dict[str, Any]:
-        return self.facts
+        return self.facts | {"pairs_rows": state.get("pairs_rows", False)}
 
 
 def _store_original(stretch: Stretch, tables: Tables) -> Layout:

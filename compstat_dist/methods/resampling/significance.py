@@ -23,10 +23,10 @@ class MonteCarloTest(Replication):
 
     def error(self, replicates: Replicates) -> float:
         count, tails = replicates.tails(self.alternative)
-        return max(cautious_error(own, count) for own in tails.T)
+        return cautious_error(tails, count)
 
     def report(self, state: State) -> dict[str, Any]:
-        return self.facts | {"exact": state["round"] == ENUMERATION}
+        return super().report(state) | {"exact": state["round"] == ENUMERATION}
 
 
 class PermutationTest(MonteCarloTest):
@@ -70,7 +70,7 @@ class PermutationTest(MonteCarloTest):
         return self._afresh(state)
 
     def _afresh(self, state: State) -> State:
-        return self.start() | {"layout": state["layout"]}
+        return state | self.start() | {"layout": state["layout"]}
 
     def progress(self, state: State) -> Progress:
         if ENUMERATION not in (self._round, state["round"]):

@@ -11,11 +11,13 @@ from compstat_dist.methods.resampling.outputs import Layout
 from compstat_dist.methods.resampling.sources import Columns, Source, observe, with_errors
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.user_statistic import UserStatistic
+from compstat_dist.models.numbers import as_array
 
 
 class Simulations(Source):
     """A block is one call of `simulator(data, rng)`. Data are a tuple if `several`."""
 
+    statistic: UserStatistic
     batch = 1
 
     def __init__(
@@ -26,15 +28,15 @@ class Simulations(Source):
         errors: UserStatistic | None = None,
     ) -> None:
         self._simulator, self._several = simulator, several
-        self._statistic, self._errors = statistic, errors
+        self.statistic, self._errors = statistic, errors
 
     def observe(self, context: Context) -> tuple[Layout, Columns]:
-        return observe(self._statistic, self._errors, context)
+        return observe(self.statistic, self._errors, context)
 
     def replicate(self, context: Context) -> Columns:
-        simulator, data = context.work.watch(self._simulator), self._statistic.data
-        functions = [self._statistic, *filter(None, [self._errors])]
-        failed = np.full((1, len(context.labels)), np.nan)
+        simulator, data = context.work.watch(self._simulator), self.statistic.data
+        functions = [self.statistic, *filter(None, [self._errors])]
+        failed = np.full((1, context.width), np.nan)
         rows: list[list[np.ndarray]] = [[] for _ in functions]
         for block, rng in context.work:
             copies = data.observed()
@@ -58,7 +60,7 @@ class Simulations(Source):
         return with_errors(values, *errors) if errors else {"statistic": values}
 
     def _checked(self, made: Any) -> Arguments:
-        sources = self._statistic.data.sources
+        sources = self.statistic.data.sources
         if not self._several:
             return (_like(sources[0], made),)
         if not isinstance(made, tuple | list | np.ndarray) or len(made) != len(sources):
@@ -72,7 +74,8 @@ class Simulations(Source):
 def _like(source: Sample, made: Any) -> Sample:
     """`made` as the same kind as `source`. It may have more rows or fewer."""
     try:
-        sample = made if hasattr(made, "iloc") else np.ma.filled(made, np.nan)
+        sample: Any = made if hasattr(made, "iloc") else as_array(made)
+        sample = np.where(sample.mask, np.nan, sample) if np.ma.is_masked(sample) else sample
     except ValueError:
         sample = np.asarray(None)
     if hasattr(source, "columns") and hasattr(sample, "columns"):

@@ -16,6 +16,7 @@ Columns = dict[str, np.ndarray]
 
 
 class Source(ABC):
+    statistic: Statistic
     batch: int  # replicates in a block
 
     def warm_up(self) -> None:  # noqa: B027
@@ -74,7 +75,7 @@ class MiddleValues(Source):
     batch = LONGEST_BLOCK
 
     def __init__(self, median: Median) -> None:
-        self._median = median
+        self.statistic = self._median = median
 
     def warm_up(self) -> None:
         self._draw(np.random.default_rng(0))

@@ -1,14 +1,16 @@
 """What the resampling methods ask of a statistic."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from compstat_dist.methods.protocol import Work
-from compstat_dist.methods.resampling.data import Data
-from compstat_dist.methods.resampling.outputs import Layout, labels
+from compstat_dist.methods.resampling.data import Arguments, Data
+from compstat_dist.methods.resampling.outputs import Keys, Layout, labels
 from compstat_dist.methods.resampling.schemes import Picks, Scheme
 
 
@@ -20,14 +22,25 @@ class Context:
     """
 
     def __init__(
-        self, work: Work, layout: Layout, finite: bool, count: int, original: bool = False
+        self,
+        work: Work,
+        layout: Layout,
+        keys: Keys,
+        finite: bool,
+        count: int,
+        original: bool = False,
     ) -> None:
         self.work, self.layout, self.finite, self.count = work, layout, finite, count
-        self.labels, self._original = labels(layout), original
+        self.keys, self._original = keys, original
+        self.width = sum(map(math.prod, layout.values()))
         self._failed: set[int] = set()
 
+    @cached_property
+    def labels(self) -> list[str]:
+        return labels(self.layout)
+
     def expecting(self, layout: Layout) -> "Context":
-        return Context(self.work, layout, self.finite, self.count, self._original)
+        return Context(self.work, layout, self.keys, self.finite, self.count, self._original)
 
     def unusable(self, values: np.ndarray) -> Any:
         return ~np.isfinite(values) if self.finite else np.isnan(values)
@@ -57,6 +70,10 @@ class Statistic(ABC):
     @abstractmethod
     def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
         """The names of the outputs, and their row of values for the original data."""
+
+    @abstractmethod
+    def probe(self, samples: Arguments, context: Context) -> np.ndarray:
+        """The row of values for other data. It is NaN if that fails, which is no failure."""
 
     @abstractmethod
     def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from compstat_dist.methods.protocol import Readable
 from compstat_dist.stats import intervals, pvalues, ties
 
 _THINNED_VALUES = 2**16  # from which the spread of the replicates is judged
+_THINNED_ROWS, _MOST_VALUES = 256, 2**21  # as many rows, unless there are very many outputs
 
 
 class Replicates:
@@ -20,40 +22,49 @@ class Replicates:
     def __init__(self, tables: Readable, resolution: float) -> None:
         self._tables, self._resolution = tables, resolution
         self.stored = tables.length("replicates/statistic")
-        self.labels: list[str] = []
-        self.observed = np.empty(0)
-        if "original/statistic" in tables:
-            self.labels = tables.read("original/output").tolist()
-            self.observed = tables.read("original/statistic")
+        self.observed = self._original("statistic", np.empty(0))
+        self._tails: dict[str, tuple[int, np.ndarray]] = {}
+
+    def _original(self, name: str, otherwise: Any) -> Any:
+        path = f"original/{name}"
+        return self._tables.read(path) if path in self._tables else otherwise
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(self._original("output", ()))
+
+    @cached_property
+    def some(self) -> np.ndarray:
+        """Replicates from all over the run, which are enough to judge their spread and shape."""
+        width = max(1, len(self.observed))
+        rows = max(8, min(_THINNED_ROWS, _MOST_VALUES // width), _THINNED_VALUES // width)
+        if not self.stored:
+            return np.empty((0, len(self.observed)))
+        return _successes(self._tables.read("replicates/statistic", 1 + self.stored // rows))
 
     @cached_property
     def tolerance(self) -> np.ndarray:
         """The distance within which a replicate ties with the observed value."""
-        some = self.read(
-            step=1 + self.stored // max(256, _THINNED_VALUES // len(self.labels or "?"))
-        )
-        pairs = zip(some.T, self.observed, strict=True)
-        return np.array([ties.tolerance(*pair, self._resolution) for pair in pairs])
-
-    def read(self, name: str = "statistic", step: int = 1) -> np.ndarray:
-        if not self.stored:
-            return np.empty((0, len(self.labels)))
-        return _successes(self._tables.read(f"replicates/{name}", step))
+        noise = self._original("rounding", np.nan)
+        return ties.tolerance(self.some, self.observed, self._resolution, noise)
 
     def scan(self, name: str = "statistic") -> Iterator[np.ndarray]:
         pieces = self._tables.scan(f"replicates/{name}") if self.stored else ()
         return filter(len, map(_successes, pieces))
 
+    @cached_property
     def spread(self) -> intervals.Spread:
         return intervals.spread_of(self.scan, self.observed)
 
     def tails(self, alternative: str) -> tuple[int, np.ndarray]:
         """How many replicates succeeded, and how many lie in each tail, as `(tails, outputs)`."""
-        terms = self.observed, self.tolerance, alternative
-        count, tails = 0, pvalues.tail_counts(np.empty((0, len(self.labels))), *terms)
-        for values in self.scan():
-            count, tails = count + len(values), tails + pvalues.tail_counts(values, *terms)
-        return count, tails
+        if alternative not in self._tails:
+            terms = self.observed, self.tolerance, alternative
+            count, tails = 0, pvalues.tail_counts(np.empty((0, len(self.observed))), *terms)
+            for values in self.scan():
+                count, tails = count + len(values), tails + pvalues.tail_counts(values, *terms)
+            self._tails[alternative] = count, tails
+        return self._tails[alternative]
 
 
 def _successes(values: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,7 @@ from compstat_dist.methods.resampling.outputs import (
     Layout,
     MissingOutputError,
     flatten,
+    keys_of,
     layout_of,
 )
 from compstat_dist.methods.resampling.schemes import Picks, Scheme
@@ -52,12 +54,25 @@ class UserStatistic(Statistic):
         except Exception as error:
             context.fail(self.role, error, 0, {})
         layout = layout_of(result, self.role)
-        values, context = flatten(result, layout, self.role), context.expecting(layout)
+        for name, keys in keys_of(result).items():  # the statistic's come before its error's
+            context.keys.setdefault(name, keys)
+        context = context.expecting(layout)
+        values = self._row(result, context)
         if cause := _complaint(values, context):
             context.fail(self.role, cause, 0, {})
         if self._batched:
             self._require_axis_honoured(context)
         return layout, values
+
+    def probe(self, samples: Arguments, context: Context) -> np.ndarray:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self._row(self._watched(context)(*samples), context)[0]
+        except Exception:
+            return np.full(context.width, np.nan)
+
+    def _row(self, result: Any, context: Context) -> np.ndarray:
+        return flatten(result, context.layout, self.role, keys=context.keys)
 
     def _require_axis_honoured(self, context: Context) -> None:
         """Compare a batch with single calls: on resamples, or if they fail, on the original."""
@@ -77,7 +92,7 @@ class UserStatistic(Statistic):
                     context.fail(f"{self.role}, in a batch", error, 0, {})
                 return
             with suppress(MissingOutputError):
-                alone = np.vstack([flatten(one, context.layout, self.role) for one in singles])
+                alone = np.vstack([self._row(one, context) for one in singles])
                 self._compare(flatten(together, context.layout, self.role, count), alone)
 
     def _compare(self, together: np.ndarray, alone: np.ndarray) -> None:
@@ -123,7 +138,7 @@ class UserStatistic(Statistic):
             (first + line, arguments, picks, line)
             for line, arguments in enumerate(self.data.arguments(picks))
         )
-        values = np.full((len(picks.table), len(context.labels)), np.nan)
+        values = np.full((len(picks.table), context.width), np.nan)
         wanted = context.count - first
         values[:wanted] = self.one_by_one(islice(cases, wanted), context)
         return values
@@ -140,7 +155,7 @@ class UserStatistic(Statistic):
 
     def one_by_one(self, cases: Iterable[Case], context: Context) -> np.ndarray:
         call, scalar = self._watched(context), context.layout == SCALAR
-        values: list[float] = []
+        values: list[Any] = []  # numbers if `scalar`, and else rows
         for attempt, arguments, picks, line in cases:
             cause: Exception | str | None
             try:
@@ -152,17 +167,17 @@ class UserStatistic(Statistic):
                     values.append(result)
                     continue
                 try:
-                    row = flatten(result, context.layout, self.role)
+                    row = self._row(result, context)
                     cause = _complaint(row, context)
                 except MissingOutputError as missing:
                     cause = str(missing)
             if cause is None:
-                values += row[0].tolist()
+                values.append(row.item() if scalar else row[0].copy())
             else:
                 shown = self.data.shown(picks.line(line)) if picks else {}
                 context.fail(self.role, cause, attempt, shown)
-                values += [math.nan] * len(context.labels)
-        return np.array(values).reshape(-1, len(context.labels))
+                values.append(math.nan if scalar else np.full(context.width, np.nan))
+        return np.array(values).reshape(-1, context.width)
 
     def _watched(self, context: Context) -> Callable[..., Any]:
         call = context.work.watch(self.function)

@@ -33,7 +33,7 @@ class Pmmh(Chains):
     """With `states`, each point carries a trajectory as its likelihood's terms."""
 
     name = "pmmh"
-    version = 2
+    version = 3
     course: FilterCourse
 
     def __init__(

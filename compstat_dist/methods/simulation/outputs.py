@@ -1,6 +1,6 @@
 """A simulator's results as named arrays for the store, and back again.
 
-A *form* says how results are built: their `kind`, and each array's shape and dtype.
+A *form* says how results are built: their `kind`, and each array's shape, dtype and labels.
 """
 
 import math
@@ -10,46 +10,52 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.methods.simulation.groups import join
 from compstat_dist.models.calls import Draws, each_theta
+from compstat_dist.models.labels import axes_of, label_keys, matching_order
 from compstat_dist.models.model import layout_of, require_name
-from compstat_dist.models.numbers import numbers
+from compstat_dist.models.numbers import as_array, numbers
 
 UNNAMED = "output"
 Form = dict[str, Any]
+Labels = dict[str, list[Any]]  # by part and axis, the arguments of a pandas index, or None
+_STORED = "?" + np.typecodes["AllInteger"] + "efd"  # the types that are kept as they are
+_MOST_LABELS = 10_000
 
 
 class Output(NamedTuple):
     kind: str  # "array", "dict", "series" or "frame"
     parts: Draws
+    axes: dict[str, list[Any]]  # the pandas indexes of the parts that have labels
 
 
 def split(result: Any) -> Output:
     """A copy of one result, or of a batch of them."""
     if isinstance(result, Mapping):
-        kind, items = "dict", result.items()
+        kind, items = "dict", list(result.items())
     elif hasattr(result, "iloc") and all(isinstance(label, str) for label in result.axes[-1]):
         if not result.axes[-1].is_unique:
             raise InputError(f"The simulator returned a label twice: {list(result.axes[-1])}.")
-        kind, items = ("series", "frame")[result.ndim - 1], result.items()
+        kind, items = ("series", "frame")[result.ndim - 1], list(result.items())
     else:
-        return Output("array", {UNNAMED: _array(result)})
+        kind, items = "array", [(UNNAMED, result)]
     if not (parts := {name: _array(part) for name, part in items}):
         raise InputError("The simulator returned no outputs.")
-    return Output(kind, parts)
+    return Output(kind, parts, {name: axes for name, part in items if (axes := axes_of(part))})
 
 
 def _array(part: Any) -> np.ndarray:
-    if type(part) is np.ndarray and part.dtype.kind in "biuf" and part.ndim and part.size:
+    if type(part) is np.ndarray and part.dtype.char in _STORED and part.ndim and part.size:
         return part.copy()
     if (floats := numbers(part)) is None or not floats.size:
         raise InputError(
             "The simulator must return a number, an array or a dict of them, none empty, not "
             f"{repr(part)[:80]}."
         )
-    array = np.array(part)
-    plain = array.dtype.kind in "biuf" and not np.ma.is_masked(part)
+    array = as_array(part)
+    plain = array.dtype.char in _STORED and not np.ma.is_masked(array)
     # A lone 0 may well be followed by a 0.5.
-    return array if plain and (array.ndim or array.dtype.kind == "b") else floats.copy()
+    return np.array(array) if plain and (array.ndim or array.dtype.kind == "b") else floats.copy()
 
 
 def form_of(output: Output, leading: int) -> Form:
@@ -58,17 +64,60 @@ def form_of(output: Output, leading: int) -> Form:
         "kind": output.kind,
         "shapes": layout_of(output.parts, leading),
         "dtypes": {name: part.dtype.name for name, part in output.parts.items()},
+        "labels": {name: list(map(_as_json, axes[leading:])) for name, axes in output.axes.items()},
     }
 
 
-def stack(results: list[Any]) -> tuple[Draws, Form]:
-    """Single results, some perhaps split already, along a new first axis; and the first's form."""
+def _as_json(index: Any) -> dict[str, Any] | None:
+    """Labels that are text or integers, for whoever reads the stored simulations."""
+    if index.inferred_type not in ("string", "integer") or len(index) > _MOST_LABELS:
+        return None
+    if index.name is None and np.array_equal(index, range(len(index))):
+        return None
+    return {"data": index.tolist(), "name": None if index.name is None else str(index.name)}
+
+
+def keys_of(output: Output, count: int = 0) -> dict[str, Draws]:
+    """By part and axis, the `label_keys` of one result; or of each in a batch of `count`."""
+    keys: dict[str, Draws] = {}
+    known: dict[int, np.ndarray] = {}  # a frame's columns share their index
+    for name, axes in output.axes.items():
+        keys[name] = {}
+        for axis, index in enumerate(axes[bool(count) :]):
+            if id(index) not in known:
+                known[id(index)] = np.tile(label_keys(index), (count or 1, 1))
+            keys[name][str(axis)] = known[id(index)]
+    return keys
+
+
+def stack(results: list[Any]) -> tuple[Draws, Form, dict[str, Draws]]:
+    """Single results, some perhaps split already, along a new first axis.
+
+    The first's form, and the keys of their labels, come with them.
+    """
     each = [result if isinstance(result, Output) else split(result) for result in results]
     form = form_of(each[0], 0)
     for output in each:
-        if output.kind != form["kind"] or layout_of(output.parts, 0) != form["shapes"]:
+        same = output.kind == form["kind"] and output.axes.keys() == form["labels"].keys()
+        if not same or layout_of(output.parts, 0) != form["shapes"]:
             require_alike(form_of(output, 0), form)
-    return {name: np.array([one.parts[name] for one in each]) for name in form["shapes"]}, form
+    parts = {name: np.array([one.parts[name] for one in each]) for name in form["shapes"]}
+    return parts, form, join(list(map(keys_of, each)))
+
+
+def match_labels(parts: Draws, keys: dict[str, Draws], wanted: dict[str, Draws]) -> int:
+    """Put each simulation's `parts` in the order `wanted`; count those whose labels forbid it."""
+    unmatched: set[int] = set()
+    for name, axes in wanted.items():
+        for axis, first in axes.items():
+            rows = np.flatnonzero((keys[name][axis] != first).any(axis=1))
+            parts[name] = parts[name].copy() if len(rows) else parts[name]
+            for row in rows.tolist():
+                if (order := matching_order(keys[name][axis][row], first)) is None:
+                    unmatched.add(row)
+                else:
+                    parts[name][row] = parts[name][row].take(order, int(axis))
+    return len(unmatched)
 
 
 def width_of(form: Form) -> int:
@@ -80,6 +129,11 @@ def require_alike(form: Form, before: Form) -> None:
         raise InputError(
             f"The simulator must always return the same names and shapes, but gave "
             f"{form['shapes']} after {before['shapes']}. Pad its results to a fixed shape."
+        )
+    if differing := form["labels"].keys() ^ before["labels"].keys():
+        raise InputError(
+            f"The simulator gave {min(differing)!r} with labels at one call and without at "
+            "another. Return the same kind of object every time."
         )
 
 
@@ -108,8 +162,10 @@ def conform(parts: Draws, form: Form) -> Draws:
     return stored
 
 
-def rebuild(kind: str, parts: Mapping[str, Any]) -> Any:
+def rebuild(kind: str, parts: Mapping[str, Any], labels: Labels | None = None) -> Any:
     """One result, or a batch, as the simulator returned it."""
+    if labels:
+        parts = {name: _labelled(part, labels.get(name, [])) for name, part in parts.items()}
     if kind in ("array", "dict"):
         return parts[UNNAMED] if kind == "array" else parts
     import pandas as pd
@@ -117,5 +173,14 @@ def rebuild(kind: str, parts: Mapping[str, Any]) -> Any:
     return pd.Series(parts) if kind == "series" else pd.DataFrame(parts)
 
 
-def each_result(kind: str, parts: Draws, count: int) -> Iterator[Any]:
-    return (rebuild(kind, row) for row in each_theta(parts, count))
+def _labelled(part: Any, labels: list[Any]) -> Any:
+    if not any(labels) or part.ndim > 2:
+        return part
+    import pandas as pd
+
+    axes = [None] * (part.ndim - len(labels)) + [one and pd.Index(**one) for one in labels]
+    return (pd.Series, pd.DataFrame)[part.ndim - 1](part, *axes)
+
+
+def each_result(kind: str, parts: Draws, count: int, labels: Labels) -> Iterator[Any]:
+    return (rebuild(kind, row, labels) for row in each_theta(parts, count))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,14 @@ from compstat_dist.methods.simulation.groups import (
     take,
 )
 from compstat_dist.methods.simulation.outputs import Form, Output
-from compstat_dist.models.calls import Draws, each_theta
+from compstat_dist.models.calls import Draws, Theta, WatchedTheta, each_theta
 from compstat_dist.models.model import Model, parameters
 
 # The size of a result is unknown at first, so batches start small: (largest batch, blocks).
 _RAMP = ((16, 1), (256, 64))
 _ENDLESS = 2**62
-_Done = tuple[np.ndarray, Draws, Form]  # a group's rows that succeeded, their outputs, and the form
+# A group's rows that succeeded, their outputs, the form, and the keys of their labels.
+_Done = tuple[np.ndarray, Draws, Form, dict[str, Draws]]
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Simulate(Method):
     """Makes `total` calls' worth of simulations. `facts` about the job go into its report."""
 
     name = "simulate"
-    version = 1
+    version = 2
 
     model: Model | None
     simulator: Callable[..., Any]
@@ -61,8 +63,15 @@ class Simulate(Method):
     def _vectorized(self) -> bool:
         return self.model is not None and self.model.vectorized
 
+    @property
+    def _watched(self) -> list[str]:
+        """The settings that are no parameters, and so matter only if the simulator reads them."""
+        return [name for name in self.settings if not (self.model and name in self.model.prior)]
+
     def start(self) -> State:
-        return self._enter({"done": 0, "form": None}, 0)
+        """`keys` are of the first simulation's labels, in whose order all are stored."""
+        labels = {"keys": {}, "unmatched": 0}
+        return self._enter({"done": 0, "form": None, "unread": self._watched} | labels, 0)
 
     def _enter(self, state: State, number: int) -> State:
         """The state at the start of a round, which has one size of batch."""
@@ -89,21 +98,26 @@ class Simulate(Method):
 
     def advance(self, shared: tuple[int, int], carry: None, work: Work) -> tuple[None, Rows]:
         offset, batch = shared
-        pieces, forms = [], []
+        pieces, forms, read = [], [], set[str]()
         for group in self._groups(offset, batch, work):
+            if not read.issuperset(self._watched):
+                group = group._replace(simulator=partial(_noting_reads, group.simulator, read))
             first = offset + group.first
             done = (_run_batch if self._vectorized else _run_page)(group, first, work)
             if done is None:
                 continue
-            rows, parts, form = done
+            rows, parts, form, keys = done
             forms.append(form)
             outputs.require_alike(form, forms[0])
             draws = take(group.draws, rows)
             if self.model is not None:
                 draws |= derived(self.model, draws, work)
             notes = take(group.notes, rows)
-            pieces.append({"number": first + rows, "draws": draws, "parts": parts, "notes": notes})
-        return None, {"simulated": join(pieces), "form": forms[0]} if pieces else {}
+            piece = {"number": first + rows, "draws": draws, "parts": parts, "notes": notes}
+            pieces.append(piece | {"keys": keys})
+        if not pieces:
+            return None, {}
+        return None, {"simulated": join(pieces), "form": forms[0], "read": sorted(map(str, read))}
 
     def _groups(self, offset: int, batch: int, work: Work) -> Iterator[Group]:
         def propose(first: int, count: int, rng: np.random.Generator) -> tuple[Draws, Draws]:
@@ -124,6 +138,10 @@ class Simulate(Method):
             if len(simulated["number"]):
                 state["form"] = form = state["form"] or rows["form"]
                 outputs.require_alike(rows["form"], form)
+                state["keys"] = first = state["keys"] or take(simulated["keys"], 0)
+                matched = simulated["parts"], simulated["keys"], first
+                state["unmatched"] += outputs.match_labels(*matched)
+                state["unread"] = [name for name in state["unread"] if name not in rows["read"]]
                 _append(simulated, form, tables)
         require_success(tables, kept.stop, final=kept.stop == self.total)
         if stretch.blocks.stop == state["blocks"] and kept.stop == reached:
@@ -134,9 +152,15 @@ class Simulate(Method):
         return Progress(state["done"], self.total, "simulations")
 
     def report(self, state: State) -> dict[str, Any]:
-        form = state["form"] or {"kind": None, "shapes": {}}
+        form = state["form"] or {"kind": None, "shapes": {}, "labels": {}}
         found = {"simulations": state["done"], "kind": form["kind"], "outputs": [*form["shapes"]]}
+        found["labels"] = {name: own for name, own in form["labels"].items() if any(own)}
+        found |= {"unmatched": state["unmatched"], "unread": state["unread"]}
         return found | self.facts
+
+
+def _noting_reads(simulator: Callable[..., Any], read: set[str], theta: Theta, rng: Any) -> Any:
+    return simulator(WatchedTheta(theta, read), rng)
 
 
 def _append(simulated: Rows, form: Form, tables: Tables) -> None:
@@ -162,11 +186,12 @@ def _run_batch(group: Group, first: int, work: Work) -> _Done | None:
                 f"the first axis is the batch of {count}."
             )
         failed |= np.isnan(part).reshape(count, -1).any(axis=1)
+    form, keys = outputs.form_of(output, 1), outputs.keys_of(output, count)
     if not failed.any():
-        return np.arange(count), output.parts, outputs.form_of(output, 1)
+        return np.arange(count), output.parts, form, keys
     work.fail("simulator", "returned NaN", first + np.flatnonzero(failed), take(draws, failed))
     rows = np.flatnonzero(~failed)
-    return (rows, take(output.parts, rows), outputs.form_of(output, 1)) if len(rows) else None
+    return (rows, take(output.parts, rows), form, take(keys, rows)) if len(rows) else None
 
 
 def _run_page(group: Group, first: int, work: Work) -> _Done | None:
@@ -193,6 +218,6 @@ def _run_page(group: Group, first: int, work: Work) -> _Done | None:
     if not rows:
         return None
     if plain:
-        output = Output("array", {outputs.UNNAMED: np.array(results, float)})
-        return np.array(rows), output.parts, outputs.form_of(output, 1)
+        output = Output("array", {outputs.UNNAMED: np.array(results, float)}, {})
+        return np.array(rows), output.parts, outputs.form_of(output, 1), {}
     return np.array(rows), *outputs.stack(results)

@@ -23,7 +23,8 @@ class Lane:
         self.target = BatchTarget(space, likelihood, self.power())
         self.kernel = Kernel(stage["tuning"]) if stage["generation"] else None
         self.count, self.point = carry["count"], carry["point"] and Point(*carry["point"])
-        likelihood.searching = not stage["final"]
+        likelihood.searching, likelihood.proven = not stage["final"], bool(stage["generation"])
+        likelihood.bulk = stage["bulk"]
 
     def power(self) -> float:
         """Of what the likelihood returns."""

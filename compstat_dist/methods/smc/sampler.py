@@ -12,7 +12,7 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.failures import require_success, store_failures
-from compstat_dist.methods.mcmc.likelihood import Likelihood
+from compstat_dist.methods.mcmc.likelihood import NOWHERE, Likelihood, box_around
 from compstat_dist.methods.mcmc.sampler import DRAW_DIMS
 from compstat_dist.methods.mcmc.starts import prior_draws
 from compstat_dist.methods.mcmc.target import Point
@@ -46,7 +46,7 @@ class Smc(Method):
     """
 
     name = "smc"
-    version = 2
+    version = 3
     parts = 1  # of the data
     most_thin = 32
 
@@ -59,7 +59,7 @@ class Smc(Method):
 
     def start(self) -> State:
         stage = {"generation": 0, "level": (0, 0.0), "final": False, "thin": 1, "burn": 0}
-        stage |= {"attempts": 0, "moved": self.moved}
+        stage |= {"attempts": 0, "moved": self.moved, "bulk": NOWHERE}
         stage["tuning"] = moves.first_tuning(self.space.size, bool(self.moved))
         carries = [{"count": len(chains), "point": None} for chains in self.lanes]
         totals = {"log_evidence": 0.0, "variances": np.zeros(2), "history": [], "levels": 0}
@@ -167,6 +167,8 @@ class Smc(Method):
             "tuning": tuning | moves.fitted(found["position"], weights),
             "thin": thin,
         }
+        if stage["final"]:
+            stage["bulk"] = box_around(found["position"][picks])
         totals = {
             "log_evidence": log_evidence,
             "variances": variances,

@@ -30,7 +30,7 @@ class Smc2(Smc):
     """A stage also has the filters' `particles`, `marks` and `horizon`, as `filters` says."""
 
     name = "smc2"
-    version = 2
+    version = 3
     most_thin = 4
 
     def __init__(self, space: Space, draws: int, filtering: Filtering) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compstat_dist.results.table import label_of
+from compstat_dist.models.labels import label_of
 from compstat_dist.store.layout import ArraySpec
 from compstat_dist.store.reader import Snapshot
 

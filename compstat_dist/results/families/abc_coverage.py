@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compstat_dist.results.table import Row, label_of, listed
+from compstat_dist.models.labels import label_of
+from compstat_dist.results.table import Row, listed
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.store.reader import Snapshot
 

@@ -4,29 +4,24 @@ import math
 from typing import Any
 
 from compstat_dist.results.abc import FEW_DRAWS, abc_warnings, basis_of, with_adjustment_error
-from compstat_dist.results.table import Row, describe_draws, describe_estimate, posterior_elements
+from compstat_dist.results.elements import independent_draws
+from compstat_dist.results.extremes import extreme_warnings
+from compstat_dist.results.table import Block, describe_estimate
 from compstat_dist.stats.ties import distance_slack
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "prior_posterior", "distance", "pairs", "forest")
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    rows = {}
-    for label, draws in posterior_elements(snapshot):
-        rows[label] = row = describe_draws(draws, level)
-        if row:
-            row["mcse"] = row["sd"] / math.sqrt(draws.size)
-    rows = with_adjustment_error(snapshot, rows)
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
     within, epsilon = _acceptance(snapshot)
-    rows["log_evidence"] = {}
+    evidence = {}
     if within:
         rate = within / _calls(snapshot)
         error = math.sqrt((1 - rate) / within)  # the binomial error of log(rate)
-        rows["log_evidence"] = describe_estimate(math.log(rate), error, level) | {
-            "epsilon": epsilon
-        }
-    return rows
+        evidence = describe_estimate(math.log(rate), error, level) | {"epsilon": epsilon}
+    draws = with_adjustment_error(snapshot, independent_draws(snapshot, level))
+    return [*draws, Block(["log_evidence"], evidence)]
 
 
 def evidence_basis(snapshot: Snapshot) -> dict[str, Any]:
@@ -74,5 +69,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
         )
     if 0 < kept < FEW_DRAWS:
         found.append(f"Only {kept} draws were kept, so the intervals are rough. Ask for more.")
+    else:
+        found += extreme_warnings(snapshot, kept, "Raise draws")
     share = within / max(1, _calls(snapshot))
     return found + abc_warnings(snapshot, _distances(snapshot), epsilon, share)

@@ -4,8 +4,9 @@ import math
 from typing import Any
 
 from compstat_dist.results.abc import FEW_DRAWS, abc_warnings, basis_of, with_adjustment_error
+from compstat_dist.results.extremes import extreme_warnings
 from compstat_dist.results.particles import particle_rows
-from compstat_dist.results.table import Row, describe_estimate
+from compstat_dist.results.table import Block, blocks_of, describe_estimate
 from compstat_dist.stats.weights import effective_size, normalise
 from compstat_dist.store.reader import Snapshot
 
@@ -21,18 +22,18 @@ def _latest(snapshot: Snapshot) -> dict[str, float] | None:
     return None
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
     if (facts := _latest(snapshot)) is None:
-        return {"log_evidence": {}}
+        return [Block(["log_evidence"], {})]
     if snapshot.length("sample_stats/distance"):
-        rows = with_adjustment_error(snapshot, particle_rows(snapshot, level))
+        rows = with_adjustment_error(snapshot, blocks_of(particle_rows(snapshot, level)))
     elif "particles" in facts:
         start = snapshot.length("populations/log_weight") - int(facts["particles"])
-        rows = particle_rows(snapshot, level, "populations", start, skip=("generation",))
+        rows = blocks_of(particle_rows(snapshot, level, "populations", start))
     else:
-        rows = particle_rows(snapshot, level, "unadjusted")
+        rows = blocks_of(particle_rows(snapshot, level, "unadjusted"))
     evidence = describe_estimate(facts["log_evidence"], facts["mcse"], level)
-    return rows | {"log_evidence": evidence | {"epsilon": facts["epsilon"]}}
+    return [*rows, Block(["log_evidence"], evidence | {"epsilon": facts["epsilon"]})]
 
 
 def evidence_basis(snapshot: Snapshot) -> dict[str, Any]:
@@ -68,5 +69,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
                 f"The particles are worth only {ess:.0f} draws, so the intervals are rough and a "
                 "small mode may be lost. Raise draws."
             )
+        else:
+            found += extreme_warnings(snapshot, ess, "Raise draws")
     share = math.exp(facts["log_evidence"])
     return found + abc_warnings(snapshot, f"{stats}_stats/distance", facts["epsilon"], share)

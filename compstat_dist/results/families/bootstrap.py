@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.resampling.stored import Replicates
 from compstat_dist.results.doubts import precision_warnings
-from compstat_dist.results.resampling import data_warnings, replicates_of, subject
-from compstat_dist.results.table import Row
+from compstat_dist.results.elements import wanted_places
+from compstat_dist.results.resampling import data_warnings, replicates_of, subject, successes
+from compstat_dist.results.table import Block
 from compstat_dist.stats import intervals
 from compstat_dist.stats.jackknife import acceleration
 from compstat_dist.stats.tails import FEW_DRAWS
+from compstat_dist.store.columns import slabs
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("bootstrap", "forest")
@@ -24,25 +28,31 @@ _MANY = 500  # replicates, among which an sd that rests on a few shows a heavy t
 
 
 class _Corrections:
-    """The two constants of BCa for each output, and where they cannot be had."""
+    """The two constants of BCa for each output, and where they cannot be had.
 
-    def __init__(self, snapshot: Snapshot, replicates: Replicates) -> None:
+    Only the outputs at `places` get an acceleration.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, replicates: Replicates, places: np.ndarray | None
+    ) -> None:
         self.count, (at_least, at_most) = replicates.tails("two-sided")
-        self.below = (self.count - at_least + at_most) / max(1, 2 * self.count)  # a tie is half
-        self.one_sided = (self.below == 0) | (self.below == 1)
-        self.constant = replicates.spread().sd <= replicates.tolerance
-        self.acceleration = np.full(len(replicates.labels), np.nan)
+        below = (self.count - at_least + at_most) / max(1, 2 * self.count)  # a tie is half
+        self.one_sided = (below == 0) | (below == 1)
+        self.constant = replicates.spread.sd <= replicates.tolerance
+        self.acceleration = np.full(len(below), np.nan)
         self.applies = ~self.constant & ~self.one_sided & (not _is_parametric(snapshot))
+        self._below = np.where(self.applies, below, np.nan)
         if self.count and "jackknife/statistic" in snapshot:
-            values, *design = (
-                snapshot.read(f"jackknife/{name}") for name in ("statistic", "stratum", "kept")
-            )
-            stratum, kept, share = *design, snapshot.result["jackknife_share"]
-            for output, column in enumerate(values.reshape(len(values), -1).T):
-                self.acceleration[output] = acceleration(column, stratum, kept, share)
+            stratum, kept = (snapshot.read(f"jackknife/{name}") for name in ("stratum", "kept"))
+            share = snapshot.result["jackknife_share"]
+            for slab in slabs(snapshot, "jackknife/statistic", places):
+                values = np.hstack(list(slab.pooled()))
+                self.acceleration[slab.places] = acceleration(values, stratum, kept, share)
 
-    def constants(self, output: int) -> tuple[float, float]:
-        return self.below[output], float(np.nan_to_num(self.acceleration[output]))
+    def constants(self, outputs: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The first is NaN where BCa does not apply."""
+        return self._below[outputs], np.nan_to_num(self.acceleration[outputs])
 
 
 def _is_parametric(snapshot: Snapshot) -> bool:
@@ -65,45 +75,53 @@ def _checked_interval(snapshot: Snapshot, given: str | None) -> str:
     return interval
 
 
-def summary(snapshot: Snapshot, level: float, interval: str | None = None) -> dict[str, Row]:
+def summary(snapshot: Snapshot, level: float, interval: str | None = None) -> list[Block]:
     interval, replicates = _checked_interval(snapshot, interval), replicates_of(snapshot)
     if not replicates.labels:
-        return {"statistic": dict(_OWN_COLUMNS)}
-    spread = replicates.spread()
-    rows = {
-        label: _OWN_COLUMNS | {"estimate": estimate, "sd": sd, "mcse": mcse, "bias": bias}
-        for label, estimate, bias, sd, mcse in zip(
-            replicates.labels, replicates.observed, *spread[1:], strict=True
-        )
-    }
-    if spread.successes < 2:
-        return rows
-    bca = _Corrections(snapshot, replicates) if interval == "bca" else None
-    errors = replicates.read("standard_error") if interval == "studentized" else None
-    for output, (row, values) in enumerate(zip(rows.values(), replicates.read().T, strict=True)):
-        if bca is not None and bca.applies[output]:
-            ends = intervals.bca(values, level, *bca.constants(output))
-        elif errors is not None:
-            own = snapshot.read("original/standard_error")[output]
-            ends = intervals.studentized(values, errors[:, output], row["estimate"], own, level)
-        elif interval == "normal":
-            ends = intervals.normal(row["estimate"], row["sd"], row["mcse"], level)
+        return [Block(["statistic"], dict(_OWN_COLUMNS))]
+    (places,), spread = wanted_places(snapshot, [len(replicates.labels)]), replicates.spread
+    found = {"estimate": replicates.observed, "sd": spread.sd, "mcse": spread.mcse}
+    columns = _OWN_COLUMNS | {n: one[places] for n, one in (found | {"bias": spread.bias}).items()}
+    if spread.successes > 1:
+        ends = np.concatenate(list(_ends(snapshot, replicates, places, level, interval)), axis=-1)
+        names = "lower", "upper", "mcse_lower", "mcse_upper"
+        columns |= dict(zip(names, ends.reshape(4, -1), strict=True))
+    return [Block([replicates.labels[place] for place in places], columns)]
+
+
+def _ends(
+    snapshot: Snapshot, replicates: Replicates, places: np.ndarray, level: float, interval: str
+) -> Iterator[intervals.Ends]:
+    """Of the outputs at `places`, a few at a time."""
+    (count, _, sd, mcse), estimate = replicates.spread, replicates.observed
+    if interval == "normal":
+        yield intervals.normal(estimate[places], sd[places], mcse[places], level)
+        return
+    bca = _Corrections(snapshot, replicates, places) if interval == "bca" else None
+    errors = slabs(snapshot, "replicates/standard_error", places)
+    for slab in slabs(snapshot, "replicates/statistic", places):
+        scan, own = partial(successes, slab), slab.places
+        if bca is not None:
+            yield intervals.bca(scan, count, level, *bca.constants(own))
+        elif interval == "studentized":
+            original = estimate[own], snapshot.read("original/standard_error")[own]
+            yield intervals.studentized(
+                scan, partial(successes, next(errors)), count, *original, level
+            )
         else:
-            ends = intervals.percentile(values, level)
-            ends = ends.reflected(2 * row["estimate"]) if interval == "basic" else ends
-        (row["lower"], row["upper"]), (row["mcse_lower"], row["mcse_upper"]) = ends
-    return rows
+            ends = intervals.percentile(scan, count, level)
+            yield ends.reflected(2 * estimate[own]) if interval == "basic" else ends
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
     replicates = replicates_of(snapshot)
     found = [*data_warnings(snapshot), *_design_doubts(snapshot)]
-    bca = _Corrections(snapshot, replicates)
+    bca = _Corrections(snapshot, replicates, None)
     if bca.count < 2:
         lone = "One replicate gives no standard error and no interval. Raise n_resamples."
         return [*found, lone] if bca.count else found
     found += _interval_doubts(snapshot, replicates, bca)
-    spread = replicates.spread()
+    spread = replicates.spread
     # The sd rests on (Σd²)² / Σd⁴ replicates, which is about (sd / 2 mcse)².
     wild = (spread.sd < 2 * math.sqrt(FEW_DRAWS) * spread.mcse) & ~bca.constant
     if bca.count >= _MANY and wild.any():
@@ -161,10 +179,9 @@ def _interval_doubts(
             f"The jackknife values of {subject(replicates, chosen)} are all equal or undefined, so "
             "BCa falls back to an acceleration of 0: the bias-corrected percentile interval."
         )
-    levels = np.tile(intervals.percentile_levels(0.95), (len(replicates.labels), 1))
-    for output in np.flatnonzero(bca.applies):
-        levels[output] = intervals.bca_levels(0.95, *bca.constants(int(output)))
-    beyond = bca.count * np.minimum(levels[:, 0], 1 - levels[:, 1])
+    levels = intervals.bca_levels(0.95, *bca.constants(slice(None)))
+    low, high = np.where(bca.applies, levels, intervals.percentile_levels(0.95))
+    beyond = bca.count * np.minimum(low, 1 - high)
     if (chosen := (beyond < _FEW_BEYOND) & ~bca.constant).any():
         yield (
             f"Fewer than {_FEW_BEYOND} of the {bca.count:,} replicates of "

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from compstat_dist.results.doubts import precision_warnings
-from compstat_dist.results.table import Row
+from compstat_dist.results.elements import wanted_places
+from compstat_dist.results.table import Block
 from compstat_dist.stats.tails import FEW_DRAWS, pareto_k
 from compstat_dist.store.reader import Snapshot
 
@@ -35,30 +36,24 @@ def _shapes(snapshot: Snapshot, wanted: np.ndarray) -> np.ndarray:
     return shapes
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
     from scipy.special import stdtrit
 
     result, labels = snapshot.result, _labels(snapshot)
     if not result["draws"]:
-        return {label: {} for label in labels}
-    shapes = _shapes(snapshot, np.ones(len(result["support"]), bool))
+        return [Block(labels, {})]
+    (places,), wanted = (
+        wanted_places(snapshot, [len(labels)]),
+        np.zeros(len(result["support"]), bool),
+    )
+    wanted[places] = wanted[len(labels) :] = True
+    shapes = _shapes(snapshot, wanted)
     quantile = float(stdtrit(result["freedom"], (1 + level) / 2))
     weights = {"weights_pareto_k": shapes[-1], "ess": result["ess"]} if "ess" in result else {}
-    return {
-        label: {
-            "estimate": value,
-            "sd": error,
-            "lower": value - quantile * error,
-            "upper": value + quantile * error,
-            "mcse": error,
-            "draws": result["draws"],
-            "pareto_k": shape,
-            **weights,
-        }
-        for label, value, error, shape in zip(
-            labels, _column(snapshot, "value"), _column(snapshot, "error"), shapes, strict=False
-        )
-    }
+    value, error = (_column(snapshot, name)[places] for name in ("value", "error"))
+    ends = {"lower": value - quantile * error, "upper": value + quantile * error}
+    columns = {"estimate": value, "sd": error, **ends, "mcse": error, "draws": result["draws"]}
+    return [Block([labels[j] for j in places], columns | {"pareto_k": shapes[places]} | weights)]
 
 
 def warnings(snapshot: Snapshot) -> list[str]:

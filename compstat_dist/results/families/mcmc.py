@@ -1,13 +1,13 @@
 """The summary and warnings of `mcmc`."""
 
 from compstat_dist.results.chains import chain_warnings, parameter_rows
-from compstat_dist.results.table import Row
+from compstat_dist.results.table import Block
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", "rank", "autocorrelation", "pairs", "prior_posterior", "posterior", "forest")
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
     return parameter_rows(snapshot, level)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from compstat_dist.results.extremes import extreme_warnings
 from compstat_dist.results.particles import particle_rows
-from compstat_dist.results.table import Row, describe_estimate, label_of
-from compstat_dist.stats.shells import Genealogy, log_share
+from compstat_dist.results.table import Row, describe_estimate
+from compstat_dist.stats.shells import Genealogy, insertion_pvalue, insertion_scores, log_share
 from compstat_dist.stats.weights import normalise
 from compstat_dist.store.reader import Snapshot
 
@@ -18,6 +19,7 @@ _INFLATION = 1.5  # of the error by families, over that of independent points
 _ROUGH = 1.0  # an error of log_evidence
 _POINTS_A_COORDINATE = 25
 _FEW_FOUND = 100
+_UNEVEN = 0.005  # a p-value of the insertion ranks
 
 
 def _genealogy(snapshot: Snapshot) -> Genealogy:
@@ -39,16 +41,16 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
     result = snapshot.result
     if not result["stop"]:
         return {"log_evidence": {}}
-    rows, genealogy = particle_rows(snapshot, level), _genealogy(snapshot)
+    genealogy = _genealogy(snapshot)
     weights, log_evidence = normalise(snapshot.read("particles/log_weight"))
-    for name in snapshot.names("posterior"):
-        column = snapshot.read(f"particles/{name}")
-        for index in np.ndindex(column.shape[1:]):
-            row = rows[label_of(name, index)]
-            if 0 < row["sd"] < math.inf:
-                values = np.where(weights > 0, column[:, *index], row["estimate"])
-                terms = weights * (values - row["estimate"]) / row["sd"]
-                row["mcse"] = row["sd"] * max(genealogy.errors(terms))
+
+    def errors(values: np.ndarray, row: Row) -> Row:
+        if not 0 < row["sd"] < math.inf:
+            return {}
+        terms = weights * np.where(weights > 0, values - row["estimate"], 0) / row["sd"]
+        return {"mcse": row["sd"] * max(genealogy.errors(terms))}
+
+    rows = particle_rows(snapshot, level, errors=errors)
     levels = snapshot.read("particle_stats/log_likelihood")
     information = max(0.0, float((weights * (levels - log_evidence)).sum()))
     evidence = describe_estimate(
@@ -62,7 +64,9 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
 def warnings(snapshot: Snapshot) -> list[str]:
     result = snapshot.result
     if result["stop"]:
-        return [*_start(snapshot), *_chains(snapshot)]
+        draws = snapshot.length(f"posterior/{result['parameters'][0]}")
+        extremes = extreme_warnings(snapshot, draws, "Raise live_points")
+        return [*_start(snapshot), *_chains(snapshot), *extremes]
     if result["log_evidence"] is None:
         return []
     return [
@@ -92,6 +96,13 @@ def _start(snapshot: Snapshot) -> Iterator[str]:
         )
 
 
+def _insertion_pvalue(snapshot: Snapshot) -> float:
+    names = "log_likelihood", "born", "parent"
+    return insertion_pvalue(
+        insertion_scores(*(snapshot.read(f"particle_stats/{n}") for n in names))
+    )
+
+
 def _chains(snapshot: Snapshot) -> Iterator[str]:
     weights, _ = normalise(snapshot.read("particles/log_weight"))
     alone, error = _evidence_errors(snapshot, _genealogy(snapshot), weights)
@@ -105,6 +116,12 @@ def _chains(snapshot: Snapshot) -> Iterator[str]:
                 f"parents (a correlation of up to {correlation.max():.2f}), so the errors may be "
                 f"understated and modes wrongly weighted. {mend}. A likelihood that is random "
                 "does this too."
+            )
+        elif (pvalue := _insertion_pvalue(snapshot)) < _UNEVEN:
+            yield (
+                "The new points' ranks among the live ones are not uniform (insertion-rank test, "
+                f"p = {pvalue:.1g}), so the chains did not mix, and log_evidence and the posterior "
+                f"may be off by more than their errors. {mend}."
             )
         elif error > _INFLATION * alone > 1e-9:
             yield (

@@ -6,13 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from compstat_dist.results.chains import (
-    chain_warnings,
-    parameter_rows,
-    read_thinned,
-)
-from compstat_dist.results.table import Row, describe_estimate
-from compstat_dist.stats.convergence import LEAST_DRAWS, LEAST_ESS, mean_error, mixing
+from compstat_dist.results.chains import chain_warnings, parameter_rows
+from compstat_dist.results.elements import read_thinned
+from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
+from compstat_dist.stats.convergence import LEAST_DRAWS, LEAST_ESS, batch_length, mean_error, mixing
 from compstat_dist.stats.evidence import path_sampling, stepping_stone
 from compstat_dist.store.reader import Snapshot
 
@@ -32,22 +29,22 @@ _FEW_TRIPS = 20  # over all ladders
 _R_HAT = 1.05
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    rows = parameter_rows(snapshot, level)
-    rows |= {"log_evidence": {}, "log_evidence_path": {}}
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
+    rows: dict[str, Row] = {"log_evidence": {}, "log_evidence_path": {}}
     if snapshot.length(_LADDER):
         betas, result = snapshot.read("ladder/beta"), snapshot.result
-        estimate, influence = stepping_stone(betas, partial(snapshot.scan, _LADDER))
+        scan, batch = partial(snapshot.scan, _LADDER), batch_length(snapshot.specs[_LADDER].shape)
+        estimate, influence = stepping_stone(betas, scan, batch)
         rows["log_evidence"] = describe_estimate(estimate, _error(influence), level) | {
             "swap_rate": min(result["swap_rates"]),
             "round_trips": sum(result["round_trips"]),
             "barrier": result["barrier"],
         }
-        estimate, gap, influence = path_sampling(betas, partial(snapshot.scan, _LADDER))
+        estimate, gap, influence = path_sampling(betas, scan, batch)
         error = _error(influence)
         row = describe_estimate(estimate, math.hypot(error, gap), level)
         rows["log_evidence_path"] = row | {"mcse": error, "discretization": gap}
-    return rows
+    return parameter_rows(snapshot, level) + blocks_of(rows)
 
 
 def _error(influence: np.ndarray) -> float:

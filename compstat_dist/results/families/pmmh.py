@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from compstat_dist.results.chains import chain_warnings, parameter_rows
 from compstat_dist.results.filters import gap_warnings
-from compstat_dist.results.table import Row
+from compstat_dist.results.table import Block
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = (
@@ -22,7 +22,7 @@ _LOST = 0.5
 _STICKY = 0.02
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
     return parameter_rows(snapshot, level)
 
 

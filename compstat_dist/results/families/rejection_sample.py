@@ -2,20 +2,17 @@
 
 import math
 
-from compstat_dist.results.table import Row, describe_draws, describe_estimate, posterior_elements
+from compstat_dist.results.elements import independent_draws
+from compstat_dist.results.extremes import extreme_warnings
+from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "pairs", "forest")
 _FEW_DRAWS = 100
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    rows: dict[str, Row] = {}
-    for label, draws in posterior_elements(snapshot):
-        rows[label] = row = describe_draws(draws, level)
-        if row:
-            row["mcse"] = row["sd"] / math.sqrt(draws.size)
-    rows = (rows or {"x": {}}) | {"acceptance_rate": {}, "log_evidence": {}}
+def summary(snapshot: Snapshot, level: float) -> list[Block]:
+    rows: dict[str, Row] = {"acceptance_rate": {}, "log_evidence": {}}
     if accepted := snapshot.result["accepted"]:
         rate = accepted / snapshot.result["proposals"]
         error = math.sqrt((1 - rate) / accepted)  # the binomial error of log(rate)
@@ -26,7 +23,7 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
         }
         log_evidence = snapshot.settings["log_bound"] + math.log(rate)
         rows["log_evidence"] = describe_estimate(log_evidence, error, level)
-    return rows
+    return (independent_draws(snapshot, level) or [Block(["x"], {})]) + blocks_of(rows)
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
@@ -50,4 +47,6 @@ def warnings(snapshot: Snapshot) -> list[str]:
         found.append(
             f"Only {result['accepted']} draws were kept, so the intervals are rough. Ask for more."
         )
+    else:
+        found += extreme_warnings(snapshot, result["accepted"], "Raise draws")
     return found

@@ -2,39 +2,78 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from compstat_dist.results.table import Row, label_of
+from compstat_dist.results.elements import labelled_slabs
+from compstat_dist.results.table import Block, Columns, describe_draws, listed
 from compstat_dist.stats.proportions import proportion
+from compstat_dist.stats.selection import Scan
+from compstat_dist.store.columns import SLAB_VALUES, Slab
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("simulations", "forest")
 _ROWS = "simulation_stats/row"
-_VALUES = 2**22  # of an output, in memory at once
 _BATCHES = 50
 
 
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    given, rows = snapshot.settings["given"], {}
-    sources = snapshot.read(_ROWS) if _ROWS in snapshot else None
-    groups: dict[str, np.ndarray | slice] = {"": slice(None)}
-    if given == "settings" and sources is not None:
-        ends = np.cumsum(np.bincount(sources, minlength=snapshot.result["rows"]))
-        members = np.split(np.argsort(sources, kind="stable"), ends[:-1])
-        groups = dict(zip(_setting_labels(snapshot), members, strict=True))
-    for name in snapshot.result["outputs"]:
-        for labels, values in _slabs(snapshot, name):
-            found = {}
-            for setting, member in groups.items():
-                found[setting] = columns = _describe(values[:, member], level)
-                if given == "posterior" and sources is not None and columns:
-                    error = _batch_error(values, sources, snapshot.result["rows"])
-                    columns["mcse"] = np.fmax(columns["mcse"], error)
-            for index, label in enumerate(labels):
-                for setting, columns in found.items():
-                    rows[label + setting] = {key: v[index] for key, v in columns.items()}
-    return rows
+def summary(snapshot: Snapshot, level: float) -> Iterator[Block]:
+    given, outputs = snapshot.settings["given"], snapshot.result["outputs"]
+    if given == "settings" and outputs:
+        settings, counts = _setting_labels(snapshot), _counts(snapshot)
+        for labels, slab in labelled_slabs(snapshot, "simulations", outputs, len(settings)):
+            columns = _by_setting(snapshot, slab, counts, level)
+            yield Block([label + setting for label in labels for setting in settings], columns)
+        return
+    for labels, slab in labelled_slabs(snapshot, "simulations", outputs):
+        columns = _describe(slab.pooled, slab.rows, level)
+        if given == "posterior":
+            columns["mcse"] = np.fmax(columns["mcse"], _batch_error(snapshot, slab, columns))
+        yield Block(labels, columns)
+
+
+def _counts(snapshot: Snapshot) -> np.ndarray:
+    """The simulations that succeeded at each setting."""
+    counts = np.zeros(snapshot.result["rows"], np.int64)
+    for chunk in snapshot.scan(_ROWS):
+        counts += np.bincount(chunk, minlength=len(counts))
+    return counts
+
+
+def _with_sources(snapshot: Snapshot, slab: Slab) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The slab's pieces, and the row of `given` from which each simulation took its parameters."""
+    start = 0
+    for piece in slab.pooled():
+        yield piece, snapshot.rows(_ROWS, start, start + piece.shape[1])
+        start += piece.shape[1]
+
+
+def _by_setting(snapshot: Snapshot, slab: Slab, counts: np.ndarray, level: float) -> Columns:
+    """Settings with equally many simulations are described together, as many as memory holds."""
+    found: Columns = {}
+    for count in np.unique(counts[counts > 0]).tolist():
+        alike, step = np.flatnonzero(counts == count), max(1, SLAB_VALUES // count)
+        for settings in np.split(alike, range(step, len(alike), step)):
+            scan = partial(_at_settings, snapshot, slab, settings, count <= SLAB_VALUES)
+            scan = list(scan()).__iter__ if count <= SLAB_VALUES else scan  # type: ignore[assignment]
+            for name, values in _describe(scan, count, level).items():
+                table = found.setdefault(name, np.full((len(slab.places), len(counts)), np.nan))
+                table[:, settings] = np.reshape(values, (-1, len(settings)))
+    return {name: table.ravel() for name, table in found.items()}
+
+
+def _at_settings(
+    snapshot: Snapshot, slab: Slab, settings: np.ndarray, at_once: bool
+) -> Iterator[np.ndarray]:
+    """Pieces of one setting's values; or `at_once`, one with a line an element and setting."""
+    chosen = np.isin(np.arange(snapshot.result["rows"]), settings)
+    pairs = ((x[:, chosen[s]], s[chosen[s]]) for x, s in _with_sources(snapshot, slab))
+    if not at_once:
+        yield from (values for values, sources in pairs if len(sources))
+        return
+    values, sources = map(np.hstack, zip(*pairs, strict=True))
+    yield values[:, np.argsort(sources, kind="stable")].reshape(len(values) * len(settings), -1)
 
 
 def _setting_labels(snapshot: Snapshot) -> list[str]:
@@ -48,45 +87,29 @@ def _setting_labels(snapshot: Snapshot) -> list[str]:
     return [f"[{label}]" for label in labels]
 
 
-def _slabs(snapshot: Snapshot, name: str) -> Iterator[tuple[list[str], np.ndarray]]:
-    """An output's elements, as many at a time as memory should hold: `(element, simulation)`."""
-    path = f"simulations/{name}"
-    count, *shape = snapshot.specs[path].shape
-    labels = [label_of(name, index) for index in np.ndindex(*shape)]
-    step = max(1, _VALUES // count)
-    for start in range(0, len(labels), step):
-        part = slice(start, start + step)
-        pieces = [chunk.reshape(len(chunk), -1)[:, part].T.copy() for chunk in snapshot.scan(path)]
-        yield labels[part], np.concatenate(pieces, axis=1)
+def _describe(scan: Scan, count: int, level: float) -> Columns:
+    columns = describe_draws(scan, count, level)
+    if next(iter(scan())).dtype == bool:
+        hits = np.sum([piece.sum(axis=1) for piece in scan()], axis=0)
+        columns["mcse"], columns["lower"], columns["upper"] = proportion(hits, count, level)
+        columns["estimate"] = hits / count
+    return columns | {"simulations": np.full(len(columns["sd"]), count)}
 
 
-def _describe(values: np.ndarray, level: float) -> dict[str, np.ndarray]:
-    count, tail = values.shape[1], (1 - level) / 2
-    if not count:
-        return {}
-    x = values.astype(float, copy=False)
-    with np.errstate(all="ignore"):  # an output may be infinite
-        mean = x.mean(axis=1)
-        unit = np.ptp(x, axis=1).clip(np.finfo(float).tiny)
-        squares = np.square((x - mean[:, None]) / unit[:, None]).sum(axis=1)
-        sd = unit * np.sqrt(squares / (count - 1 or math.nan))
-        lower, upper = np.quantile(x, [tail, 1 - tail], axis=1)
-    error = sd / math.sqrt(count)
-    if values.dtype == bool:
-        error, lower, upper = proportion(values.sum(axis=1), count, level)
-    columns = {"estimate": mean, "sd": sd, "lower": lower, "upper": upper, "mcse": error}
-    return columns | {"simulations": np.full(len(x), count)}
-
-
-def _batch_error(values: np.ndarray, sources: np.ndarray, draws: int) -> np.ndarray:
+def _batch_error(snapshot: Snapshot, slab: Slab, described: Columns) -> np.ndarray:
     """The error of means over stretches of the posterior's draws, which repeat and correlate."""
-    batches = sources * min(_BATCHES, draws) // draws
-    used = len(np.unique(batches))
-    if used < 2:
-        return np.full(len(values), np.nan)
+    draws = snapshot.result["rows"]
+    sums, counts = np.zeros((len(slab.places), _BATCHES)), np.zeros(_BATCHES)
     with np.errstate(all="ignore"):
-        sums = np.array([np.bincount(batches, row - row.mean()) for row in values.astype(float)])
-    return np.hypot.reduce(sums, axis=1) * math.sqrt(used / (used - 1)) / values.shape[1]
+        for values, sources in _with_sources(snapshot, slab):
+            batches = sources * min(_BATCHES, draws) // draws
+            counts += np.bincount(batches, minlength=_BATCHES)
+            for batch in np.flatnonzero(counts):
+                own = values[:, batches == batch] - described["estimate"][:, None]
+                sums[:, batch] += own.sum(axis=1)
+    if (used := np.count_nonzero(counts)) < 2:
+        return np.full(len(sums), np.nan)
+    return np.hypot.reduce(sums, axis=1) * math.sqrt(used / (used - 1)) / slab.rows
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
@@ -97,10 +120,21 @@ def warnings(snapshot: Snapshot) -> list[str]:
             "Fit it with more."
         )
     if snapshot.settings["given"] == "settings" and snapshot.attributes["status"] == "complete":
-        counts = sum(np.bincount(chunk, minlength=rows) for chunk in snapshot.scan(_ROWS))
+        counts = _counts(snapshot)
         if np.min(counts) < snapshot.settings["draws"] / 2:
             found.append(
                 f"Only {np.min(counts)} of the simulations at the setting "
                 f"{_setting_labels(snapshot)[np.argmin(counts)]} succeeded, so its rows mislead."
             )
+    if snapshot.result["outputs"] and (unread := snapshot.result.get("unread")):
+        found.append(
+            f"The simulator never read {listed(list(map(repr, unread)))} from theta, so that "
+            "column of given only labels the rows. If it should change them, check its name."
+        )
+    if unmatched := snapshot.result.get("unmatched"):
+        found.append(
+            f"In {unmatched:,} simulations the rows' labels could not be matched with those of "
+            "the first, so the rows are pooled by position. To match them, give every result the "
+            "same labels under a named index. To go by position, use reset_index(drop=True)."
+        )
     return found

@@ -80,15 +80,17 @@ def pairs(subject: Subject, figure: Figure) -> None:
 
 def forest(subject: Subject, figure: Figure) -> None:
     """Every element on one axis, from the summary unless that would need all of the draws."""
+    title = "Estimates and 95% intervals"
     if subject.length("posterior") and not subject.length("marginals"):
         _, found = subject.sample("posterior", 2**14)
-        ends = {n: [x.mean(), *np.quantile(x, [0.025, 0.975])] for n, x in found.items()}
+        labels = first(figure, title, found, _FOREST, named=False)
+        ends = {n: [found[n].mean(), *np.quantile(found[n], [0.025, 0.975])] for n in labels}
     else:
         table = subject.summary[["estimate", "lower", "upper"]]
         if subject.wanted is None and len(table.index.difference(FIGURES_OF_MERIT)):
             table = table.drop(FIGURES_OF_MERIT, errors="ignore")
-        ends = {label: list(table.loc[label]) for label in subject.pick(list(table.index))}
-    labels = first(figure, "Estimates and 95% intervals", ends, _FOREST, named=False)
+        labels = first(figure, title, subject.pick(list(table.index)), _FOREST, named=False)
+        ends = {label: list(table.loc[label]) for label in labels}
     columns = np.array_split(np.array(labels, object), -(-len(labels) // _COLUMN))
     (axes,) = grid(figure, 1, len(columns), (4, 0.9 + 0.17 * len(columns[0])), sharex=True)
     for one, own in zip(axes, columns, strict=True):

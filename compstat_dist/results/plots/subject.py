@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.results.table import label_of
+from compstat_dist.models.labels import label_of
 from compstat_dist.store.layout import ArraySpec
 from compstat_dist.store.reader import Snapshot
 

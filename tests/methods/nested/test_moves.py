@@ -34,6 +34,7 @@ def explore(move, warp="none"):
     factors = np.array([[[1, 0], [0.5, 1]], [[2, 0], [-1, 0.7]]])
     kernel = {
         "mixture": (np.array([0.3, 0.7]), np.array([[-1.0, 1], [0.5, -1]]), factors, 0),
+        "uphill": np.array([[0.6, 0.8], [-1.0, 0]]),
         "guides": rng.exponential(size=(20, 2)),
         "gauge": (np.zeros(2), np.ones(2), np.sort(-square)),
         "shares": np.eye(5)[move],
@@ -55,10 +56,17 @@ def test_a_move_is_invariant(move, warp):
     assert moved > 0.5  # a hop never leaves a point that its mixture does not reach
 
 
+@pytest.mark.parametrize("move", [moves.JUMP, moves.HOP])
+def test_it_is_so_with_many_leaps_too(move, monkeypatch):
+    """Which holds only if the three densities are normalised alike."""
+    monkeypatch.setattr(moves, "_LEAPS", 0.6)
+    assert explore(move)[0] > 1e-3
+
+
 @pytest.mark.parametrize("move", [moves.JUMP, moves.HOP, moves.DRIFT])
 def test_the_check_catches_a_missing_proposal_density(move, monkeypatch):
     densities = moves.Explorer._densities
     monkeypatch.setattr(
-        moves.Explorer, "_densities", lambda self, x: (densities(self, x)[0], np.zeros((len(x), 2)))
+        moves.Explorer, "_densities", lambda self, x: (densities(self, x)[0], np.zeros((len(x), 3)))
     )
     assert explore(move)[0] < 1e-6

@@ -233,7 +233,7 @@ def test_every_evaluation_is_committed_at_once(tmp_path, store):
     assert call(sys.executable, "job.py", cwd=tmp_path).returncode == -9
     assert len(table(cs.open_run(store))) == 10
     assert call(sys.executable, "job.py", cwd=tmp_path).returncode == 0
-    assert len((tmp_path / "calls").read_text()) == 16 + 1
+    assert len((tmp_path / "calls").read_text()) == 16 + 2  # the one lost, and one repeated
 
 
 @pytest.mark.slow

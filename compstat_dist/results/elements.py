@@ -1,0 +1,101 @@
+"""The elements that a summary has rows for: all of them, or the few that printing shows."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from compstat_dist.models.labels import labels_at
+from compstat_dist.results.table import Block, describe_draws
+from compstat_dist.stats.convergence import LEAST_ESS
+from compstat_dist.store.columns import Slab, slabs, width_of
+from compstat_dist.store.reader import Snapshot
+
+SHOWN_ROWS = 40  # outside a report
+_READ_VALUES, _ELEMENT_VALUES, _LEAST_ROWS = 2**23, 2**22, 20  # of an excerpt
+_CHECKED_VALUES, _CHECKED_VARIABLE = 2**16, 2**21  # for warnings: of an element, and of a variable
+
+
+class Excerpt(Snapshot):
+    """As much of a run as can be summarised in a moment, for printing.
+
+    It has the first and the last elements, and of a very long run the first draws. `omitted` counts
+    the rows that its summary then lacks, and `share` is that of the draws which it keeps.
+    """
+
+    def __init__(self, whole: Snapshot) -> None:
+        vars(self).update(vars(whole), specs=dict(whole.specs))
+        self.omitted, self.share = 0, 1.0
+        # Any beginning of these groups is a fair sample, unless it is of an enumeration.
+        groups: dict[str, list[str]] = {"posterior": [], "simulations": ["simulation_stats"]}
+        if "original/statistic" in self and not self.result.get("exact"):
+            groups["replicates"] = []
+        for group, companions in groups.items() if "particles/log_weight" not in self else ():
+            self._shorten([f"{g}/{name}" for g in (group, *companions) for name in self.names(g)])
+
+    def _shorten(self, paths: list[str]) -> None:
+        if not paths:
+            return
+        specs = [self.specs[path] for path in paths]
+        read = specs if len(specs) <= SHOWN_ROWS else specs[:SHOWN_ROWS]
+        each = sum(math.prod(spec.shape_at(1)) for spec in read)
+        chains, length = math.prod(specs[0].shape[: specs[0].axis]), specs[0].length
+        rows = max(_LEAST_ROWS, min(_READ_VALUES // each, _ELEMENT_VALUES // chains))
+        if rows < length:
+            self.specs |= {spec.path: spec.grown(rows) for spec in specs}
+            self.share = rows / length
+
+
+def wanted_places(
+    snapshot: Snapshot, widths: Sequence[int], rows_each: int = 1
+) -> list[np.ndarray]:
+    """Which elements to summarise, of variables so wide. Each gives the summary `rows_each`."""
+    total, end = sum(widths), -(-SHOWN_ROWS // (2 * rows_each))
+    if not isinstance(snapshot, Excerpt) or total <= 2 * end:
+        return list(map(np.arange, widths))
+    snapshot.omitted += (total - 2 * end) * rows_each
+    shown, starts = np.r_[:end, total - end : total], np.cumsum([0, *widths])
+    pieces = np.split(shown, shown.searchsorted(starts[1:-1]))
+    return [piece - start for piece, start in zip(pieces, starts, strict=False)]
+
+
+def labelled_slabs(
+    snapshot: Snapshot, group: str, names: Sequence[str] | None = None, rows_each: int = 1
+) -> Iterator[tuple[list[str], Slab]]:
+    """The wanted elements of a group's variables, a few at a time, with their labels."""
+    names = snapshot.names(group) if names is None else names
+    widths = [width_of(snapshot, f"{group}/{name}") for name in names]
+    for name, places in zip(names, wanted_places(snapshot, widths, rows_each), strict=True):
+        spec = snapshot.specs[f"{group}/{name}"]
+        for slab in slabs(snapshot, spec.path, places) if len(places) else ():
+            yield labels_at(name, spec.shape[spec.axis + 1 :], slab.places), slab
+
+
+def independent_draws(snapshot: Snapshot, level: float) -> list[Block]:
+    """The summary of a posterior whose draws are independent."""
+    return [
+        Block(labels, describe_draws(slab.pooled, slab.chains * slab.rows, level))
+        for labels, slab in labelled_slabs(snapshot, "posterior")
+    ]
+
+
+def each_element(
+    snapshot: Snapshot, group: str, names: Sequence[str]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each wanted element's label and values, for a population that its method held in memory."""
+    for labels, slab in labelled_slabs(snapshot, group, names):
+        yield from zip(labels, np.hstack(list(slab.pooled())), strict=True)
+
+
+def thinning(snapshot: Snapshot, path: str) -> int:
+    """The step at which an array's draws are few enough to check quickly, in bounded memory.
+
+    Thinning lowers an effective size much only where it is far above any that we warn of.
+    """
+    chains, draws, *shape = snapshot.specs[path].shape
+    allowed = min(_CHECKED_VALUES, max(_CHECKED_VARIABLE // math.prod(shape), 10 * LEAST_ESS))
+    return max(1, min(-(-chains * draws // allowed), draws // 100))
+
+
+def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
+    return snapshot.read(path, thinning(snapshot, path))
