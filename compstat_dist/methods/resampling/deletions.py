@@ -43,6 +43,10 @@ class Deletions:
         group = np.where(group < numbers[of_run], group + (numbers.cumsum() - numbers)[of_run], -1)
 
         self.groups = np.where(whole, group[opens.cumsum() - 1], -1)
+        self._describe(counts, each, numbers)
+
+    def _describe(self, counts: np.ndarray, each: np.ndarray, numbers: np.ndarray) -> None:
+        """From each stratum's units, the size of its groups and their number."""
         self.total = int(numbers.sum())
         self.stratum = np.arange(len(counts), dtype=np.int32).repeat(numbers)
         self.kept = 1 - each[self.stratum] / counts[self.stratum]
@@ -63,6 +67,28 @@ class Deletions:
         if len(starts) < len(groups):
             sums = np.add.reduceat(sums, starts, axis=-1)
         return sums_of_others(sums)[..., int(groups[order[0]] < 0) :]
+
+
+class LargeSampleDeletions(Deletions):
+    """The same for very many units, where each sample is a stratum, in a tenth of the memory."""
+
+    def __init__(self, sizes: Sequence[int], most: int) -> None:
+        self._spans, counts = spans_of(sizes), np.array(sizes)
+        each, numbers = _grouping(counts, most)
+        self.groups, rng = np.full(sum(sizes), -1, np.int32), np.random.default_rng(0)
+        firsts = numbers.cumsum() - numbers
+        for span, size, number, first in zip(self._spans, each, numbers, firsts, strict=True):
+            own = self.groups[span]
+            own[: size * number].reshape(size, number)[:] = first + np.arange(number)
+            rng.shuffle(own)
+        self._describe(counts, each, numbers)
+
+    def sums_without(self, sample: int, terms: np.ndarray) -> np.ndarray:
+        groups = self.groups[self._spans[sample]]
+        first = int(self.stratum.searchsorted(sample))
+        places = np.maximum(groups - (first - 1), 0)  # 0 is for the units that always stay
+        rows = [np.bincount(places, row) for row in terms.reshape(-1, len(groups))]
+        return sums_of_others(np.reshape(rows, (*terms.shape[:-1], -1)))[..., 1:]
 
 
 def _grouping(counts: np.ndarray, most: int | None) -> tuple[np.ndarray, np.ndarray]:

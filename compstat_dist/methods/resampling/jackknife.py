@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from compstat_dist.methods.resampling.deletions import Deletions
+from compstat_dist.methods.resampling.deletions import Deletions, LargeSampleDeletions
 from compstat_dist.methods.resampling.named import Named
 from compstat_dist.methods.resampling.schemes import Picks
 from compstat_dist.methods.resampling.statistic import Context, Statistic
 from compstat_dist.stats.jackknife import standard_errors
 
 MOST_GROUPS = 500  # for a function; grouping then moves the acceleration by about 0.001
+_MOST_NAMED = 2**17  # for a named statistic without strata, whose jackknife would outweigh its data
 
 
 class Jackknife:
@@ -25,6 +26,8 @@ class Jackknife:
     def deletions(self) -> Deletions:
         """Worked out where they are needed, so that they do not travel with the job."""
         sizes, strata = self._statistic.data.sizes, self._strata
+        if self._named and strata is None and self._run == 1 and sum(sizes) > 2 * _MOST_NAMED:
+            return LargeSampleDeletions(sizes, _MOST_NAMED)
         if strata is None:
             strata = np.arange(len(sizes)).repeat(sizes)
         return Deletions(sizes, strata, self._run, None if self._named else MOST_GROUPS)
@@ -35,10 +38,11 @@ class Jackknife:
 
     def values(self, context: Context) -> np.ndarray:
         """Of the original data, for the task's blocks."""
-        deletions, original = self.deletions, self._statistic.data.original()
+        deletions = self.deletions
         if self._named:
-            values = self._named.without(deletions, original).T
+            values = self._named.without(deletions, None).T
             return np.where(np.isfinite(values), values, np.nan)
+        original = self._statistic.data.original()
         rows = (
             self._statistic.compute(deletions.apply(n, original), n - deletions.total, context)
             for n, _ in context.work

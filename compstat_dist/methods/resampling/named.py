@@ -70,8 +70,8 @@ class Named(Statistic):
             values[line] = np.nan
         return values[:, None]
 
-    def without(self, deletions: Deletions, picks: Picks) -> np.ndarray:
-        """The jackknife of each line, in closed form, as `(lines, deletions)`."""
+    def without(self, deletions: Deletions, picks: Picks | None) -> np.ndarray:
+        """The jackknife of each line, or else of the data, in closed form, by deletion."""
         raise NotImplementedError
 
 
@@ -90,7 +90,7 @@ class FromSums(Named):
 
     @cached_property
     def _unit_terms(self) -> list[np.ndarray]:
-        terms = [np.array([np.ones(len(own[0])), *own]) for own in self._terms()]
+        terms = [np.stack([np.broadcast_to(1.0, len(own[0])), *own]) for own in self._terms()]
         return [c.totals(own) for c, own in zip(self.data.clusters, terms, strict=False)] or terms
 
     def _evaluate(self, picks: Picks) -> np.ndarray:
@@ -99,10 +99,12 @@ class FromSums(Named):
         sums = ([_sums(x, picks, j) for x in own] for j, own in enumerate(self._unit_terms))
         return self._combine(*map(np.array, sums))
 
-    def without(self, deletions: Deletions, picks: Picks) -> np.ndarray:
+    def without(self, deletions: Deletions, picks: Picks | None) -> np.ndarray:
         with np.errstate(all="ignore"):
-            pairs = zip(self._unit_terms, picks.spans, strict=True)
-            terms = [own.take(picks.table[:, span], axis=1) for own, span in pairs]
+            terms = [own[:, None] for own in self._unit_terms]
+            if picks is not None:
+                pairs = zip(self._unit_terms, picks.spans, strict=True)
+                terms = [own.take(picks.table[:, span], axis=1) for own, span in pairs]
             whole = [own.sum(axis=-1, keepdims=True) for own in terms]
             values = [
                 self._combine(*whole[:j], deletions.sums_without(j, own), *whole[j + 1 :])
@@ -144,8 +146,8 @@ class Median(Named):
         counted_medians(self.ordered, self._units, self._sizes, table, out)
         return out
 
-    def without(self, deletions: Deletions, picks: Picks) -> np.ndarray:
-        assert np.array_equal(picks.table, self.data.original().table)
+    def without(self, deletions: Deletions, picks: Picks | None) -> np.ndarray:
+        assert picks is None
         return medians_without(self.ordered, deletions.groups[self._units])[None]
 
 
@@ -297,7 +299,7 @@ NAMED: dict[str, type[Named]] = {
 
 def as_floats(sample: Sample) -> np.ndarray:
     """A sample as the kernels take it: a contiguous vector, or a matrix of two columns."""
-    array = np.array(sample, dtype=float, order="C")
+    array = np.require(np.asarray(sample), float, ["C", "W"])
     return array.reshape(-1) if array.size == len(array) else array
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.methods.resampling import jackknife
 from compstat_dist.methods.resampling.clusters import Clusters
 from compstat_dist.methods.resampling.data import Samples
 from compstat_dist.methods.resampling.deletions import Deletions
@@ -160,3 +161,19 @@ def test_a_column_left_constant_has_no_correlation():
     data = Samples([np.array([[0.1, 1], [0.1, 2], [0.7, 3], [0.1, 5]])])
     values = NAMED["corr"](data).without(Deletions([4], np.zeros(4, int)), data.original())
     assert np.isnan(values[0]).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("name", ["mean", "var", "mean_difference"])
+def test_the_jackknife_of_a_very_large_sample_leaves_out_groups(name, monkeypatch):
+    rng = np.random.default_rng(0)
+    data = (rng.lognormal(size=6001), rng.normal(size=3000))[: NAMED[name].samples]
+    options = {"n_resamples": 200, "standard_error": "jackknife", "seed": 1}
+    single = cs.bootstrap(data, name, **options)
+    monkeypatch.setattr(jackknife, "_MOST_NAMED", 2000)
+    grouped = cs.bootstrap(data, name, scheduler="sync", **options)
+    assert 1400 < grouped.tree["jackknife"].sizes["deletion"] <= 2000
+    errors = [run.tree["original/standard_error"].item() for run in (single, grouped)]
+    assert errors[1] == pytest.approx(errors[0], rel=4 / np.sqrt(2 * 1400))
+    assert_allclose(
+        grouped.summary().iloc[0, :4], single.summary().iloc[0, :4], atol=errors[0] / 10
+    )
