@@ -69,7 +69,7 @@ def require_column(frame: pd.DataFrame, argument: str, label: Any) -> Hashable:
 
 
 def rounding_facts(samples: Sequence[Sample]) -> dict[str, Any]:
-    """The data's `resolution` and `precision`, for ties, and whether a value `dwarfs` the rest."""
+    """The data's `resolution`, `precision` and `contrast`, from which ties are judged."""
 
     def numeric_tables() -> Iterator[np.ndarray]:
         for sample in samples:
@@ -87,7 +87,7 @@ def rounding_facts(samples: Sequence[Sample]) -> dict[str, Any]:
     return {
         "resolution": ties.resolution((column for table in tables for column in table.T), rows),
         "precision": max(map(ties.precision_of, [np.empty(0), *tables])),
-        "dwarfs": any(ties.dwarfed(table, rows) for table in tables),
+        "contrast": max((ties.contrast(table, rows) for table in tables), default=0.0),
     }
 
 

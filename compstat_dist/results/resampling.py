@@ -29,7 +29,7 @@ def subject(replicates: Replicates, chosen: Sequence[bool] | np.ndarray) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def data_warnings(snapshot: Snapshot) -> Iterator[str]:
+def data_warnings(snapshot: Snapshot, replicates: Replicates) -> Iterator[str]:
     if dropped := snapshot.result["dropped"]:
         yield (
             f"{dropped:,} {'row was' if dropped == 1 else 'rows were'} left out for missing "
@@ -41,13 +41,21 @@ def data_warnings(snapshot: Snapshot) -> Iterator[str]:
             "from a real difference, and some distinct replicates may count as ties. Subtract a "
             "constant from the data, and hold them as float64."
         )
-    elif snapshot.result.get("dwarfs"):
+    elif _outlier_blurs_ties(snapshot, replicates):
         yield (
             "Some values are so much larger than the rest that their rounding may hide real "
             "differences, and distinct replicates may count as ties. Check those values, or use "
             "ranks or logarithms."
         )
     yield from _pairing(snapshot)
+
+
+def _outlier_blurs_ties(snapshot: Snapshot, replicates: Replicates) -> bool:
+    if not (contrast := snapshot.result.get("contrast")):
+        return False
+    return contrast * snapshot.result["precision"] > ties.COARSE or ties.may_be_false(
+        replicates.some, replicates.observed, replicates.tolerance, contrast
+    )
 
 
 def _pairing(snapshot: Snapshot) -> Iterator[str]:

@@ -45,7 +45,7 @@ def _suffix(label: str) -> str:
 
 def warnings(snapshot: Snapshot) -> list[str]:
     replicates = replicates_of(snapshot)
-    found = list(data_warnings(snapshot))
+    found = list(data_warnings(snapshot, replicates))
     count, tails = replicates.tails(snapshot.settings["alternative"])
     if not count:
         return found

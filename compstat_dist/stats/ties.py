@@ -73,16 +73,29 @@ def _low_quantile(sizes: np.ndarray, level: float) -> np.ndarray:
     return np.take_along_axis(ordered, places[None], axis=0)[0]
 
 
-def dwarfed(values: np.ndarray, rows: int) -> bool:
-    """Whether a column has a value so large that its rounding swallows the others' differences."""
+def contrast(values: np.ndarray, rows: int) -> float:
+    """The most by which an outlier magnifies rounding, relative to its column's usual differences.
+
+    It is 0 where no column has an outlier.
+    """
     largest = np.maximum(values.max(axis=0).astype(float), -values.min(axis=0).astype(float))
-    swallowed = _SAFETY * math.sqrt(rows) * precision_of(values) * largest
-    return bool((swallowed > COARSE * _typical(values)).any() and _has_outlier(values, largest))
-
-
-def _has_outlier(values: np.ndarray, largest: np.ndarray) -> bool:
     some = abs(values[:: 1 + len(values) // _JUDGED].astype(float))
-    return bool((largest > _OUTLYING * _low_quantile(some, 0.25)).any())
+    outlying = largest / _OUTLYING > _low_quantile(some, 0.25)
+    with np.errstate(over="ignore"):
+        ratios = _SAFETY * math.sqrt(rows) * (largest / _typical(values))
+    return float(ratios[outlying].max(initial=0).clip(max=1e300))
+
+
+def may_be_false(
+    replicates: np.ndarray, observed: np.ndarray, tolerance: np.ndarray, contrast: float
+) -> bool:
+    """Whether some ties may be real differences that an outlier has shrunk to the tolerance."""
+    if contrast * _FINEST <= COARSE:
+        return False
+    with np.errstate(invalid="ignore"):
+        distances = abs(replicates - observed)
+    last_digits = np.maximum(32 * _EPSILON * abs(observed), tolerance * 10 * _EPSILON / _FINEST)
+    return bool(((distances > last_digits) & (distances <= tolerance)).any())
 
 
 def tolerance(

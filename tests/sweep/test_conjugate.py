@@ -1,10 +1,8 @@
 """No silent wrong answer, over problems from the ordinary to the extreme.
 
-`python -m tests.sweep.test_conjugate` prints the counts that `docs/design.md` gives.
+With `pytest -s`, the test prints the counts that `docs/design.md` gives.
 """
 
-import sys
-import warnings
 from collections import Counter
 from typing import NamedTuple
 
@@ -48,8 +46,9 @@ def solve(method, number):
 def counts(outcomes):
     tally = Counter()
     for outcome in outcomes:
-        tally["right" if outcome.errors <= 5 else "wrong", bool(outcome.warnings)] += 1
-        tally["ordinary", bool(outcome.warnings)] += outcome.ordinary
+        voice = "warned" if outcome.warnings else "silent"
+        tally["right" if outcome.errors <= 5 else "wrong", voice] += 1
+        tally["ordinary", voice] += outcome.ordinary
     return tally
 
 
@@ -57,13 +56,8 @@ def counts(outcomes):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_answer_is_right_or_warned_and_few_ordinary_ones_are_warned(method):
     outcomes = [solve(method, number) for number in range(PROBLEMS)]
+    print(method, dict(counts(outcomes)))
     assert [one for one in outcomes if one.errors > 5 and not one.warnings] == []
     ordinary = [one for one in outcomes if one.ordinary]
     warned = [one for one in ordinary if one.warnings]
     assert len(warned) < 0.05 * len(ordinary), warned
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore", cs.DiagnosticWarning)
-    for name in sys.argv[1:] or METHODS:
-        print(name, dict(counts(solve(name, number) for number in range(PROBLEMS))), flush=True)

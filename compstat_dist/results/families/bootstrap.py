@@ -115,7 +115,7 @@ def _ends(
 
 def warnings(snapshot: Snapshot) -> list[str]:
     replicates = replicates_of(snapshot)
-    found = [*data_warnings(snapshot), *_design_doubts(snapshot)]
+    found = [*data_warnings(snapshot, replicates), *_design_doubts(snapshot)]
     bca = _Corrections(snapshot, replicates, None)
     if bca.count < 2:
         lone = "One replicate gives no standard error and no interval. Raise n_resamples."

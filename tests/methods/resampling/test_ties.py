@@ -117,6 +117,12 @@ def test_one_large_value_does_not_widen_the_ties(outlier):
     assert run.summary().loc["pvalue", "estimate"] == 1 / 924
 
 
+def test_differences_that_an_outlier_shrinks_to_the_tolerance_are_warned_of():
+    data = [-3e9, 0, 0, 0, -0.1], [0, 0, 0, 0.1, -0.1]
+    assert "count as ties" in cs.permutation_test(data, "corr", kind="association").warnings[0]
+    assert not cs.permutation_test(([0.1, 0.2, 0.4, 1e9], [0.3, 0.5, 0.6, 0.7])).warnings
+
+
 def test_a_value_that_swallows_the_others_is_warned_of():
     run = cs.permutation_test(([0.1, 0.2, 0.4, 1e18], [0.3, 0.5, 0.6, 0.7]))
     assert "so much larger than the rest" in run.warnings[0]
