@@ -144,13 +144,13 @@ def test_lotka_volterra_by_an_ode_solver():
         def slopes(t, z):
             return z[0] * (rates[0] - rates[1] * z[1]), z[1] * (rates[3] * z[0] - rates[2])
 
-        path = solve_ivp(slopes, (0, times[-1]), [30, 4], t_eval=times, max_step=np.inf)
+        path = solve_ivp(slopes, (0, times[-1]), [30, 4], t_eval=times)
         with np.errstate(invalid="ignore"):  # the solver may overshoot to below zero
             return np.log(path.y)
 
     data = np.random.default_rng(0).normal(log_sizes(truth), 0.1)
     model = cs.Model(
-        {"rates": stats.lognorm(1, scale=[1, 0.05, 1, 0.05])},
+        {"rates": stats.lognorm(1.5, scale=[1, 0.05, 1, 0.05])},
         log_likelihood=lambda t: -50 * np.square(log_sizes(t["rates"]) - data).sum(),
     )
     run = cs.mcmc(model, chains=4, draws=1000, **OPTIONS)
