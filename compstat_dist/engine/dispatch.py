@@ -105,7 +105,8 @@ class Dispatcher:
         task = self._task(round_, pack(round_.shared), piece, math.inf)
         if feed_digest(task) != sample.fed:
             return nothing
-        task = replace(task, recorded=True, most_calls=len(sample.calls), record=True)
+        ordinals = tuple(call.ordinal for call in sample.calls)
+        task = replace(task, recorded=True, wanted_calls=ordinals, record=True)
         while True:
             self._placement.pool.submit(replace(task, isolate=self._placement.isolate))
             while not (outcomes := self.wait(POLL_SECONDS)):

@@ -70,13 +70,15 @@ class Samples:
         if self._opening is None or not result.calls:
             return
         known = {call.function for sample in self.kept for call in sample.calls}
-        novel = any(call.function not in known for call in result.calls)
+        calls = result.calls.copy()
+        # A late call is worth the wait for all those before it only if its function is new.
+        while calls and calls[-1].function in known and calls[-1].ordinal >= len(calls):
+            calls.pop()
+        novel = any(call.function not in known for call in calls)
         small = not costly and len(self.kept) < _MOST_SAMPLES and len(self._opening) < _SMALL_STATE
-        if novel or (small and sum(call.seconds for call in result.calls) < 2 * SECONDS):
+        if novel or (calls and small and sum(call.seconds for call in calls) < 2 * SECONDS):
             blocks = range(result.start, result.stop)
-            self.kept.append(
-                Sample(self._opening, task.round, blocks, feed_digest(task), result.calls)
-            )
+            self.kept.append(Sample(self._opening, task.round, blocks, feed_digest(task), calls))
 
 
 class Verdict(NamedTuple):

@@ -50,7 +50,7 @@ class Task:
     needs: tuple[str, str]  # the driver's versions of this package and of Python
     feed: bytes | None = None  # pickled input for these blocks alone
     recorded: bool = False  # its result is to describe its first calls
-    most_calls: int | None = None  # of a recorded task that is run for those calls alone
+    wanted_calls: tuple[int, ...] | None = None  # the ordinals of those for which it is repeated
 
 
 @dataclass
@@ -167,7 +167,7 @@ class Runner:
     def run(self, task: Task, fetch: Fetch) -> Result:
         if not task.recorded:
             return self._run(task, TaskWork(task, self._watch), fetch)
-        recorder = Recorder(task.most_calls)
+        recorder = Recorder(task.wanted_calls)
         result = self._run(task, TaskWork(task, partial(recorder.watch, self._watch)), fetch)
         result.calls, failure = recorder.calls, recorder.failure
         if failure is not None and not isinstance(failure, LostCallError):

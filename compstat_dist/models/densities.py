@@ -18,7 +18,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.models.charts import Chart, Evaluated, chart_of
 from compstat_dist.models.joint import JointParameter
 from compstat_dist.models.priors import Flat, Parameter
-from compstat_dist.models.transforms import FLOATS, Line, Rounding, Transform, onto, plain
+from compstat_dist.models.transforms import FLOATS, HUGE, Line, Rounding, Transform, onto, plain
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _STEP = 1e-5  # of a central difference
@@ -113,13 +113,14 @@ class Density(Chart):
 
     @cached_property
     def _tails(self) -> list[_Tail]:
-        """Where a value rounds onto its bound, SciPy's density stops following the coordinate."""
+        """Where a value stops at the edge of the floats, SciPy's density stops following it."""
         parameter, tails = self.parameter, []
         with np.errstate(all="ignore"):
             for bound, nearest in zip(
                 (parameter.lower, parameter.upper), parameter.inside, strict=True
             ):
-                x = np.array([bound + steps * (nearest - bound) for steps in _TAIL_STEPS])
+                steps = np.reshape(_TAIL_STEPS, (2, *[1] * np.ndim(bound)))
+                x = np.where(np.isinf(bound), nearest / steps, bound + steps * (nearest - bound))
                 u = self.transform.inverse(x)
                 heights = parameter.distribution.logpdf(x) + self.transform.forward(np, u)[1]
                 slope = np.where(
@@ -210,7 +211,9 @@ class _Improper(Density):
 
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, log_jacobian = self.transform.forward(m, u)
-        return x, log_jacobian + 0.0 * u, log_jacobian
+        if m is FLOATS:  # the density does not fall, so a chain must be stopped at the edge
+            return x, log_jacobian if abs(x) < HUGE else -math.inf, log_jacobian
+        return x, np.where(abs(x) < HUGE, log_jacobian, -np.inf), log_jacobian
 
     def _slope(self, u: np.ndarray) -> Any:
         return 0.0 if isinstance(self.transform, Line) else super()._slope(u)

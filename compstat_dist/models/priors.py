@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.transforms import HUGE
 
 MOST_ELEMENTS = 10**7
 _TINY = float(np.finfo(float).tiny)
@@ -91,7 +92,10 @@ class Parameter:
         bounded = np.isfinite(self.lower).all() and np.isfinite(self.upper).all()
         self.proper = bool(bounded) or not isinstance(distribution, Flat)
         least = np.maximum(np.nextafter(self.lower, self.upper), self.lower + _TINY)
-        self.inside = least, np.nextafter(self.upper, self.lower)
+        self.inside = (
+            np.where(self.lower == -np.inf, -HUGE, least),
+            np.where(self.upper == np.inf, HUGE, np.nextafter(self.upper, self.lower)),
+        )
 
     def _support(self) -> tuple[Any, Any]:
         given = self.distribution

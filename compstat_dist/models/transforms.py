@@ -10,7 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-FLOATS = SimpleNamespace(exp=math.exp, log1p=math.log1p, floor=math.floor, maximum=max)
+FLOATS = SimpleNamespace(exp=math.exp, log1p=math.log1p, floor=math.floor, maximum=max, minimum=min)
+HUGE = 1e301  # the edge of a prior's values, which leaves room to add millions of them
+_LOG_BEYOND_HUGE = math.log(1.01 * HUGE)
 
 
 def plain(constant: Any) -> Any:
@@ -45,7 +47,10 @@ class Line:
 
 
 class HalfLine:
-    """`bound + scale * exp(u)`; a negative `scale` makes the bound an upper one."""
+    """`bound + scale * exp(u)`; a negative `scale` makes the bound an upper one.
+
+    The value stops just past `HUGE`, since half of an inverse Gamma(0.001) would overflow.
+    """
 
     def __init__(self, bound: Any, scale: Any) -> None:
         self.bound, self.sign = plain(bound), plain(np.sign(scale))
@@ -54,13 +59,15 @@ class HalfLine:
 
     def forward(self, m: Any, u: Any) -> tuple[Any, Any]:
         log_distance = u + self.log_scale
-        return self.bound + self.sign * m.maximum(m.exp(log_distance), self.gap), log_distance
+        distance = m.exp(m.minimum(log_distance, _LOG_BEYOND_HUGE))
+        return self.bound + self.sign * m.maximum(distance, self.gap), log_distance
 
     def inverse(self, x: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(self.sign * (x - self.bound), self.gap)) - self.log_scale
 
     def slope(self, u: np.ndarray) -> Any:
-        return self.sign * np.exp(u + self.log_scale)
+        log_distance = u + self.log_scale
+        return self.sign * np.exp(np.where(log_distance > _LOG_BEYOND_HUGE, -np.inf, log_distance))
 
 
 class Interval:

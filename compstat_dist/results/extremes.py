@@ -49,8 +49,8 @@ def extreme_warnings(
     if at_edge:
         yield (
             f"Many draws of {listed(at_edge)} lie at the edge of what floating point can hold, and "
-            "the model sees them rounded to that edge. If it tells such values apart, as a "
-            "logarithm does, the result is biased. Use a prior with less mass at its ends."
+            "the model sees them rounded to that edge. That may bias the result, above all if the "
+            "model takes their logarithm. Use a prior with less mass at its ends."
         )
 
 

@@ -48,6 +48,9 @@ JOBS = {
     "derived": lambda n, **o: cs.simulate(
         model(simulator=lambda t, rng: 0, derived=lambda t: {"q": setting()}), draws=n, **o
     ),
+    "small beside large": lambda n, **o: cs.simulate(
+        model(simulator=lambda t, rng: [2e13 * t["p"], 0.01 * setting()]), draws=n, **o
+    ),
     "mcmc": lambda n, **o: cs.mcmc(
         model(log_likelihood=lambda t: setting() * t["p"]), draws=n, warmup=10, chains=2, **o
     ),
@@ -79,6 +82,21 @@ def test_a_changed_variable_is_refused_and_nothing_is_lost(name, store, change):
     assert (attributes(store)["commit"], attributes(store)["status"]) == (commit, "complete")
     change(1.0)
     assert not any("changed" in one for one in JOBS[name](60, **options).warnings)
+
+
+def test_a_function_that_is_first_called_late_in_a_task_is_repeated(store, change):
+    def log_likelihood(theta):
+        if theta["p"] < 1e-5:
+            raise KeyError("This stops the run, some rounds in")
+        return -1e6 * theta["p"]
+
+    late = model(log_likelihood=log_likelihood, derived=lambda t: {"q": setting()})
+    options = {"live_points": 100, "store": store, "scheduler": "sync", "seed": 1}
+    with pytest.raises(cs.UserCodeError, match="some rounds in"):
+        cs.nested_sampling(late, **options)
+    change(2.0)
+    with pytest.raises(cs.InputError, match="now returns 2 in place of 1"):
+        cs.nested_sampling(late, **options)
 
 
 def test_an_allowed_change_is_recorded_and_becomes_the_standard(store, change):

@@ -79,14 +79,32 @@ def trigamma(a):
         (stats.beta(0.01, 0.01), 0, 2 * trigamma(0.01)),
         (stats.dirichlet([0.002, 0.002]), 0, 2 * trigamma(0.002)),
         (stats.lognorm(1000), 0, 1000**2),
+        (stats.invgamma(0.001), -special.digamma(0.001), trigamma(0.001)),
+        (stats.lomax(0.002), special.digamma(1) - special.digamma(0.002), trigamma(0.002)),
     ],
 )
 def test_coordinates_follow_the_prior_beyond_the_edge_of_floats(prior, mean, variance):
     model, rng, count = cs.Model({"x": prior}), np.random.default_rng(0), 20_000
     with np.errstate(all="ignore"):
-        u = Space(model).locate(sample_prior(model, count, rng), rng)[:, 0]
+        positions = Space(model).locate(sample_prior(model, count, rng), rng)
+    u = positions[:, 0]
+    assert np.isfinite(Space(model).evaluate(positions)[1]).all()
     assert abs(u.mean() - mean) < 4 * (variance / count) ** 0.5
     assert abs(u.var() / variance - 1) < 4 * (8 / count) ** 0.5
+
+
+@pytest.mark.parametrize("method", [cs.smc, cs.nested_sampling])
+def test_the_evidence_under_a_prior_whose_draws_overflow(method):
+    """The likelihood is exp(-1 / x), so the evidence is a Gamma's Laplace transform."""
+    run = method(model_of(stats.invgamma(0.001, scale=0.001), lambda x: -1 / x), **OPTIONS)
+    assert abs(errors(run, "log_evidence", -0.001 * np.log(1001))) < 4
+
+
+@pytest.mark.parametrize("prior", [stats.invgamma(0.001, scale=0.001), stats.t(0.001)])
+def test_tempering_draws_from_such_a_prior(prior):
+    model = cs.Model({"x": prior}, log_likelihood=lambda t: -0.5 * min(abs(t["x"] - 5), 1e9) ** 2)
+    run = cs.parallel_tempering(model, draws=200, warmup=200, chains=2, temperatures=6, **OPTIONS)
+    assert 4 < run.summary().loc["x", "estimate"] < 5.2 or said(run, "R-hat")
 
 
 def test_a_mean_that_rests_on_rare_draws_is_warned_of():

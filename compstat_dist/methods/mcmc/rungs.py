@@ -29,8 +29,11 @@ class _Fresh(Step):
     def __call__(self, number: int, rng: np.random.Generator, point: Point, target: Any) -> Moved:
         if number % 2:
             return point, False
-        position = self._space.locate(sample_prior(self._space.model, 1, rng), rng)
-        return target(position.reshape(point.position.shape)), True
+        theta = sample_prior(self._space.model, 1, rng)
+        fresh = target(self._space.locate(theta, rng).reshape(point.position.shape))
+        if not len(fresh.values):  # a draw so far out that its density underflows
+            fresh = fresh._replace(values=self._space.flatten(theta)[0].tolist())
+        return fresh, True
 
     def memory(self) -> Memory:
         return {}
