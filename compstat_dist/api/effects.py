@@ -1,6 +1,7 @@
 """From the effects that the user lists, and the table, to their levels and priors."""
 
 import re
+from collections.abc import Sized
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from compstat_dist.methods.inla import fields
 from compstat_dist.methods.inla.hyperparameters import Hyperparameter
 from compstat_dist.methods.inla.model import Effect
 from compstat_dist.methods.inla.specifications import Specification
+from compstat_dist.models.priors import MOST_ELEMENTS
 from compstat_dist.results.table import listed
 
 _CLOSE = 1e-6  # of a walk's range: nearer values share a level, or rounding would swamp their gap
@@ -94,6 +96,8 @@ def _levels(given: Specification, owner: str, column: pd.Series, notes: list[str
         )
     if given.levels is not None:
         ordered = pd.api.types.is_list_like(given.levels, allow_sets=False)
+        if isinstance(given.levels, Sized) and len(given.levels) > MOST_ELEMENTS:
+            raise InputError(f"{owner}: levels may list at most {MOST_ELEMENTS:,}.")
         levels = pd.Index(list(given.levels) if ordered else [])
         if levels.empty or levels.has_duplicates or levels.hasnans or not named.isin(levels).all():
             raise InputError(f"{owner}: levels must list each level once, and all of the graph's.")

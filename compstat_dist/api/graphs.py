@@ -72,7 +72,7 @@ def symmetric(argument: str, given: Any, levels: pd.Index) -> sparse.csr_array:
             f"{argument} has the shape {matrix.shape}, but there are {n} levels. Give levels, to "
             "say which level each of its rows belongs to."
         )
-    labelled = isinstance(given, pd.DataFrame) and not isinstance(given.index, pd.RangeIndex)
+    labelled = isinstance(given, pd.DataFrame) and not given.index.equals(pd.RangeIndex(n))
     if labelled and not given.index.equals(levels):
         raise InputError(
             f"{argument} has other labels than the levels, or another order. Give its index as "

@@ -233,6 +233,9 @@ class Fingerprint:
         for name, member in sorted(vars(kind).items()):
             if not _BOOKKEEPING.fullmatch(name):
                 self._note(f"{kind.__name__}.{name}", member)
+        for name, field in vars(kind).get("__dataclass_fields__", {}).items():
+            if field.metadata:
+                self._note(f"{kind.__name__}.{name}.metadata", dict(field.metadata))
 
     def _object(self, value: Any) -> Iterator[Any]:
         """By what a worker would be sent of it."""

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from compstat_dist.engine.reducers import member_attributes
+
 _LAZY_VALUES = 2**24  # of a variable that xarray has not read yet, beyond which it is sampled
 
 
@@ -99,7 +101,15 @@ def _pymc_model(model: Any) -> Iterator[Any]:
     yield from _graph([*model.named_vars.values(), *values])
 
 
+def _enum_member(member: Any) -> Iterator[Any]:
+    yield member.value, member_attributes(member)
+
+
 _READERS = {
+    ("enum", "Enum"): _enum_member,
+    ("typing", "TypeVar"): lambda variable: iter([repr(variable)]),
+    ("typing", "ParamSpec"): lambda variable: iter([repr(variable)]),
+    ("typing", "TypeVarTuple"): lambda variable: iter([repr(variable)]),
     ("pandas", "NDFrame"): _pandas,
     ("xarray", "Variable"): _xarray_variable,
     ("xarray", "DataArray"): _xarray_array,

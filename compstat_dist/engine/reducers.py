@@ -1,5 +1,6 @@
 """How to rebuild the callables that pickle refuses, or would look up by name on the worker."""
 
+import enum
 import functools
 import gc
 from collections.abc import Callable
@@ -11,15 +12,16 @@ import numpy as np
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]  # as `__reduce__` returns it
 _CACHED = type(functools.cache(len))
 _DISPATCHING = cast(FunctionType, functools.singledispatch(len)).__code__
+_OWN_ATTRIBUTES = {*vars(functools.cache(len)), *vars(functools.singledispatch(len))}
 
 
 def recipe_for(value: Any, is_local: Callable[[str | None], bool]) -> Recipe | None:
     """None for any other value, and for those of installed libraries, which workers import."""
     kind = type(value)
     if kind is FunctionType and value.__code__ is _DISPATCHING and is_local(value.__module__):
-        return _dispatching, (dict(value.registry),)
+        return _dispatching, (dict(value.registry), _added_attributes(value))
     if kind is _CACHED and is_local(value.__module__):
-        return _cached, (value.__wrapped__, value.cache_parameters())
+        return _cached, (value.__wrapped__, value.cache_parameters(), _added_attributes(value))
     if kind is functools.cached_property:  # which holds a lock before Python 3.12
         return _cached_property, (value.func, value.attrname)
     # `frompyfunc` keeps its function where only the garbage collector can see it.
@@ -31,15 +33,33 @@ def recipe_for(value: Any, is_local: Callable[[str | None], bool]) -> Recipe | N
     return None
 
 
-def _dispatching(registry: dict[type, Any]) -> Any:
+def _added_attributes(wrapper: Any) -> dict[str, Any]:
+    """Those that the user set on a decorated function."""
+    return {
+        name: value
+        for name, value in vars(wrapper).items()
+        if not name.startswith("__") and name not in _OWN_ATTRIBUTES
+    }
+
+
+def _dispatching(registry: dict[type, Any], attributes: dict[str, Any]) -> Any:
     function = functools.singledispatch(registry[object])
     for kind, implementation in registry.items():
         function.register(kind, implementation)
+    vars(function).update(attributes)
     return function
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
+def _cached(function: Any, parameters: dict[str, Any], attributes: dict[str, Any]) -> Any:
+    cached = functools.lru_cache(**parameters)(function)
+    vars(cached).update(attributes)
+    return cached
+
+
+def member_attributes(member: enum.Enum) -> dict[str, Any]:
+    """Those that the user gave a member of an enumeration, which pickle leaves out."""
+    own = ("_value_", "_name_", "__objclass__", "_sort_order_", "_inverted_")
+    return {name: value for name, value in vars(member).items() if name not in own}
 
 
 def _cached_property(function: Any, name: str) -> Any:

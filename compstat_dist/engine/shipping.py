@@ -1,6 +1,7 @@
 """Pickling a job so that workers need none of the user's files."""
 
 import ctypes
+import enum
 import io
 import marshal
 import multiprocessing
@@ -23,7 +24,7 @@ import cloudpickle
 import numpy as np
 
 from compstat_dist.engine.bytecode import globals_named_in_text
-from compstat_dist.engine.reducers import recipe_for
+from compstat_dist.engine.reducers import member_attributes, recipe_for
 from compstat_dist.errors import InputError
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -78,6 +79,13 @@ def _fresh_generator(kind: type) -> Any:
     return generator
 
 
+def _fill_enum(kind: Any, state: tuple[Any, Any, dict[str, dict[str, Any]]]) -> None:
+    fill_class, class_state, attributes = state
+    fill_class(kind, class_state)
+    for name, own in attributes.items():
+        vars(kind[name]).update(own)
+
+
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         # Copies of a generator would give every worker the same numbers.
@@ -99,6 +107,10 @@ class _Pickler(cloudpickle.Pickler):
             slots["__globals__"] |= globals_named_in_text(obj)
         # Unpickling a tracked class in this process would rebind the original's methods to a
         # frozen copy of its globals. Without its tracking id the copy is a class of its own.
+        if isinstance(obj, enum.EnumType) and isinstance(reduced, tuple):
+            members: dict[str, enum.Enum] = dict(obj.__members__)
+            attributes = {name: member_attributes(one) for name, one in members.items()}
+            reduced = *reduced[:2], (reduced[5], reduced[2], attributes), None, None, _fill_enum
         maker = reduced[0].__name__ if isinstance(obj, type) and isinstance(reduced, tuple) else ""
         if maker in ("_make_skeleton_class", "_make_skeleton_enum"):
             return (reduced[0], (*reduced[1][:-2], None, reduced[1][-1]), *reduced[2:])

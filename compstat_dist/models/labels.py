@@ -72,6 +72,29 @@ def aligned(
     return array
 
 
+class LabelOrder:
+    """Refuses a function's results if they carry the first one's labels in another order.
+
+    It serves where results are stored by position. `role` names them in the error.
+    """
+
+    def __init__(self, role: str) -> None:
+        self._role = role
+        self._first: list[Any] = []
+
+    def check(self, result: Any, leading: int = 0) -> None:
+        """The `leading` axes are those of a batch, and may have any labels."""
+        axes = axes_of(result)[leading:]
+        self._first = self._first or axes
+        for found, wanted in zip(axes, self._first, strict=False):
+            moved = not found.equals(wanted)
+            if moved and matching_order(label_keys(found), label_keys(wanted)) is not None:
+                raise InputError(
+                    f"{self._role} come in varying order. Sort them with sort_index, or return an "
+                    "array to go by position."
+                )
+
+
 def require_same_order(name: str, given: Any, other_name: str, other: Any) -> None:
     """Rows are matched by position, which pandas objects must not contradict by their indexes."""
     indexed = hasattr(given, "iloc") and hasattr(other, "iloc")

@@ -8,7 +8,11 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
-from compstat_dist.models.labels import EVIDENCE_ROWS, axes_of, label_keys, matching_order
+from compstat_dist.models.labels import (
+    EVIDENCE_ROWS,
+    LabelOrder,
+    axes_of,
+)
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.priors import Parameter
 
@@ -167,7 +171,8 @@ def is_allowed(model: Model, theta: Theta) -> bool:
 
 
 def _truths(result: Any, shape: tuple[int, ...]) -> np.ndarray:
-    truths = np.asarray(result)
+    # A masked comparison is false, as one with NaN is.
+    truths = np.ma.filled(result, False) if np.ma.isMaskedArray(result) else np.asarray(result)
     if truths.dtype != bool or truths.shape != shape:
         wanted = f"{shape[0]} values True or False for a batch" if shape else "one True or False"
         raise InputError(
@@ -206,15 +211,10 @@ def derive(model: Model, draws: Draws, watch: Callable[[Any], Any] = lambda f: f
 
 def _require_one_order(results: list[Mapping[str, Any]]) -> None:
     for name, first in results[0].items():
-        for axis, index in enumerate(axes_of(first)):
-            wanted = label_keys(index)
-            for result in results[1:]:
-                found = label_keys((axes_of(result[name]) or axes_of(first))[axis])
-                if (found != wanted).any() and matching_order(found, wanted) is not None:
-                    raise InputError(
-                        f"derived: the labels of {name!r} come in varying order. Sort them with "
-                        "sort_index, or return an array to go by position."
-                    )
+        if axes_of(first):
+            order = LabelOrder(f"derived: the labels of {name!r}")
+            for result in results:
+                order.check(result[name])
 
 
 def _quantities(result: Any) -> Draws:

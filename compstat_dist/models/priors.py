@@ -114,6 +114,8 @@ class Parameter:
         if isinstance(getattr(given, "dist", None), generic):
             self.discrete = isinstance(given.dist, stats.rv_discrete)
             shapes, loc, scale = given.dist._parse_args(*given.args, **given.kwds)
+            if any(map(np.ma.is_masked, (*shapes, loc, scale))):
+                raise ValueError("some of its arguments are masked")
             self.shapes = tuple(np.asarray(shape, float) for shape in shapes)
             self.loc, self.scale = np.asarray(loc, float), np.asarray(scale, float)
             family = given.dist.name

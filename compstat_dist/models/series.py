@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.labels import require_same_order
+from compstat_dist.models.labels import axes_of, require_same_order
 from compstat_dist.models.numbers import as_array, numbers
 
 _REMEMBERED = 10_000  # steps, for the many filters that pass over one series
@@ -28,6 +28,7 @@ class Series:
 
     def __init__(self, observed: Any, times: Any = None, t0: Any = None) -> None:
         self.values = _checked_values(observed)
+        self.labels = axes_of(observed)[1:]  # those of the columns, if they have any
         require_same_order("times", times, "observed", observed)
         self.times = _checked_times(times, len(self.values))
         first = self.times.item(0)

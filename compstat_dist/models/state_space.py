@@ -1,12 +1,14 @@
 """State-space models: a hidden Markov state, and noisy observations of it."""
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.models.covariances import covariance_root, finite_array
+from compstat_dist.models.labels import axes_of
 from compstat_dist.models.series import Series
 
 
@@ -87,6 +89,11 @@ class GaussianStateSpace:
         state_root("initial_cov", self.initial_cov, self)
         rows = np.atleast_1d(self.observation_cov) if callable(observation) else self.observation
         observation_root(self, len(rows))
+        self._output_labels = [*axes_of(observation)[:1], *axes_of(observation_cov)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The labels are only for checking, and are no part of a job's identity."""
+        return {name: value for name, value in vars(self).items() if name != "_output_labels"}
 
     def __repr__(self) -> str:
         size = len(self.initial_mean)
@@ -129,6 +136,12 @@ def parts_of(space: AnyStateSpace) -> dict[str, Any]:
 def require_columns(space: AnyStateSpace, series: Series) -> None:
     if isinstance(space, StateSpace):
         return
+    for labels, columns in product(getattr(space, "_output_labels", ()), series.labels):
+        if not labels.equals(columns) and set(labels) == set(columns):
+            raise InputError(
+                "observation or observation_cov has the columns of observed in another order. "
+                "Reindex it, or give an array."
+            )
     name = "observation_cov" if callable(space.observation) else "observation"
     if (part := getattr(space, name)).ndim and len(part) != series.columns:
         raise InputError(

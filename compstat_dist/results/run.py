@@ -23,6 +23,12 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+_MOST_CHECKED_UNASKED = 150  # rows beyond those shown, whose warnings fit in a second
+_UNCHECKED = (
+    "This run has too many elements to check while printing it. Read run.warnings, which checks "
+    "them all, before you use the estimates."
+)
+
 
 class Run:
     """A run and its store. Methods and `open_run` make it; it never runs a model.
@@ -128,7 +134,11 @@ class Run:
     def _shown(self) -> tuple[Excerpt, "pd.DataFrame", list[str]]:
         """All of one commit, although the run may be going on."""
         excerpt = Excerpt(snapshot := self._snapshot)
-        return excerpt, _summary_of(excerpt), self._all_warnings(snapshot)
+        summary, checked = _summary_of(excerpt), self._doubts and self._doubts[0] is snapshot
+        slow = getattr(family_of(snapshot), "SLOW_WARNINGS", False)
+        if slow and not checked and excerpt.omitted > _MOST_CHECKED_UNASKED:
+            return excerpt, summary, [*self._remarks, *general_warnings(snapshot), _UNCHECKED]
+        return excerpt, summary, self._all_warnings(snapshot)
 
     def __repr__(self) -> str:
         try:

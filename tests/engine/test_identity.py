@@ -15,7 +15,7 @@ from tests.engine.models import accept_all
 from tests.processes import python, write
 
 PRELUDE = """
-import argparse, collections, functools, importlib, pathlib, types
+import argparse, collections, dataclasses, enum, functools, importlib, pathlib, types
 import numpy as np, pandas as pd, pydantic, xarray as xr
 from scipy import spatial, stats
 def g(x, k=0):
@@ -39,6 +39,13 @@ HIDDEN = {
     ),
     "cache in a name": ("a = argparse.Namespace(_cache=VALUE)\nf = lambda: a._cache", "a"),
     "function attribute": ("g.rate = VALUE\nf = lambda: g.rate", "g.rate"),
+    "attribute of a cached function": ("f = functools.cache(g)\nf.rate = VALUE", "f"),
+    "attribute of a member": ("class C(enum.Enum):\n A = 0\nC.A.k = VALUE\nf = lambda: C", "C.A"),
+    "metadata of a field": (
+        "@dataclasses.dataclass\nclass C:\n x: int = dataclasses.field(metadata={'k': VALUE})\n"
+        "f = lambda: C",
+        "C.x",
+    ),
     "folder of a path": ("P = pathlib.Path('/data/yVALUE/obs.txt')\nf = lambda: P", "P"),
     "folder in text": ("P = ['/data/yVALUE/obs.txt']\nf = lambda: P", "P"),
     "keyword": ("f = lambda: g(kVALUE=3)", "f"),
@@ -96,7 +103,7 @@ def test_only_the_attributes_that_are_read_count_of_a_module(defined):
 
 
 STEADY = """
-    import collections, enum, functools, json, os, sys
+    import collections, enum, functools, json, os, sys, typing
     from pathlib import Path
     import attrs, numpy as np, pydantic, xarray as xr
     from scipy import interpolate, spatial
@@ -119,6 +126,9 @@ STEADY = """
     class Plain:
         size: int = 3
 
+    class Box(typing.Generic[typing.TypeVar("T")]):
+        pass
+
     Colour = enum.Enum("Colour", "red green blue")
     points, words = np.random.default_rng(0).random((50, 2)), {"ash", "elm", "oak", "yew", "fir"}
     padded = np.empty(3, np.dtype([("a", "i1"), ("b", "f8")], align=True))
@@ -127,6 +137,7 @@ STEADY = """
     values = {
         "pydantic": Settings(),
         "attrs": Plain(),
+        "generic": Box(),
         "trees": (spatial.cKDTree(points), spatial.KDTree(points), KDTree(points)),
         "interpolator": interpolate.NearestNDInterpolator(points, points[:, 0]),
         "dataset": xr.open_dataset(here / "data.nc", engine="h5netcdf"),

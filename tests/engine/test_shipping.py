@@ -189,7 +189,7 @@ def test_blas_is_pinned_during_a_run_and_restored_after():
 
 
 AWKWARD = """
-    import concurrent.futures, functools, multiprocessing, sys
+    import concurrent.futures, enum, functools, multiprocessing, sys
     import numba, numpy as np, pandas as pd
     from numba.experimental import jitclass
     from tests.engine.models import accept_all
@@ -205,6 +205,14 @@ AWKWARD = """
     @functools.cache
     def cached(n):
         return n if n < 2 else cached(n - 1) + cached(n - 2)
+
+    cached.limit = 2
+
+    class Planet(enum.Enum):
+        EARTH = 2, 6
+
+        def __init__(self, mass, radius):
+            self.mass = mass
 
     @jitclass([("values", numba.float64[:])])
     class Tally:
@@ -230,6 +238,8 @@ AWKWARD = """
     simulators = [
         lambda theta, rng: size([1, [-1]]),
         lambda theta, rng: cached(3),
+        lambda theta, rng: cached.limit,
+        lambda theta, rng: Planet.EARTH.mass,
         lambda theta, rng: Tally(1).total() + tally.total() - 1,
         lambda theta, rng: double(1),
         lambda theta, rng: len(FRAME.query("a > @CUT")),
@@ -248,4 +258,4 @@ AWKWARD = """
 def test_what_pickle_alone_refuses_runs_anywhere_and_resumes(tmp_path, one_worker):
     script = write(tmp_path / "job.py", AWKWARD)
     for draws, scheduler in enumerate(("sync", one_worker), 1):
-        assert python(script, scheduler, draws, cwd=tmp_path).stdout.split() == ["2.0"] * 8
+        assert python(script, scheduler, draws, cwd=tmp_path).stdout.split() == ["2.0"] * 10

@@ -167,3 +167,57 @@ def test_labels_that_cannot_be_matched_are_not_pooled_in_silence():
 def test_a_setting_that_is_never_read_is_named(simulator, unread):
     grid = pd.DataFrame({"n": [10, 20], "efect": [0, 0.5]})
     assert said(cs.simulate(simulator, given=grid, draws=5), "never read 'efect'") == unread
+
+
+class Sorting:
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X["a"].sort_values()
+
+
+FALLING = pd.DataFrame({"a": np.arange(12.0)[::-1], "b": np.arange(12.0)})
+REORDERED = {
+    "predictions": lambda: cs.cross_validate(Sorting(), FALLING, FALLING["a"], cv=2, **OPTIONS),
+    "observation noise": lambda: cs.kalman_filter(
+        cs.GaussianStateSpace(1, [[1], [1]], 1, pd.Series({"b": 9, "a": 1}), 0, 1), FALLING
+    ),
+    "precision": lambda: cs.inla(
+        "b ~ 1",
+        FALLING.assign(k=np.arange(12) % 3),
+        effects=[cs.latent.Generic("k", pd.DataFrame(np.diag([1, 2, 3])).iloc[::-1, ::-1])],
+    ),
+    "integrand": lambda: cs.integrate(
+        lambda x: pd.DataFrame({"a": x, "b": x + 9})[["a", "b"] if x[0] > 0 else ["b", "a"]],
+        stats.norm(),
+        draws=2000,
+        batch=50,
+        **OPTIONS,
+    ),
+    "pointwise terms": lambda: cs.mcmc(
+        prior(None, log_likelihood=lambda t: pd.Series({"a": t["m"], "b": -t["m"]}).sort_values()),
+        pointwise=True,
+        **OPTIONS,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REORDERED)
+def test_labels_in_another_order_are_refused_where_values_go_by_position(name):
+    with pytest.raises(cs.InputError, match=r"(another|varying) order"):
+        REORDERED[name]()
+
+
+def test_a_masked_constraint_is_not_met_and_a_masked_prior_is_refused():
+    model = prior(
+        lambda t, rng: t["m"], constraint=lambda t: np.ma.log(t["m"]) < 0, vectorized=True
+    )
+    assert cs.simulate(model, draws=200, **OPTIONS).tree["simulations/m"].min() > 0
+    with pytest.raises(cs.InputError, match="masked"):
+        cs.Model({"m": stats.norm(np.ma.masked_equal([1, -999], -999))})
+
+
+def test_more_levels_than_memory_holds_are_refused():
+    with pytest.raises(cs.InputError, match="levels may list at most"):
+        cs.inla("b ~ 1", FALLING, effects=[cs.latent.IID("a", levels=range(10**10))])

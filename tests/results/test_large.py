@@ -107,6 +107,14 @@ def test_printing_shows_the_first_and_the_last_rows(name):
         assert lines[line].split() == [table.index[row], *table.iloc[row]]
 
 
+def test_printing_a_wide_run_that_was_just_opened_says_that_it_is_unchecked(store):
+    run = cs.integrate(lambda u: u[:, None] * np.arange(300), stats.norm(), draws=50, store=store)
+    opened = cs.open_run(store)
+    assert "too many elements to check" in repr(opened)
+    assert opened.warnings == run.warnings != []
+    assert repr(opened) == repr(run) and "too many elements" not in repr(run)
+
+
 def test_printing_a_very_long_run_says_that_it_rests_on_a_part(monkeypatch):
     monkeypatch.setattr(elements, "_READ_VALUES", 1000)
     run = cs.bootstrap(X[:, 0], "mean", n_resamples=4000, **OPTIONS)

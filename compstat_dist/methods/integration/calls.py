@@ -1,13 +1,13 @@
 """Calling a function of the user's on a batch of points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError, user_traceback
 from compstat_dist.methods.protocol import Work
+from compstat_dist.models.labels import LabelOrder
 from compstat_dist.models.numbers import numbers
 
 _BATCH_VALUES = 2**18  # in the points or the results of one call
@@ -20,12 +20,12 @@ def default_batch(width: int, most: int) -> int:
     return min(most, max(16, _BATCH_VALUES // width))
 
 
-@dataclass(frozen=True)
 class BatchFunction:
     """The user's `function`, which was given as the `argument` of that name."""
 
-    argument: str
-    function: Callable[[np.ndarray], Any]
+    def __init__(self, argument: str, function: Callable[[np.ndarray], Any]) -> None:
+        self.argument, self.function = argument, function
+        self._order = LabelOrder(f"{argument}: the labels of its results")
 
     def __call__(
         self, x: np.ndarray, shape: tuple[int, ...] | None, work: Work
@@ -40,6 +40,7 @@ class BatchFunction:
                     f"{user_traceback(error)}"
                 ) from None
             return error
+        self._order.check(result, leading=1)
         values = numbers(result)
         if values is None:
             raise InputError(

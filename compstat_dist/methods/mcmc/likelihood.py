@@ -13,6 +13,7 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.methods.protocol import Work
 from compstat_dist.models.calls import Theta, each_theta
+from compstat_dist.models.labels import LabelOrder
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
 
@@ -55,6 +56,7 @@ class Likelihood:
         self._vectorized = model.vectorized and model.log_likelihood is not None
         self._space, self._work, self._observations = space, work, observations
         self._moved = [part for part in space.parts if part.parameter.name in moved]
+        self._order = LabelOrder("pointwise: the labels of log_likelihood's terms")
         self.nothing = -math.inf, np.full(observations, np.nan)
         self.attempt, self.lenient, self.searching = 0, False, False
         self.bulk, self.proven = EVERYWHERE, True
@@ -75,6 +77,8 @@ class Likelihood:
             total, terms = float(result), self.nothing[1]
         else:
             terms = _terms_of_one(result)
+            if self._observations:
+                self._order.check(result)
             total, terms = float(terms.sum()), self._kept(terms)
         if total < math.inf:
             return total, terms
@@ -167,6 +171,8 @@ class Likelihood:
 
     def _summed(self, result: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         terms = _terms_of_many(result, count)
+        if self._observations:
+            self._order.check(result, leading=1)
         return terms.sum(axis=1) if terms.ndim == 2 else terms.copy(), self._kept(terms, count)
 
     def _isolate(

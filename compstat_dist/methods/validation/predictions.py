@@ -9,6 +9,7 @@ from scipy import stats
 from compstat_dist.errors import InputError
 from compstat_dist.methods.protocol import Work
 from compstat_dist.models.distributions import method_of
+from compstat_dist.models.labels import require_same_order
 from compstat_dist.models.numbers import numbers
 from compstat_dist.stats.scores import TERMS, continuous_crps, lattice_crps, normal_crps
 
@@ -55,9 +56,12 @@ class Scoring:
                     "of a classifier, define predict_proba."
                 )
             prediction, sd = pair
+        for values in (prediction, sd):
+            require_same_order("estimator: what predict returned", values, "X", X)
         if self.classes is None:
             return Forecast(prediction, sd)
         probability = work.watch(fitted.predict_proba)(X)
+        require_same_order("estimator: what predict_proba returned", probability, "X", X)
         classes = fitted.classes_ if hasattr(fitted, "classes_") else np.unique(trained)
         return Forecast(prediction, sd, probability, classes)
 

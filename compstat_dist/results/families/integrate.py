@@ -12,6 +12,7 @@ from compstat_dist.stats.tails import FEW_DRAWS, pareto_k
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("convergence", "forest")
+SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _INFINITE_VARIANCE = 0.5  # Pareto k
 _MANY_DRAWS = 1000  # a variance that is spread over more is not infinite, and needs no fit
 _NEGLIGIBLE = 0.1  # of the error

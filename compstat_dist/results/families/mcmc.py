@@ -5,6 +5,7 @@ from compstat_dist.results.table import Block
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", "rank", "autocorrelation", "pairs", "prior_posterior", "posterior", "forest")
+SLOW_WARNINGS = True  # they take a millisecond or more for each element
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:

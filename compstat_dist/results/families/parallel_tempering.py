@@ -23,6 +23,7 @@ PLOTS = (
     "posterior",
     "forest",
 )
+SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _LADDER = "ladder/log_likelihood"
 _BLOCKED = 0.15  # a swap rate; the best ladder has about 0.5
 _FEW_TRIPS = 20  # over all ladders

@@ -17,6 +17,7 @@ PLOTS = (
     "forest",
     "smoothed",
 )
+SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _NOISY = 1.7  # sd of the log-likelihood; the best is 1 to 1.7 (Doucet and others, 2015)
 _LOST = 0.5
 _STICKY = 0.02
