@@ -4,7 +4,6 @@ import ctypes
 import enum
 import io
 import marshal
-import multiprocessing
 import pickle
 import random
 import site
@@ -14,8 +13,7 @@ import threading
 import uuid
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, reduce
-from multiprocessing.reduction import ForkingPickler
+from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -167,26 +165,6 @@ def unpack(data: bytes) -> tuple[Any, list[Any]]:
         return pickle.loads(data), generators
     finally:
         _unpacked_generators.reset(token)
-
-
-def allow_process_pools() -> None:
-    """Let the user's code start processes, and hand them its helpers.
-
-    `multiprocessing` sends a function or class by name, under which a copy is not found. Such
-    copies now go by value; all else goes as before. Nor may a daemon, as dask's workers are, have
-    children.
-    """
-    ForkingPickler.reducer_override = _copy_by_value  # type: ignore[method-assign]
-    multiprocessing.current_process().daemon = False
-
-
-def _copy_by_value(pickler: Any, value: Any) -> Any:
-    if not isinstance(value, FunctionType | type) or not is_local(value.__module__):
-        return NotImplemented
-    path, module = value.__qualname__.split("."), sys.modules.get(value.__module__)
-    if reduce(lambda owner, name: getattr(owner, name, None), path, module) is value:
-        return NotImplemented
-    return pickle.loads, (dumps_with_modules(value),)
 
 
 def generator_states(generators: list[Any]) -> bytes:

@@ -14,7 +14,8 @@ import numpy as np
 import scipy
 
 from compstat_dist.engine.calls import Call, EnoughCalls, Recorder
-from compstat_dist.engine.shipping import Parcel, allow_process_pools, generator_states, unpack
+from compstat_dist.engine.process_pools import allow_process_pools
+from compstat_dist.engine.shipping import Parcel, generator_states, unpack
 from compstat_dist.engine.streams import Streams
 from compstat_dist.engine.threads import single_threaded
 from compstat_dist.errors import (

@@ -189,7 +189,7 @@ def test_blas_is_pinned_during_a_run_and_restored_after():
 
 
 AWKWARD = """
-    import concurrent.futures, enum, functools, multiprocessing, sys
+    import concurrent.futures, enum, functools, multiprocessing, sys, time
     import numba, numpy as np, pandas as pd
     from numba.experimental import jitclass
     from tests.engine.models import accept_all
@@ -228,7 +228,8 @@ AWKWARD = """
         return x + CUT
 
     def pooled(theta, rng):
-        with multiprocessing.Pool(1) as pool:
+        with multiprocessing.Pool(2) as pool:
+            pool.apply_async(time.sleep, [600])  # leaving the pool must end it
             return pool.map(helper, [1])[0]
 
     def executed(theta, rng):
