@@ -12,7 +12,7 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.failures import require_success, store_failures
-from compstat_dist.methods.mcmc.likelihood import NOWHERE, Likelihood, box_around
+from compstat_dist.methods.mcmc.likelihood import EVERYWHERE, NOWHERE, Likelihood, box_around
 from compstat_dist.methods.mcmc.sampler import DRAW_DIMS
 from compstat_dist.methods.mcmc.starts import prior_draws
 from compstat_dist.methods.mcmc.target import Point
@@ -47,6 +47,7 @@ class Smc(Method):
 
     name = "smc"
     version = 3
+    excuses_failures = True  # far from the posterior, where a NaN is then a rejection
     parts = 1  # of the data
     most_thin = 32
 
@@ -59,7 +60,11 @@ class Smc(Method):
 
     def start(self) -> State:
         stage = {"generation": 0, "level": (0, 0.0), "final": False, "thin": 1, "burn": 0}
-        stage |= {"attempts": 0, "moved": self.moved, "bulk": NOWHERE}
+        stage |= {
+            "attempts": 0,
+            "moved": self.moved,
+            "bulk": NOWHERE if self.excuses_failures else EVERYWHERE,
+        }
         stage["tuning"] = moves.first_tuning(self.space.size, bool(self.moved))
         carries = [{"count": len(chains), "point": None} for chains in self.lanes]
         totals = {"log_evidence": 0.0, "variances": np.zeros(2), "history": [], "levels": 0}
@@ -167,7 +172,7 @@ class Smc(Method):
             "tuning": tuning | moves.fitted(found["position"], weights),
             "thin": thin,
         }
-        if stage["final"]:
+        if stage["final"] and self.excuses_failures:
             stage["bulk"] = box_around(found["position"][picks])
         totals = {
             "log_evidence": log_evidence,

@@ -31,6 +31,7 @@ class Smc2(Smc):
 
     name = "smc2"
     version = 3
+    excuses_failures = False  # a filter that fails at one time would read as impossible data
     most_thin = 4
 
     def __init__(self, space: Space, draws: int, filtering: Filtering) -> None:
