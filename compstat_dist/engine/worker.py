@@ -46,9 +46,10 @@ def run_task(task: Task, shelf: str) -> Result:
     key = worker.get_current_task()
     with _lock:
         resident = _residents[task.job.key]
-        if not resident.used:
-            worker.loop.add_callback(_expire, task.job.key)
+        new = not resident.used
         resident.busy, resident.used = resident.busy + 1, time.monotonic()
+        if new:  # only now, or the event loop could find it idle since time began
+            worker.loop.add_callback(_expire, task.job.key)
         idle: list[Any] = resident.sandboxes if task.isolate else resident.runners
         seat = idle.pop() if idle else None
 
