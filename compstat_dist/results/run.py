@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_CHECKED_UNASKED = 150  # rows beyond those shown, whose warnings fit in a second
 _UNCHECKED = (
-    "This run has too many elements to check while printing it. Read run.warnings, which checks "
+    "This run has too many values to check while printing it. Read run.warnings, which checks "
     "them all, before you use the estimates."
 )
 
@@ -135,8 +135,10 @@ class Run:
         """All of one commit, although the run may be going on."""
         excerpt = Excerpt(snapshot := self._snapshot)
         summary, checked = _summary_of(excerpt), self._doubts and self._doubts[0] is snapshot
-        slow = getattr(family_of(snapshot), "SLOW_WARNINGS", False)
-        if slow and not checked and excerpt.omitted > _MOST_CHECKED_UNASKED:
+        wide = excerpt.omitted > _MOST_CHECKED_UNASKED
+        slow = wide and getattr(family_of(snapshot), "SLOW_WARNINGS", False)
+        long = excerpt.share < 1 and "replicates/statistic" in snapshot  # warnings read them all
+        if (slow or long) and not checked:
             return excerpt, summary, [*self._remarks, *general_warnings(snapshot), _UNCHECKED]
         return excerpt, summary, self._all_warnings(snapshot)
 

@@ -110,9 +110,9 @@ def test_printing_shows_the_first_and_the_last_rows(name):
 def test_printing_a_wide_run_that_was_just_opened_says_that_it_is_unchecked(store):
     run = cs.integrate(lambda u: u[:, None] * np.arange(300), stats.norm(), draws=50, store=store)
     opened = cs.open_run(store)
-    assert "too many elements to check" in repr(opened)
+    assert "too many values to check" in repr(opened)
     assert opened.warnings == run.warnings != []
-    assert repr(opened) == repr(run) and "too many elements" not in repr(run)
+    assert repr(opened) == repr(run) and "too many values" not in repr(run)
 
 
 def test_printing_a_very_long_run_says_that_it_rests_on_a_part(monkeypatch):
@@ -120,3 +120,12 @@ def test_printing_a_very_long_run_says_that_it_rests_on_a_part(monkeypatch):
     run = cs.bootstrap(X[:, 0], "mean", n_resamples=4000, **OPTIONS)
     assert "rest on the first 25% of the draws" in repr(run)
     assert "4,000 of 4,000" in repr(run)
+
+
+def test_printing_many_replicates_just_opened_says_that_they_are_unchecked(monkeypatch, store):
+    monkeypatch.setattr(elements, "_READ_VALUES", 1000)
+    run = cs.bootstrap(np.ones(30), "mean", n_resamples=4000, store=store, **OPTIONS)
+    opened = cs.open_run(store)
+    assert "too many values to check" in repr(opened)
+    assert opened.warnings == run.warnings != []
+    assert repr(opened) == repr(run)
