@@ -12,7 +12,7 @@ from importlib import import_module
 
 import pytest
 
-from compstat_dist.api.catalog import METHODS
+from compstat_dist.catalog import METHODS
 from tests.processes import ROOT, compstat, python, write
 
 README = ROOT / "README.md"

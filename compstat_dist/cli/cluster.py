@@ -33,7 +33,7 @@ def up(
     if scheduler is not None and port is not None:
         raise InputError("--port is for a new scheduler, and --scheduler names one that is up.")
     from compstat_dist.cli.printing import user_output_aside
-    from compstat_dist.engine.node import join, serve
+    from compstat_dist.service.node import join, serve
 
     with os.fdopen(os.dup(1), "w") as output, user_output_aside():
 
@@ -53,7 +53,7 @@ def up(
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def certs(folder: Path) -> None:
     """Make certificates for mutual TLS in FOLDER."""
-    from compstat_dist.engine.certificates import write_certificates
+    from compstat_dist.service.certificates import write_certificates
 
     for path in write_certificates(folder):
         click.echo(path)
@@ -69,8 +69,8 @@ def check(job: Path | None, scheduler: str, as_json: bool) -> None:
 
     Exits with 0 if all is well, and otherwise with 1.
     """
-    from compstat_dist.engine.inspection import inspect_cluster
     from compstat_dist.engine.options import Options
+    from compstat_dist.service.inspection import inspect_cluster
 
     if Options(scheduler=scheduler).scheduler in ("sync", "local"):
         raise InputError(f"--scheduler must be the address of a cluster, not {scheduler!r}.")
@@ -88,11 +88,11 @@ def check(job: Path | None, scheduler: str, as_json: bool) -> None:
 
 
 def _pickled(path: Path) -> bytes | None:
-    from compstat_dist.api.launch import prepare
     from compstat_dist.cli.jobs import from_file
     from compstat_dist.cli.printing import user_output_aside
+    from compstat_dist.launch import prepare
 
     with user_output_aside():
         call = from_file(path, {"assignments": ()}, local=False)
         job, _ = prepare(call.function, **call.arguments)
-    return job.parcel.data
+    return job.payload.data

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from compstat_dist.api.catalog import METHODS, find_method, parameters_of, require_known
+from compstat_dist.catalog import METHODS
 from compstat_dist.cli.references import resolve
 from compstat_dist.cli.table_arguments import with_tables
 from compstat_dist.engine.options import OPTION_NAMES
 from compstat_dist.errors import InputError, suggestion
+from compstat_dist.launch import find_method, parameters_of, require_known
 from compstat_dist.store.address import checked_url
 from compstat_dist.tables.limits import local_path, require_file
 from compstat_dist.tables.options import READING_NAMES

@@ -152,9 +152,9 @@ def submit(job: Path, **flags: Any) -> None:
 
     It needs --scheduler, and a --store that is an absolute path on the scheduler's host or a URL.
     """
-    from compstat_dist.api.submit import submit as submit_job
     from compstat_dist.cli.jobs import from_file
     from compstat_dist.cli.printing import user_output_aside
+    from compstat_dist.service.submit import submit as submit_job
 
     with user_output_aside():
         call = from_file(job, flags, local=False)
@@ -260,7 +260,7 @@ def _opened(store: str, scheduler: str | None) -> Any:
 
         stored = open_run(store)
     else:
-        from compstat_dist.api.submit import open_submitted
+        from compstat_dist.service.submit import open_submitted
 
         stored = open_submitted(scheduler, store)
     for sentence in stored.warnings:

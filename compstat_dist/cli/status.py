@@ -8,26 +8,26 @@ from typing import Any
 
 import click
 
-from compstat_dist.store.backends import open_backend
 from compstat_dist.store.log import read_log
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
-from compstat_dist.store.standing import describe_progress, standing_of
+from compstat_dist.store.status import describe_progress, status_report
 from compstat_dist.store.verify import faults
 
 _WATCH_SECONDS = 1.0
 
 
-def _in_words(standing: dict[str, Any]) -> str:
-    words = [standing["status"]]
-    if standing["progress"]:
-        words.append(describe_progress(**standing["progress"]))
-    if standing["waiting"]:
+def _in_words(report: dict[str, Any]) -> str:
+    words = [report["status"]]
+    if report["progress"]:
+        words.append(describe_progress(**report["progress"]))
+    if report["waiting"]:
         words.append("waiting for workers")
-    if standing["driver"] == "dead":
+    if report["driver"] == "dead":
         words.append("its driver died: the same command carries on")
-    elif standing["driver"] == "cancelled":
+    elif report["driver"] == "cancelled":
         words.append("cancelled: submit it again to carry on")
-    return f"{standing['method']}: {', '.join(words)}"
+    return f"{report['method']}: {', '.join(words)}"
 
 
 @contextmanager
@@ -35,9 +35,9 @@ def _asking(store: str, scheduler: str | None) -> Iterator[Callable[[str], Any]]
     """Answers requests about `store`, from the store itself unless a scheduler is named."""
     if scheduler is None:
         backend = open_backend(store)
-        yield lambda what: read_log(backend) if what == "log" else standing_of(Snapshot(backend))
+        yield lambda what: read_log(backend) if what == "log" else status_report(Snapshot(backend))
         return
-    from compstat_dist.engine.remote import Service, remote_location
+    from compstat_dist.service.remote import Service, remote_location
 
     location = remote_location(store)
     with closing(Service(scheduler)) as service:
@@ -49,24 +49,24 @@ def print_status(store: str, scheduler: str | None, watch: bool, log: bool, as_j
     with _asking(store, scheduler) as ask:
         shown = None
         while True:
-            standing = ask("standing")
-            last = not watch or standing["status"] != "running"
+            report = ask("status")
+            last = not watch or report["status"] != "running"
             if last and log:
-                standing["log"] = ask("log")
-            line = json.dumps(standing) if as_json else _in_words(standing)
+                report["log"] = ask("log")
+            line = json.dumps(report) if as_json else _in_words(report)
             if line != shown:
                 click.echo(shown := line)
             if last:
                 break
             time.sleep(_WATCH_SECONDS)
     if not as_json:
-        for text in filter(None, (standing["error"], standing.get("log"))):
+        for text in filter(None, (report["error"], report.get("log"))):
             click.echo(text.rstrip())
-    return str(standing["status"])
+    return str(report["status"])
 
 
 def print_jobs(scheduler: str, as_json: bool) -> None:
-    from compstat_dist.engine.remote import Service
+    from compstat_dist.service.remote import Service
 
     with closing(Service(scheduler)) as service:
         jobs = service.ask("jobs")
@@ -77,7 +77,7 @@ def print_jobs(scheduler: str, as_json: bool) -> None:
 def cancel_job(store: str, scheduler: str) -> None:
     with _asking(store, scheduler) as ask:
         ask("cancel")
-        click.echo(_in_words(ask("standing")))
+        click.echo(_in_words(ask("status")))
 
 
 def print_faults(store: str) -> int:

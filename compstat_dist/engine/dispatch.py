@@ -7,16 +7,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from queue import Empty
 
-from compstat_dist.engine.ledger import Ledger
+from compstat_dist.engine.block_queue import BlockQueue, BlockSpan, IndependentBlocks, open_queue
+from compstat_dist.engine.checkpoint import Checkpoint
+from compstat_dist.engine.code.shipping import Payload, pack
+from compstat_dist.engine.execution.placement import Placement
+from compstat_dist.engine.execution.task import NEEDS, Result, Task
 from compstat_dist.engine.options import Options
-from compstat_dist.engine.placement import Placement
 from compstat_dist.engine.replay import Sample, feed_digest
-from compstat_dist.engine.shipping import Parcel, pack
 from compstat_dist.engine.sizing import Sizer, task_seconds
-from compstat_dist.engine.task import NEEDS, Result, Task
-from compstat_dist.engine.window import IndependentBlocks, Slice, Window, open_window
 from compstat_dist.errors import ClusterError
-from compstat_dist.methods.protocol import Round
+from compstat_dist.inference.method import Round
 
 POLL_SECONDS = 0.05
 _WAITING_BYTES = 32 * 2**20  # of results behind a slow task, before the other workers wait too
@@ -29,66 +29,62 @@ OWN_ENTROPY = (
 
 
 class Dispatcher:
-    def __init__(self, ledger: Ledger, options: Options, placement: Placement) -> None:
-        self._job, self._ledger, self._options, self._placement = (
-            ledger.job,
-            ledger,
-            options,
-            placement,
-        )
+    def __init__(self, checkpoint: Checkpoint, options: Options, placement: Placement) -> None:
+        self._job, self._checkpoint = checkpoint.job, checkpoint
+        self._options, self._placement = options, placement
         self._sizers: defaultdict[str, Sizer] = defaultdict(Sizer)
         self._losses: Counter[tuple[int, int, int]] = Counter()
-        self._shared = Parcel("", None)
-        self._first = 0  # the block at which the window opened
-        self.window: Window | None = None
+        self._shared = Payload("", None)
+        self._first = 0  # the block at which the queue opened
+        self.queue: BlockQueue | None = None
         self.received = 0
 
-    def follow(self, round_: Round) -> Window:
-        """Carry on with the open window if `round_` continues it; otherwise open another."""
-        old = self.window
-        if old and (old.round.number, old.cursor) == (round_.number, round_.blocks.start):
+    def follow(self, round_: Round) -> BlockQueue:
+        """Carry on with the open queue if `round_` continues it; otherwise open another."""
+        old = self.queue
+        if old and (old.round.address, old.cursor) == (round_.address, round_.blocks.start):
             old.round = round_
             return old
         if old:
             self._placement.cancel()
-            self._ledger.end_round(old.round.number)
+            self._checkpoint.end_round(old.round.address)
         self._shared, self._first = pack(round_.shared), round_.blocks.start
-        self._ledger.samples.open_round(self._ledger.state, round_.phase)
-        self.window = open_window(round_)
-        self.window.restore(self._ledger.spooled(round_.number))
-        return self.window
+        self._checkpoint.samples.open_round(self._checkpoint.state, round_.phase)
+        self.queue = open_queue(round_)
+        self.queue.restore(self._checkpoint.spooled(round_.address))
+        return self.queue
 
-    def launch(self, window: Window, seconds_left: float) -> None:
-        pool, round_ = self._placement.pool, window.round
+    def launch(self, queue: BlockQueue, seconds_left: float) -> None:
+        pool, round_ = self._placement.pool, queue.round
         slots = max(1, pool.slots)
         seconds = task_seconds(slots, seconds_left)
         for _ in range(pool.room()):
-            size, patience = self._sizers[round_.phase].size(seconds), math.inf
-            if isinstance(window, IndependentBlocks):
-                patience = 2 * seconds
-                size = max(1, min(size, -(-window.remaining() // slots)))  # share out the end
+            size, time_limit = self._sizers[round_.phase].size(seconds), math.inf
+            if isinstance(queue, IndependentBlocks):
+                time_limit = 2 * seconds
+                size = max(1, min(size, -(-queue.remaining() // slots)))  # share out the end
             size = 1 if round_.costly else size
-            full = window.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
-            if (piece := window.take(size, head_only=full)) is None:
+            full = queue.waiting_bytes > _WAITING_BYTES + slots * _WAITING_BYTES_PER_SLOT
+            if (piece := queue.take(size, head_only=full)) is None:
                 return
-            task = self._task(round_, self._shared, piece, patience)
+            task = self._task(round_, self._shared, piece, time_limit)
             # A sample must need no carry but the one that its round began with.
             repeatable = piece.carry is None or (piece.lane, piece.blocks.start) == (0, self._first)
-            if repeatable and self._ledger.samples.wants(round_.phase):
+            if repeatable and self._checkpoint.samples.wants(round_.phase):
                 task = replace(task, recorded=True)
             pool.submit(task)
 
-    def _task(self, round_: Round, shared: Parcel, piece: Slice, patience: float) -> Task:
-        fed = self._job.method.feed(round_, piece.blocks, self._ledger.writer)
+    def _task(self, round_: Round, shared: Payload, piece: BlockSpan, time_limit: float) -> Task:
+        fed = self._job.method.feed(round_, piece.blocks, self._checkpoint.writer)
         return Task(
-            job=self._job.parcel,
+            job=self._job.payload,
             shared=shared,
-            seed=self._ledger.seed,
-            round=round_.number,
+            seed=self._checkpoint.seed,
+            round=round_.address,
             lane=piece.lane,
             blocks=piece.blocks,
             carry=None if piece.carry is None else pickle.dumps(piece.carry),
-            patience=patience,
+            time_limit=time_limit,
             record=self._options.on_error == "record",
             isolate=self._placement.isolate,
             timeout=self._options.timeout,
@@ -98,10 +94,12 @@ class Dispatcher:
 
     def repeat(self, sample: Sample, meanwhile: Callable[[], None]) -> Result:
         """Make the sample's calls again; or none, if larger counts have replaced its work."""
-        round_, nothing = self._job.method.plan(sample.state()), Result(0, 0, 0)
-        if round_ is None or round_.number != sample.round:
+        method, state, nothing = self._job.method, sample.state(), Result(0, 0, 0)
+        rounds = filter(None, (method.plan(state), method.subdivide(state)))
+        if not (round_ := next((one for one in rounds if one.address == sample.round), None)):
             return nothing
-        piece = Slice(0, sample.blocks, round_.carries[0] if round_.carries else None)
+        blocks = range(sample.start, sample.stop)
+        piece = BlockSpan(0, blocks, round_.carries[0] if round_.carries else None)
         task = self._task(round_, pack(round_.shared), piece, math.inf)
         if feed_digest(task) != sample.fed:
             return nothing
@@ -128,26 +126,26 @@ class Dispatcher:
             return []
         return [first, *(inbox.get() for _ in range(inbox.qsize()))]
 
-    def accept(self, window: Window, task: Task, outcome: Result | Exception | None) -> None:
+    def accept(self, queue: BlockQueue, task: Task, outcome: Result | Exception | None) -> None:
         if isinstance(outcome, Exception):
             raise outcome
-        if task.shared.key != self._shared.key:  # of a window that has closed
+        if task.shared.key != self._shared.key:  # of a queue that has closed
             return
         if outcome is None:
             self._count_loss(task)
-            window.give_back(task.lane, task.blocks)
+            queue.give_back(task.lane, task.blocks)
             return
         if outcome.error is None:
-            self._ledger.note_result()
-            self._ledger.compare_versions(outcome.versions, "A worker has")
-            self._sizers[window.round.phase].observe(
+            self._checkpoint.note_result()
+            self._checkpoint.compare_versions(outcome.versions, "A worker has")
+            self._sizers[queue.round.phase].observe(
                 outcome, len(task.feed or b"") / len(task.blocks)
             )
-            self._ledger.samples.offer(task, outcome, window.round.costly)
+            self._checkpoint.samples.offer(task, outcome, queue.round.costly)
             self.received += 1
             if self._job.unseeded or (outcome.own_entropy and not self._job.reseeds):
-                self._ledger.note(OWN_ENTROPY)
-        window.receive(task.blocks, outcome)
+                self._checkpoint.note(OWN_ENTROPY)
+        queue.receive(task.blocks, outcome)
 
     def _count_loss(self, task: Task) -> None:
         """A worker died. If the user's code killed it, a sandbox will find the very call."""

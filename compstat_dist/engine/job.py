@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from compstat_dist.engine.fingerprint import Fingerprint
-from compstat_dist.engine.fingerprint_v1 import FingerprintV1
-from compstat_dist.engine.shipping import pack, unpack
+from compstat_dist.engine.code.fingerprint import Fingerprint
+from compstat_dist.engine.code.fingerprint_v1 import FingerprintV1
+from compstat_dist.engine.code.shipping import pack, unpack
 from compstat_dist.errors import InputError
-from compstat_dist.methods.protocol import Method
+from compstat_dist.inference.method import Method
 
 _SCHEME = 2  # of the fingerprints; the first had no number
 _NAMED = 12  # changes, in one message
@@ -37,7 +37,7 @@ class Job:
     ) -> None:
         self._data_v1, self._feeds_others = data_v1 or {}, feeds_others
         self.method, self.settings, self.counts = method, settings, counts
-        self.parcel = pack(method, modules=True)
+        self.payload = pack(method, modules=True)
         code = {**code, **{name: one for name, one in data.items() if callable(one)}}
         self.functions = list(code)
         self._code = {name: one for name, one in code.items() if one is not None}
@@ -62,12 +62,12 @@ class Job:
         return {"data": data, "code": functions.whole, "code_parts": functions.parts}
 
     def __getstate__(self) -> dict[str, Any]:
-        """The method travels in the parcel, with the user's modules. Copies digest otherwise."""
+        """The method travels in the payload, with the user's modules. Copies digest otherwise."""
         older = {"_digests_v1": self._digests_v1}
         return vars(self) | older | {"method": None, "_code": None, "_data": None, "_data_v1": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, method=unpack(state["parcel"].data)[0])
+        vars(self).update(state, method=unpack(state["payload"].data)[0])
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -1,17 +1,13 @@
 """The options that every method takes."""
 
-import math
 import os
-import sys
 from dataclasses import dataclass, fields
-from decimal import Decimal
-from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
-from compstat_dist.engine.limits import LIMITS, SEED_BITS
-from compstat_dist.errors import InputError, suggestion
+from compstat_dist.arguments import SEED_BITS, choice, is_number, whole_number
+from compstat_dist.errors import InputError
 
 
 class RunOptions(TypedDict, total=False):
@@ -80,41 +76,3 @@ class Options:
 
 
 OPTION_NAMES = tuple(field.name for field in fields(Options))
-
-
-def is_number(value: object) -> bool:
-    """Whether it is real, and a float can hold it. NaN is not."""
-    if not isinstance(value, Real) or isinstance(value, bool):
-        return False
-    size: Any = abs(value)
-    return bool(size <= sys.float_info.max or size == math.inf)
-
-
-def whole_number(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
-    """`value` as an int; 1e6 counts as one. `most` defaults to the limit of that argument."""
-    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-    most = most or LIMITS[name]
-    if whole and abs(int(value)) > most:
-        raise past_limit(name, int(value), most, least)
-    if isinstance(value, bool) or not whole or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
-
-
-def past_limit(name: str, value: float, most: int, least: float = 1) -> InputError:
-    def short(number: float) -> str:
-        return f"{number:,}" if abs(number) < 10**7 else f"{Decimal(number):.3g}"
-
-    return InputError(f"{name} must be from {least} to at most {short(most)}, not {short(value)}.")
-
-
-def error_target(mcse: Any) -> float | None:
-    if mcse is not None and not (is_number(mcse) and 0 < mcse < math.inf):
-        raise InputError(f"mcse must be a positive number, not {mcse!r}.")
-    return None if mcse is None else float(mcse)
-
-
-def choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in allowed:
-        raise InputError(f"{name} cannot be {value!r}. {suggestion(value, allowed)}")
-    return value

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from typing import Any
 
-from compstat_dist.methods.protocol import Progress
-from compstat_dist.store.standing import describe_progress
+from compstat_dist.inference.method import Progress
+from compstat_dist.store.status import describe_progress
 
 _RATE_SECONDS = 30.0  # the rate is measured over about this long
 _QUIET_SECONDS = 0.3  # a run shorter than this shows no bar

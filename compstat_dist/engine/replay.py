@@ -12,51 +12,43 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compstat_dist.engine.calls import SECONDS, Call
-from compstat_dist.engine.task import Result, Task
-from compstat_dist.methods.protocol import State
+from compstat_dist.engine.execution.recording import SECONDS, Call
+from compstat_dist.engine.execution.task import Result, Task
+from compstat_dist.records import record
 from compstat_dist.store.state import decode, encode
 
 _TASKS_A_PHASE = 4  # that record their calls
 _MOST_SAMPLES, _SMALL_STATE = 6, 2**15  # beyond these, only a new function earns a sample
 
 
-class Sample(NamedTuple):
+@record
+class Sample:
     """A task of lane 0, and the first calls that it made. Its input is planned anew."""
 
-    packed: bytes  # the state that planned the task's round
+    packed: np.ndarray  # the state that planned the task's round, compressed
     round: int
-    blocks: range
+    start: int
+    stop: int
     fed: str  # a digest of what the task was fed from the store
     calls: list[Call]
 
-    def state(self) -> State:
-        return decode(zlib.decompress(self.packed))
+    def state(self) -> Any:
+        return decode(zlib.decompress(self.packed.tobytes()))
 
 
 def feed_digest(task: Task) -> str:
     return hashlib.sha256(task.feed or b"").hexdigest()
 
 
-class Samples:
+class ReplaySamples:
     """A run's samples, which are `kept` with its resume state, if it has a store."""
 
-    def __init__(self, saved: list[Any], enabled: bool) -> None:
-        self.kept = [
-            Sample(state.tobytes(), number, range(*blocks), fed, [Call(*one) for one in calls])
-            for state, number, blocks, fed, calls in saved
-        ]
-        self._enabled = enabled
+    def __init__(self, kept: list[Sample], enabled: bool) -> None:
+        self.kept, self._enabled = kept, enabled
         self._launched: Counter[str] = Counter()
         self._opening: bytes | None = None  # the state that planned the round in hand
 
-    def saved(self) -> list[Any]:
-        return [
-            (np.frombuffer(state, np.uint8), number, (blocks.start, blocks.stop), fed, calls)
-            for state, number, blocks, fed, calls in self.kept
-        ]
-
-    def open_round(self, state: State, phase: str) -> None:
+    def open_round(self, state: Any, phase: str) -> None:
         wanted = self._enabled and self._launched[phase] < _TASKS_A_PHASE
         self._opening = zlib.compress(encode(state), 1) if wanted else None
 
@@ -77,8 +69,8 @@ class Samples:
         novel = any(call.function not in known for call in calls)
         small = not costly and len(self.kept) < _MOST_SAMPLES and len(self._opening) < _SMALL_STATE
         if novel or (calls and small and sum(call.seconds for call in calls) < 2 * SECONDS):
-            blocks = range(result.start, result.stop)
-            self.kept.append(Sample(self._opening, task.round, blocks, feed_digest(task), calls))
+            state, blocks = np.frombuffer(self._opening, np.uint8), (result.start, result.stop)
+            self.kept.append(Sample(state, task.round, *blocks, feed_digest(task), calls))
 
 
 class Verdict(NamedTuple):

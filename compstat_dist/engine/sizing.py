@@ -3,11 +3,15 @@
 import math
 from dataclasses import dataclass
 
-from compstat_dist.engine.task import Result
-from compstat_dist.engine.window import weight
+from compstat_dist.engine.block_queue import weight
+from compstat_dist.engine.execution.task import Result
+from compstat_dist.inference.method import Round
 
 _TASK_SECONDS = 0.25  # dask spends a few milliseconds on each task
-_TASK_BYTES = 2 * 2**20
+_TASK_BYTES = 2 * 2**20  # of input and results, so that the driver's memory stays flat
+_FADE = 0.7  # the weight that earlier tasks keep at each new one, since costs drift
+_GROWTH = 4  # the most by which a task may exceed the largest that has been timed
+SUBDIVIDE_SECONDS = 0.08  # of a lane's block, which then dwarfs a round trip to the scheduler
 
 
 def task_seconds(slots: int, seconds_left: float = math.inf) -> float:
@@ -35,9 +39,9 @@ class Sizer:
     def observe(self, result: Result, fed: float = 0.0) -> None:
         """`fed` is the bytes that each block was sent. A carry costs the same in any task."""
         count = result.stop - result.start
-        self.blocks = 0.7 * self.blocks + count
-        self.seconds = 0.7 * self.seconds + result.seconds
-        self.bytes = 0.7 * self.bytes + weight([result.rows, result.failures]) + fed * count
+        self.blocks = _FADE * self.blocks + count
+        self.seconds = _FADE * self.seconds + result.seconds
+        self.bytes = _FADE * self.bytes + weight([result.rows, result.failures]) + fed * count
         self.largest = max(self.largest, count)
 
     def size(self, seconds: float) -> int:
@@ -45,4 +49,22 @@ class Sizer:
             return 1
         by_time = seconds * self.blocks / max(self.seconds, 1e-6)
         by_bytes = _TASK_BYTES * self.blocks / self.bytes
-        return max(1, int(min(by_time, by_bytes, 4 * self.largest)))
+        return max(1, int(min(by_time, by_bytes, _GROWTH * self.largest)))
+
+
+@dataclass
+class Subdivision:
+    """Whether the lanes' blocks are so slow that `Method.subdivide` `pays`."""
+
+    pays: bool = False
+    lanes: int = 1
+    seconds: float = 0.0  # so far, of a subdivided round
+
+    def observe(self, round_: Round, results: list[Result]) -> None:
+        if round_.carries:
+            fastest = min(result.seconds / (result.stop - result.start) for result in results)
+            self.pays, self.lanes = fastest >= SUBDIVIDE_SECONDS, len(results)
+        elif self.pays:
+            self.seconds += results[0].seconds
+            if results[0].stop == round_.blocks.stop:  # half the bar, so that it does not flicker
+                self.pays, self.seconds = self.seconds >= self.lanes * SUBDIVIDE_SECONDS / 2, 0.0

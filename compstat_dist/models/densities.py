@@ -15,7 +15,7 @@ from scipy import stats
 from scipy.special import betaln, expit, gammaln
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.charts import Chart, Evaluated, chart_of
+from compstat_dist.models.bijectors import Bijector, Evaluated, chart_of
 from compstat_dist.models.joint import JointParameter
 from compstat_dist.models.priors import Flat, Parameter
 from compstat_dist.models.transforms import FLOATS, HUGE, Line, Rounding, Transform, onto, plain
@@ -92,7 +92,7 @@ FORMULAS = {
 }
 
 
-class Density(Chart):
+class Density(Bijector):
     """A coordinate an element. Called with `(m, u)`, it gives `many`'s results by element.
 
     This one serves any continuous prior, through SciPy. `on_floats` says that it needs no NumPy.
@@ -165,7 +165,7 @@ class Density(Chart):
         inside = (parameter.lower <= values) & (values <= parameter.upper)
         return np.where(inside, self.transform.inverse(values), np.nan).reshape(x.shape)
 
-    def pull(self, u: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    def pullback(self, u: np.ndarray, slope: np.ndarray) -> np.ndarray:
         shaped = u.reshape(len(u), *self.shape)
         total = self._slope(shaped) + self.transform.slope(shaped) * slope.reshape(shaped.shape)
         return total.reshape(u.shape)
@@ -245,7 +245,7 @@ class _Discrete(Density):
         return x, self.known[x], 0.0
 
 
-def density_of(parameter: Parameter | JointParameter) -> Chart:
+def density_of(parameter: Parameter | JointParameter) -> Bijector:
     if isinstance(parameter, JointParameter):
         return chart_of(parameter)
     if parameter.discrete:

@@ -13,7 +13,7 @@ _REMEMBERED = 10_000  # steps, for the many filters that pass over one series
 _EVEN = 1e-6  # steps that differ by less than this share are of one length
 
 
-class Step(NamedTuple):
+class TimeStep(NamedTuple):
     """The way from `start` to the observation `y`. Only the first step can have a `dt` of 0."""
 
     y: Any  # a number or a read-only row, as the user's array has it
@@ -44,19 +44,19 @@ class Series:
         self.columns, self._present = self.seen.shape[1], self.seen.sum(axis=1)
         gaps = np.diff(self.times, prepend=self.t0)[int(self.t0 == first) :]
         self.uneven = bool(len(gaps) and np.ptp(gaps) > _EVEN * gaps.max())
-        self._steps: dict[int, Step] = {}
+        self._steps: dict[int, TimeStep] = {}
 
     def __len__(self) -> int:
         return len(self.times)
 
-    def step(self, index: int) -> Step:
+    def step(self, index: int) -> TimeStep:
         if known := self._steps.get(index):
             return known
         y, time = self.values[index], self.times.item(index)
         if y.ndim:
             y.flags.writeable = False
         start = self.times.item(index - 1) if index else self.t0
-        step = Step(y, time, start, time - start, self._present.item(index))
+        step = TimeStep(y, time, start, time - start, self._present.item(index))
         if index < _REMEMBERED:
             self._steps[index] = step
         return step

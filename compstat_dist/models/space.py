@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from compstat_dist.models.bijectors import Bijector, Evaluated
 from compstat_dist.models.calls import Draws, Theta, each_theta
-from compstat_dist.models.charts import Chart, Evaluated
 from compstat_dist.models.densities import density_of
 from compstat_dist.models.dependent import DependentParameter
 from compstat_dist.models.model import Model, Prior, allowed, is_allowed, parameters
 
 _OUTSIDE: tuple[Theta, list[float], float, float] = {}, [], -math.inf, 0.0
-_REMEMBERED = 512  # charts of dependent priors
+_REMEMBERED = 512  # bijectors of dependent priors
 _STEP = 1e-6  # of a forward difference
 
 
@@ -29,7 +29,7 @@ class Part(NamedTuple):
     parameter: Prior
     coordinates: slice  # of a position
     elements: slice  # of values
-    chart: Chart | None  # None if it depends on the earlier parameters
+    bijector: Bijector | None  # None if it depends on the earlier parameters
 
 
 class Space:
@@ -45,18 +45,18 @@ class Space:
         self.size = self.width = 0
         self._parents: set[str] = set()
         for parameter in self.parameters:
-            own: Chart | None = None
+            own: Bijector | None = None
             if isinstance(parameter, DependentParameter):
-                chart = density_of(parameter.example)
+                bijector = density_of(parameter.example)
                 self._parents.update(parameter.parents)
             else:
-                chart = own = density_of(parameter)
-            coordinates = slice(self.size, self.size + chart.size)
+                bijector = own = density_of(parameter)
+            coordinates = slice(self.size, self.size + bijector.size)
             elements = slice(self.width, self.width + parameter.size)
             self.parts.append(Part(parameter, coordinates, elements, own))
             self.size, self.width = coordinates.stop, elements.stop
         self._needs_numpy = any(p.shape or not (c and c.on_floats) for p, _, _, c in self.parts)
-        self._charts: dict[bytes, Chart | None] = {}
+        self._bijectors: dict[bytes, Bijector | None] = {}
 
     def evaluate_one(self, position: np.ndarray) -> tuple[Theta, list[float], float, float]:
         """`theta`, the values, `log_prior` and the log Jacobian, for a model not vectorised."""
@@ -76,12 +76,12 @@ class Space:
         theta: Theta = {}
         values: list[float] = []
         log_prior = log_jacobian = 0.0
-        for parameter, coordinates, _, chart in self.parts:
-            if chart is None and math.isfinite(log_prior + sum(values)):
-                chart = self._chart(parameter, np.array(values, float))
-            if chart is None:
+        for parameter, coordinates, _, bijector in self.parts:
+            if bijector is None and math.isfinite(log_prior + sum(values)):
+                bijector = self._bijector(parameter, np.array(values, float))
+            if bijector is None:
                 return _OUTSIDE
-            x, prior, jacobian = chart.one(position[coordinates])
+            x, prior, jacobian = bijector.one(position[coordinates])
             if parameter.shape:
                 values += x.ravel().tolist()
                 x = x.astype(np.int64) if parameter.discrete else x
@@ -106,37 +106,37 @@ class Space:
         values, (log_prior, log_jacobian) = np.empty((count, self.width)), np.zeros((2, count))
         with np.errstate(all="ignore"):
             for part in self.parts:
-                if part.chart is None:
+                if part.bijector is None:
                     values[:, part.elements] = np.nan
-                for rows, chart in self._charts_by_row(part, values, log_prior):
-                    x, prior, jacobian = chart.many(positions[rows, part.coordinates])
+                for rows, bijector in self._bijectors_by_row(part, values, log_prior):
+                    x, prior, jacobian = bijector.many(positions[rows, part.coordinates])
                     values[rows, part.elements] = x
                     log_prior[rows] += prior
                     log_jacobian[rows] += jacobian
             log_prior[~np.isfinite(log_prior + np.einsum("ij->i", values))] = -np.inf
         return values, log_prior, log_jacobian
 
-    def _charts_by_row(
+    def _bijectors_by_row(
         self, part: Part, values: np.ndarray, log_prior: np.ndarray
-    ) -> Iterator[tuple[slice, Chart]]:
+    ) -> Iterator[tuple[slice, Bijector]]:
         """A dependent part has none in the rows whose earlier values are outside their support."""
-        if part.chart is not None:
-            yield slice(None), part.chart
+        if part.bijector is not None:
+            yield slice(None), part.bijector
             return
         earlier = values[:, : part.elements.start]
         for row in np.flatnonzero(np.isfinite(log_prior + earlier.sum(axis=1))).tolist():
-            if chart := self._chart(part.parameter, earlier[row]):
-                yield slice(row, row + 1), chart
+            if bijector := self._bijector(part.parameter, earlier[row]):
+                yield slice(row, row + 1), bijector
 
-    def _chart(self, parameter: Prior, earlier: np.ndarray) -> Chart | None:
+    def _bijector(self, parameter: Prior, earlier: np.ndarray) -> Bijector | None:
         assert isinstance(parameter, DependentParameter)
-        if (key := earlier.tobytes()) not in self._charts:
-            if len(self._charts) >= _REMEMBERED:
-                self._charts.clear()
+        if (key := earlier.tobytes()) not in self._bijectors:
+            if len(self._bijectors) >= _REMEMBERED:
+                self._bijectors.clear()
             (theta,) = each_theta(self.name(earlier[None]), 1)
             prior = parameter.wherever(theta)
-            self._charts[key] = None if prior is None else density_of(prior)
-        return self._charts[key]
+            self._bijectors[key] = None if prior is None else density_of(prior)
+        return self._bijectors[key]
 
     def name(self, values: np.ndarray) -> Draws:
         """Fresh arrays by name, from values with any leading axes, or from their first columns."""
@@ -171,13 +171,13 @@ class Space:
         positions, moved, outside = positions.copy(), False, np.zeros(len(values))
         with np.errstate(all="ignore"):
             for part in self.parts:
-                if part.parameter.name not in changed and not (moved and part.chart is None):
+                if part.parameter.name not in changed and not (moved and part.bijector is None):
                     continue
                 u, moved = positions[:, part.coordinates], True
                 u[...] = np.nan
-                for rows, chart in self._charts_by_row(part, values, outside):
+                for rows, bijector in self._bijectors_by_row(part, values, outside):
                     own = values[rows, part.elements]
-                    u[rows] = chart.scatter(chart.locate(own), own, rng)
+                    u[rows] = bijector.scatter(bijector.locate(own), own, rng)
                 if part.parameter.discrete:
                     u += rng.uniform(-0.5, 0.5, u.shape)
                 outside += 0 * u.sum(axis=1)
@@ -196,9 +196,9 @@ class Space:
                 if part.parameter.name in self._parents:
                     gradient[:, part.coordinates] = self._differences(part, positions, slopes)
                     continue
-                for rows, chart in self._charts_by_row(part, values, slopes[:, 0]):
+                for rows, bijector in self._bijectors_by_row(part, values, slopes[:, 0]):
                     u, slope = positions[rows, part.coordinates], slopes[rows, part.elements]
-                    gradient[rows, part.coordinates] = chart.pull(u, slope)
+                    gradient[rows, part.coordinates] = bijector.pullback(u, slope)
         return gradient
 
     def _differences(self, part: Part, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from compstat_dist.errors import InputError, warn
-from compstat_dist.results.families import family_of
+from compstat_dist.results.families import summary_module
 from compstat_dist.results.run import Run, as_run, snapshot_of
 from compstat_dist.results.table import listed
 from compstat_dist.stats.weights import normalise
@@ -66,7 +66,7 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
         rows.append(table.loc["log_evidence", ["estimate", "mcse"]].to_numpy())
         if math.isnan(rows[-1][0]):
             raise InputError(f"{name!r} has no estimate of its evidence. {' '.join(run.warnings)}")
-        bases[name] = getattr(family_of(snapshot), "evidence_basis", lambda _: {})(snapshot)
+        bases[name] = getattr(summary_module(snapshot), "evidence_basis", lambda _: {})(snapshot)
     _require_one_basis(bases)
     evidence, error = np.array(rows).T
     if evidence.max() == -math.inf:
@@ -85,8 +85,8 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
             "simulations are made. Try the choice on data simulated from each model."
         )
     for name, run in opened.items():
-        if doubts := run.warnings:
-            warn(f"The evidence of {name!r} comes from a doubtful run. {' '.join(doubts)}")
+        if warnings := run.warnings:
+            warn(f"The evidence of {name!r} comes from a doubtful run. {' '.join(warnings)}")
     _warn_of_defaults(opened)
     for name in table.index[np.isnan(error) & (evidence > -math.inf)]:
         warn(
@@ -106,7 +106,7 @@ def _warn_of_defaults(runs: Mapping[str, Run]) -> None:
     defaults: dict[str, list[str]] = {}
     for name, run in runs.items():
         snapshot = snapshot_of(run)
-        defaults[name] = getattr(family_of(snapshot), "default_priors", lambda _: [])(snapshot)
+        defaults[name] = getattr(summary_module(snapshot), "default_priors", lambda _: [])(snapshot)
     for name, labels in defaults.items():
         if own := [one for one in labels if not all(one in other for other in defaults.values())]:
             warn(

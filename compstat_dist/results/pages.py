@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from compstat_dist.results.elements import SHOWN_ROWS, Excerpt
 from compstat_dist.results.rounding import rounded
 from compstat_dist.store.reader import Snapshot
-from compstat_dist.store.standing import extent_of, status_of
+from compstat_dist.store.status import extent_of, status_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +24,8 @@ def table_text(summary: "pd.DataFrame") -> str:
 def as_text(excerpt: Excerpt, summary: "pd.DataFrame", warnings: list[str]) -> str:
     table, notes = _screenful(excerpt, summary)
     text = table.to_string() if len(table) else table_text(summary)
-    doubts = (textwrap.fill(f"Warning: {one}", 100, subsequent_indent="  ") for one in warnings)
-    return "\n".join([_heading(excerpt), text, *notes, *doubts])
+    wrapped = (textwrap.fill(f"Warning: {one}", 100, subsequent_indent="  ") for one in warnings)
+    return "\n".join([_heading(excerpt), text, *notes, *wrapped])
 
 
 def as_html(excerpt: Excerpt, summary: "pd.DataFrame", warnings: list[str]) -> str:

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from compstat_dist.errors import CompstatError, InputError
-from compstat_dist.results.doubts import general_warnings
 from compstat_dist.results.elements import Excerpt
-from compstat_dist.results.families import family_of
+from compstat_dist.results.families import summary_module
 from compstat_dist.results.files import replacing
+from compstat_dist.results.general_warnings import general_warnings
 from compstat_dist.results.pages import as_html, as_report, as_text
 from compstat_dist.results.table import as_frame
-from compstat_dist.store.backends import Readable, open_backend
+from compstat_dist.store.backends import Readable
 from compstat_dist.store.integrity import require_whole
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
-from compstat_dist.store.standing import status_of
+from compstat_dist.store.status import status_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,7 @@ class Run:
     def __init__(self, backend: Readable, remarks: Sequence[str] = ()) -> None:
         self._latest = Snapshot(backend)
         self._remarks = remarks  # warnings about the call, which the store does not keep
-        self._doubts: tuple[Snapshot, list[str]] | None = None
+        self._warnings: tuple[Snapshot, list[str]] | None = None
 
     @property
     def _snapshot(self) -> Snapshot:
@@ -59,11 +60,11 @@ class Run:
         return self._all_warnings(self._snapshot)
 
     def _all_warnings(self, snapshot: Snapshot) -> list[str]:
-        if self._doubts is None or self._doubts[0] is not snapshot:
+        if self._warnings is None or self._warnings[0] is not snapshot:
             with snapshot.reading():
-                found = general_warnings(snapshot) + family_of(snapshot).warnings(snapshot)
-            self._doubts = snapshot, found
-        return [*self._remarks, *self._doubts[1]]
+                found = general_warnings(snapshot) + summary_module(snapshot).warnings(snapshot)
+            self._warnings = snapshot, found
+        return [*self._remarks, *self._warnings[1]]
 
     @property
     def tree(self) -> "xr.DataTree":
@@ -93,7 +94,7 @@ class Run:
         if not isinstance(level, Real) or not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
         snapshot = self._snapshot
-        family = family_of(snapshot)
+        family = summary_module(snapshot)
         choices: dict[str, Any] = {} if interval is None else {"interval": interval}
         if choices and not hasattr(family, "INTERVALS"):
             raise InputError(f"interval does not apply to {snapshot.attributes['method']}.")
@@ -134,9 +135,9 @@ class Run:
     def _shown(self) -> tuple[Excerpt, "pd.DataFrame", list[str]]:
         """All of one commit, although the run may be going on."""
         excerpt = Excerpt(snapshot := self._snapshot)
-        summary, checked = _summary_of(excerpt), self._doubts and self._doubts[0] is snapshot
+        summary, checked = _summary_of(excerpt), self._warnings and self._warnings[0] is snapshot
         wide = excerpt.omitted > _MOST_CHECKED_UNASKED
-        slow = wide and getattr(family_of(snapshot), "SLOW_WARNINGS", False)
+        slow = wide and getattr(summary_module(snapshot), "SLOW_WARNINGS", False)
         long = excerpt.share < 1 and "replicates/statistic" in snapshot  # warnings read them all
         if (slow or long) and not checked:
             return excerpt, summary, [*self._remarks, *general_warnings(snapshot), _UNCHECKED]
@@ -154,7 +155,7 @@ class Run:
 
 def _summary_of(snapshot: Snapshot, level: float = 0.95, **choices: Any) -> "pd.DataFrame":
     with snapshot.reading():
-        return as_frame(family_of(snapshot).summary(snapshot, level, **choices))
+        return as_frame(summary_module(snapshot).summary(snapshot, level, **choices))
 
 
 def open_run(store: "str | os.PathLike[str]") -> Run:

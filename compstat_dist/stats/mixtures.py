@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_ndtr
 
+from compstat_dist.records import tuple_record
 from compstat_dist.stats.weights import effective_size
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
@@ -22,6 +23,7 @@ _CELL_VARIANCE = 0.05  # the least: a whole number then moves to a neighbour 2.5
 _VALUES = 2**20  # in memory at once
 
 
+@tuple_record
 class Mixture(NamedTuple):
     shares: np.ndarray
     means: np.ndarray

@@ -12,7 +12,7 @@ from typing import Protocol
 from filelock import FileLock, Timeout
 
 from compstat_dist.errors import InputError, StoreError
-from compstat_dist.store.patience import Patience
+from compstat_dist.store.retry import Retry
 
 PRIVATE = ".compstat"  # the folder of the lock, the resume state and half-written files
 
@@ -109,7 +109,7 @@ class Folder:
         self._lock_path = self._root / PRIVATE / "lock"
         self._lock: FileLock | None = None
         self._unsynced: set[Path] = set()
-        self._patience = Patience(self.location)
+        self._retry = Retry(self.location)
         if self._root.is_file():
             raise InputError(f"store: {self.location} is a file, but a store is a folder.")
 
@@ -139,7 +139,7 @@ class Folder:
 
     def put(self, key: str, data: bytes) -> None:
         with self._reporting("write to"):
-            self._patience.retry(lambda: self._replace(key, data), _lack_of_space)
+            self._retry.call(lambda: self._replace(key, data), _lack_of_space)
 
     def _replace(self, key: str, data: bytes) -> None:
         target, draft = self._root / key, self._scratch / uuid.uuid4().hex
@@ -212,18 +212,3 @@ class Folder:
 def _lack_of_space(error: Exception) -> str | None:
     full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     return "its disk is full" if full else None
-
-
-def open_backend(store: "str | os.PathLike[str] | None") -> Backend:
-    """The backend for a user's `store` argument. Nothing is created yet."""
-    if store is None:
-        return Memory()
-    if not isinstance(store, str | os.PathLike) or not os.fspath(store):
-        raise InputError(f"store must be a path or an s3:// URL, not {store!r}.")
-    if "://" in os.fspath(store):
-        from compstat_dist.store.s3 import S3
-
-        return S3(os.fspath(store))
-    if os.fspath(store).startswith("s3:/"):
-        raise InputError("store: an S3 URL begins with s3://. Give it as a string, not a Path.")
-    return Folder(Path(store))

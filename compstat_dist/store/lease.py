@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from compstat_dist.errors import StoreError, warn
 from compstat_dist.store.backends import PRIVATE
 from compstat_dist.store.bucket import Bucket, Conflict, Outage
-from compstat_dist.store.presence import Presence, is_present
+from compstat_dist.store.liveness import Liveness, is_alive
 
 KEY = f"{PRIVATE}/lease"
 RENEW_SECONDS = 1.0
@@ -63,7 +63,7 @@ class Lease:
         self._bucket, self._token = bucket, uuid.uuid4().hex
         self._version: str | None = None  # of our last write, while we hold the lease
         self._renewed = (-math.inf, -math.inf)  # when that was sent, by two clocks
-        self._presence: Presence | None = None
+        self._liveness: Liveness | None = None
         self._lock, self._ending = threading.Lock(), threading.Event()
         self.inherited = False  # whether the last holder may still have writes under way
 
@@ -77,7 +77,7 @@ class Lease:
             return _Record(stored.version, "unknown")
 
     def _write(self, version: str | None, holder: str | None) -> None:
-        sign = self._presence.sign if holder and self._presence else None
+        sign = self._liveness.sign if holder and self._liveness else None
         data = json.dumps({"holder": holder, "sign": sign, "nonce": uuid.uuid4().hex}).encode()
         sent = time.monotonic(), time.time()
         self._version = self._bucket.put(KEY, data, version, small=True)
@@ -96,7 +96,7 @@ class Lease:
     def is_held(self) -> bool:
         """Whether a live driver has it."""
         while (record := self._read()).holder is not None:
-            if (present := is_present(record.sign)) is not None:
+            if (present := is_alive(record.sign)) is not None:
                 return present
             with _watching:
                 watch = _watches.setdefault(self._bucket.location, _Watch())
@@ -110,7 +110,7 @@ class Lease:
 
     def acquire(self) -> bool:
         """Take it, waiting for a silent holder's to lapse. False if its holder lives."""
-        self._presence = self._presence or Presence()
+        self._liveness = self._liveness or Liveness()
         while self._version is None:
             if (record := self._await_vacancy()) is None:
                 return False
@@ -126,7 +126,7 @@ class Lease:
         watch, told = _Watch(), False
         while (record := self._read()).holder not in (None, self._token):
             watch.see(record.version)
-            present = is_present(record.sign)
+            present = is_alive(record.sign)
             if present or watch.renewed_after > -math.inf:
                 return None
             if present is False or watch.silence >= LAPSE_SECONDS:
@@ -180,6 +180,6 @@ class Lease:
             with suppress(Outage, StoreError):
                 self._rewrite(None)
             self._version = None
-            if self._presence is not None:
-                self._presence.close()
-                self._presence = None
+            if self._liveness is not None:
+                self._liveness.close()
+                self._liveness = None

@@ -14,7 +14,7 @@ from compstat_dist.errors import StoreError
 from compstat_dist.store.bucket import Bucket, Conflict, Outage
 from compstat_dist.store.layout import METADATA
 from compstat_dist.store.lease import Lease
-from compstat_dist.store.patience import Patience
+from compstat_dist.store.retry import Retry
 
 _Value = TypeVar("_Value")
 _DELETE_BATCH = 1000  # the most that one request takes
@@ -29,7 +29,7 @@ class S3:
         self._bucket = Bucket(url)
         self.location = self._bucket.location
         self._lease = Lease(self._bucket)
-        self._patience = Patience(self.location)
+        self._retry = Retry(self.location)
         self._versions: dict[str, str] = {}  # of the objects that we wrote
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +41,7 @@ class S3:
             return str(error) if isinstance(error, Outage) and self._bucket.answered else None
 
         try:
-            return self._patience.retry(partial(action, *arguments), passing)
+            return self._retry.call(partial(action, *arguments), passing)
         except Outage as outage:
             raise StoreError(f"Cannot reach the store {self.location}: {outage}.") from None
 

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import DamageError
+from compstat_dist.records import RECORDS, contents
 from compstat_dist.store.backends import PRIVATE, Readable
 
 STATE = f"{PRIVATE}/state"
 
 
 def encode(value: Any) -> bytes:
-    """Bytes for a nest of dicts, lists, tuples, arrays, numbers, strings and None."""
+    """Bytes for a nest of records, dicts, lists, tuples, arrays, numbers, strings and None."""
     arrays: dict[str, Any] = {}
 
     def flatten(item: Any) -> Any:
@@ -27,7 +28,10 @@ def encode(value: Any) -> bytes:
             return {"array" if isinstance(item, np.ndarray) else "scalar": name}
         if isinstance(item, dict):
             return {"dict": [[flatten(key), flatten(entry)] for key, entry in item.items()]}
+        if (fields := contents(item)) is not None:
+            return {"record": [type(item).__name__, flatten(fields)]}
         if isinstance(item, tuple):
+            assert type(item) is tuple, f"{type(item)} must be a record"
             return {"tuple": [flatten(entry) for entry in item]}
         if isinstance(item, list):
             return [flatten(entry) for entry in item]
@@ -48,6 +52,8 @@ def decode(data: bytes) -> Any:
                 return arrays[content]
             if kind == "scalar":
                 return arrays[content][()]
+            if kind == "record":  # `verify` reads a state without importing its method
+                return RECORDS.get(content[0], dict)(**content[1])
             return dict(content) if kind == "dict" else tuple(content)
 
         return json.loads(arrays["outline"].tobytes(), object_hook=restore)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 import compstat_dist as cs
-from compstat_dist.api.catalog import METHODS
+from compstat_dist.catalog import METHODS
 from tests.contract.cases import CASES
 from tests.contract.runs import each_case, each_case_if, each_case_mostly_slowly, unbroken
 from tests.processes import ROOT

@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 import compstat_dist as cs
-from compstat_dist.store import patience
-from compstat_dist.store.backends import open_backend
+from compstat_dist.store import retry
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
 from compstat_dist.store.verify import faults
 from tests.faults.jobs import arguments, assert_undisturbed, submit, undisturbed
@@ -82,7 +82,7 @@ def test_the_disk_full_then_freed(cluster, small_disk):
 
 
 def test_a_disk_that_stays_full_is_an_error_that_loses_nothing(small_disk, monkeypatch):
-    monkeypatch.setattr(patience, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0.1)
 
     def run(count):
         given = arguments("abc_rejection", count, 0)

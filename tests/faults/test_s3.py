@@ -12,7 +12,7 @@ import time
 import pytest
 
 import compstat_dist as cs
-from compstat_dist.store.backends import open_backend
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
 from compstat_dist.store.verify import faults
 from tests.faults.jobs import arguments, assert_undisturbed, undisturbed
@@ -24,12 +24,12 @@ DRIVER = """
     import sys
     import compstat_dist as cs
     from compstat_dist.engine import driver
-    from compstat_dist.store import presence
+    from compstat_dist.store import liveness
     from tests.faults.jobs import arguments
 
     store, count, pause, *manners = sys.argv[1:]
     if "far" in manners:  # as on another host, its process cannot be seen
-        presence._place = lambda: None
+        liveness._place = lambda: None
     if "eager" in manners:  # most of its time goes on commits
         driver.COMMIT_SECONDS, driver._COMMIT_SHARE = 0, float("inf")
     given = arguments("abc_rejection", int(count), float(pause))

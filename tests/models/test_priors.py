@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.engine.shipping import pack, unpack
+from compstat_dist.engine.code.shipping import pack, unpack
 from compstat_dist.models.model import sample_prior
 
 NORMAL = stats.Normal(mu=5, sigma=2)

@@ -10,9 +10,9 @@ from pathlib import Path
 import click
 
 import compstat_dist as cs
-from compstat_dist.api.submit import Submission
 from compstat_dist.cli.main import main
 from compstat_dist.engine.options import Options, RunOptions
+from compstat_dist.service.submit import Submission
 
 NOT_BUILT_BY_USERS = (cs.Run, Submission)
 

@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 import compstat_dist as cs
-from compstat_dist.api.catalog import METHODS
+from compstat_dist.catalog import METHODS
 from compstat_dist.results.run import snapshot_of
 from compstat_dist.store.layout import FORMAT_VERSION
 from compstat_dist.store.verify import faults

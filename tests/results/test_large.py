@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.methods.simulation import summary as simulate
 from compstat_dist.results import elements
-from compstat_dist.results.families import simulate
 from compstat_dist.store import columns, layout
 
 OPTIONS = {"seed": 1, "scheduler": "sync"}

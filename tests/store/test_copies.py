@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.store.backends import open_backend
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
 from compstat_dist.store.verify import faults
 from tests.stores import arrays

@@ -16,9 +16,9 @@ import xarray as xr
 from zarr.storage import ObjectStore
 
 import compstat_dist as cs
-from compstat_dist.store import patience
+from compstat_dist.store import retry
 from compstat_dist.store.address import checked_endpoint
-from compstat_dist.store.backends import open_backend
+from compstat_dist.store.opening import open_backend
 from tests.faults.jobs import arguments, assert_undisturbed, undisturbed
 from tests.processes import ROOT, Cluster, compstat
 from tests.s3 import (  # noqa: F401
@@ -248,7 +248,7 @@ class TestErrorsThatAreNotWaitedOut:
 @pytest.mark.slow
 def test_an_outage_that_lasts_is_an_error_that_loses_nothing(bucket, relay, monkeypatch):
     run(bucket.url)
-    monkeypatch.setattr(patience, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(retry, "RETRY_SECONDS", 0.1)
     passing = relay.on_reply
 
     def fail_from_the_first_chunk(request, data):

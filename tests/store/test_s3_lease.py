@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 import compstat_dist as cs
-from compstat_dist.store import lease, presence
-from compstat_dist.store.backends import open_backend
+from compstat_dist.store import lease, liveness
+from compstat_dist.store.opening import open_backend
 from tests.s3 import bucket, relay, s3_server  # noqa: F401
 
 
@@ -30,7 +30,7 @@ def backend(bucket):
 @pytest.fixture
 def far_apart(monkeypatch):
     """Holders leave no sign that would let this host see their processes."""
-    monkeypatch.setattr(presence, "_place", lambda: None)
+    monkeypatch.setattr(liveness, "_place", lambda: None)
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compstat_dist.store import layout
-from compstat_dist.store.backends import Memory, open_backend
+from compstat_dist.store.backends import Memory
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
 from compstat_dist.store.state import decode, encode
 from compstat_dist.store.tree import open_tree

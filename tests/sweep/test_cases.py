@@ -44,7 +44,7 @@ def test_its_errors_there_match_their_spread():
 
 
 def test_chains_that_miss_the_tail_fail_the_insertion_test_and_lengthen(monkeypatch):
-    monkeypatch.setattr(moves, "_LEAPS", 1e-12)
+    monkeypatch.setattr(moves, "_TAIL_SHARE", 1e-12)
     short = cs.nested_sampling(FAR_OUT, steps=3, **OPTIONS)
     assert errors(short, "log_evidence", FAR_EVIDENCE) < -5 and said(short, "insertion-rank test")
     steps = cs.nested_sampling(FAR_OUT, **OPTIONS).tree["rounds/steps"].values

@@ -6,17 +6,29 @@ its own residual sd, so a summary that knows little counts for little. Leave-one
 the regressors and the ridge penalty.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from compstat_dist.stats.rows import robust_scale, times
+from compstat_dist.methods.abc.row_arithmetic import robust_scale, times
+from compstat_dist.records import record
 
 _MOST_TERMS = 600  # of any basis but the linear one
 _PENALTIES = 10.0 ** np.arange(-8, 3.1, 0.5)  # relative to a standardised regressor's variance
 _TELLING = 0.1  # the R² from which a squared error is worth a summary
 _LEAST_RESIDUAL = 0.02  # in prior sds, so that one exact summary does not drown the rest
+
+
+@record
+class LearnedSummaries:
+    centre: np.ndarray  # these two standardise the raw summaries
+    scale: np.ndarray
+    basis: str = "linear"  # of the regressors
+    mean: Any = None  # of each regressor
+    slopes: Any = None
+    explained: Any = None  # the share of each parameter's variance
 
 
 class _Ridge(NamedTuple):
@@ -25,17 +37,17 @@ class _Ridge(NamedTuple):
     unexplained: np.ndarray  # 1 - R² of those
 
 
-def learn(raw: np.ndarray, parameters: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
-    """What `predict` needs, with each parameter's `explained` share; and held-out predictions."""
+def learn(raw: np.ndarray, parameters: np.ndarray) -> tuple[LearnedSummaries, np.ndarray]:
+    """The regression, and each row's prediction by the other rows."""
     from scipy.stats import rankdata
 
     width = raw.shape[1]
-    learned: dict[str, Any] = {"centre": np.median(raw, axis=0), "scale": robust_scale(raw)}
+    learned = LearnedSummaries(np.median(raw, axis=0), robust_scale(raw))
     terms = {"linear": 0, "bent": width, "powers": 5 * width, "products": width * (width + 9) // 2}
     scores = _standardised(ndtri((rankdata(parameters, axis=0) - 0.5) / len(raw)))[0]
     options = []
     for basis in (name for name, count in terms.items() if count <= _MOST_TERMS):
-        design, mean, sd = _standardised(_regressors(learned | {"basis": basis}, raw))
+        design, mean, sd = _standardised(_regressors(replace(learned, basis=basis), raw))
         axes = np.linalg.svd(design, full_matrices=False)
         first = _ridge(axes, scores)
         second = _ridge(axes, _standardised(np.square(scores - first.held_out))[0])
@@ -52,19 +64,16 @@ def learn(raw: np.ndarray, parameters: np.ndarray) -> tuple[dict[str, Any], np.n
         np.concatenate(pair, axis=-1)[..., used] for pair in zip(first, second, strict=True)
     )
     unit = np.sqrt(unexplained).clip(_LEAST_RESIDUAL)
-    learned |= {
-        "basis": basis,
-        "mean": mean,
-        "slopes": np.array(slopes / sd[:, None] / unit, order="C"),
-    }
-    learned["explained"] = 1 - np.minimum(first.unexplained, second.unexplained)
+    learned.basis, learned.mean = basis, mean
+    learned.slopes = np.array(slopes / sd[:, None] / unit, order="C")
+    learned.explained = 1 - np.minimum(first.unexplained, second.unexplained)
     return learned, held_out / unit
 
 
-def predict(learned: dict[str, Any], raw: np.ndarray) -> np.ndarray:
-    step = max(1, 2**20 // len(learned["mean"]))
+def predict(learned: LearnedSummaries, raw: np.ndarray) -> np.ndarray:
+    step = max(1, 2**20 // len(learned.mean))
     pieces = [
-        times(_regressors(learned, raw[start : start + step]) - learned["mean"], learned["slopes"])
+        times(_regressors(learned, raw[start : start + step]) - learned.mean, learned.slopes)
         for start in range(0, len(raw), step)
     ]
     predicted = np.concatenate(pieces)
@@ -72,17 +81,17 @@ def predict(learned: dict[str, Any], raw: np.ndarray) -> np.ndarray:
     return predicted
 
 
-def _regressors(learned: dict[str, Any], raw: np.ndarray) -> np.ndarray:
+def _regressors(learned: LearnedSummaries, raw: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        z = np.subtract(raw, learned["centre"], order="C") / learned["scale"]
-        if learned["basis"] == "linear":
+        z = np.subtract(raw, learned.centre, order="C") / learned.scale
+        if learned.basis == "linear":
             return z
         u = np.arcsinh(z / 2)  # tames heavy tails
-        if learned["basis"] == "bent":
+        if learned.basis == "bent":
             return u
         square = u * u
         terms = [z, u, square, square * u, square * square]
-        if learned["basis"] == "products":
+        if learned.basis == "products":
             left, right = np.triu_indices(z.shape[1], 1)
             terms.append(u[:, left] * u[:, right])
         return np.hstack(terms)

@@ -1,39 +1,47 @@
 """The built-in distances, between summaries that may be learned.
 
-A *metric* is a dict of arrays. It turns raw summaries into `gaps` from the observed ones, and
-gaps into distances. No row's bits depend on the rows that are computed with it.
+A metric turns raw summaries into *gaps*, their differences from the observed ones, and gaps into
+distances. No row's bits depend on the rows that are computed with it.
 """
 
 import hashlib
 import math
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.learning import learn, predict
-from compstat_dist.stats.rows import lengths, robust_scale, times
+from compstat_dist.methods.abc.learning import LearnedSummaries, learn, predict
+from compstat_dist.methods.abc.row_arithmetic import lengths, robust_scale, times
+from compstat_dist.records import record
 
-Metric = dict[str, Any]
 DISTANCES = ("euclidean", "mad", "adaptive", "mahalanobis")
 
 
-def plain_metric(observed: np.ndarray) -> Metric:
-    return {"observed": observed, "learned": None, "scale": None, "whiten": None, "regions": []}
+@record
+class DistanceMetric:
+    observed: np.ndarray
+    learned: LearnedSummaries | None = None
+    scale: Any = None  # of each gap
+    whiten: Any = None  # for the Mahalanobis distance
+    regions: list[tuple[np.ndarray, float]] = field(
+        default_factory=list
+    )  # earlier scales and radii
 
 
 def fit_metric(
     distance: str, observed: np.ndarray, raw: np.ndarray, parameters: np.ndarray | None
-) -> tuple[Metric, np.ndarray]:
+) -> tuple[DistanceMetric, np.ndarray]:
     """From a pilot's `raw` summaries, learning if given its `parameters`; and the pilot's gaps."""
-    metric, usable = plain_metric(observed), np.isfinite(raw).all(axis=1)
+    metric, usable = DistanceMetric(observed), np.isfinite(raw).all(axis=1)
     needed = 10
     if usable.sum() >= needed and parameters is not None:
-        metric["learned"], held_out = learn(raw[usable], parameters[usable])
-        metric["observed"] = predict(metric["learned"], observed[None])[0]
+        metric.learned, held_out = learn(raw[usable], parameters[usable])
+        metric.observed = predict(metric.learned, observed[None])[0]
     gaps = gaps_of(metric, raw)
-    if metric["learned"] is not None:
-        gaps[usable] = held_out - metric["observed"]
+    if metric.learned is not None:
+        gaps[usable] = held_out - metric.observed
         gaps[(raw == observed).all(axis=1)] = 0
     if distance == "mahalanobis":
         needed += 2 * gaps.shape[1]
@@ -43,9 +51,9 @@ def fit_metric(
             f"{needed} are needed. Raise pilot."
         )
     if distance != "euclidean":
-        metric["scale"] = robust_scale(gaps[usable])
+        metric.scale = robust_scale(gaps[usable])
     if distance == "mahalanobis":
-        metric["scale"], metric["whiten"] = _whitening(gaps[usable])
+        metric.scale, metric.whiten = _whitening(gaps[usable])
     return metric, gaps
 
 
@@ -58,40 +66,42 @@ def _whitening(gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return scale, np.array(axes / np.sqrt(np.where(variances > 1e-12, variances, 1)), order="C")
 
 
-def gaps_of(metric: Metric, raw: np.ndarray) -> np.ndarray:
-    summaries = raw if metric["learned"] is None else predict(metric["learned"], raw)
+def gaps_of(metric: DistanceMetric, raw: np.ndarray) -> np.ndarray:
+    summaries = raw if metric.learned is None else predict(metric.learned, raw)
     with np.errstate(over="ignore"):
-        return np.subtract(summaries, metric["observed"], order="C")
+        return np.subtract(summaries, metric.observed, order="C")
 
 
-def measure(metric: Metric, gaps: np.ndarray, reach: float = math.inf) -> np.ndarray:
-    """The distances. One within `reach` is infinite if an earlier scale's region excludes it."""
+def measure(metric: DistanceMetric, gaps: np.ndarray, tolerance: float = math.inf) -> np.ndarray:
+    """The distances. One within `tolerance` is infinite if an earlier region excludes it."""
     with np.errstate(over="ignore"):
-        scaled = gaps if metric["scale"] is None else gaps / metric["scale"]
-        found = lengths(scaled if metric["whiten"] is None else times(scaled, metric["whiten"]))
-        if metric["regions"]:
-            near = np.flatnonzero(found <= reach)
-            for scale, radius in metric["regions"]:
+        scaled = gaps if metric.scale is None else gaps / metric.scale
+        found = lengths(scaled if metric.whiten is None else times(scaled, metric.whiten))
+        if metric.regions:
+            near = np.flatnonzero(found <= tolerance)
+            for scale, radius in metric.regions:
                 found[near[lengths(gaps[near] / scale) > radius]] = math.inf
     return found
 
 
-def size_of(metric: Metric) -> float:
-    """Of the numbers whose rounding blurs a distance."""
-    scaled = metric["observed"] / (1 if metric["scale"] is None else metric["scale"])
-    stretch = 1.0 if metric["whiten"] is None else float(np.abs(metric["whiten"]).max())
+def size_of(metric: DistanceMetric) -> float:
+    """The size of the numbers whose rounding blurs a distance."""
+    scaled = metric.observed / (1 if metric.scale is None else metric.scale)
+    stretch = 1.0 if metric.whiten is None else float(np.abs(metric.whiten).max())
     return stretch * float(lengths(scaled[None])[0])
 
 
-def digest_of(metric: Metric) -> str:
-    """Of what was fitted, so that runs can tell whether they measured alike."""
-    learned = metric["learned"] and metric["learned"]["slopes"]
-    fitted = (part for part in (learned, metric["scale"], metric["whiten"]) if part is not None)
+def digest_of(metric: DistanceMetric) -> str:
+    """A digest of what was fitted, so that runs can tell whether they measured alike."""
+    learned = metric.learned.slopes if metric.learned else None
+    fitted = (part for part in (learned, metric.scale, metric.whiten) if part is not None)
     return hashlib.sha256(b"".join(part.tobytes() for part in fitted)).hexdigest()[:24]
 
 
-def rescaled(metric: Metric, gaps: np.ndarray, radius: float) -> Metric:
-    """Scaled by the spread of `gaps`, and confined to the old `radius` (Prangle, 2017)."""
+def rescaled(metric: DistanceMetric, gaps: np.ndarray, radius: float) -> DistanceMetric:
+    """The adaptive distance (Prangle, 2017): scaled by the spread of `gaps`, and confined to the
+    old `radius`, so that acceptance regions stay nested.
+    """
     gaps = gaps[np.isfinite(gaps).all(axis=1)]
-    scale = robust_scale(gaps, metric["scale"]) if len(gaps) else metric["scale"]
-    return metric | {"scale": scale, "regions": [*metric["regions"], (metric["scale"], radius)]}
+    scale = robust_scale(gaps, metric.scale) if len(gaps) else metric.scale
+    return replace(metric, scale=scale, regions=[*metric.regions, (metric.scale, radius)])

@@ -4,27 +4,28 @@ import math
 
 import numpy as np
 
-from compstat_dist.methods.abc.metric import Metric, fit_metric, plain_metric
-from compstat_dist.methods.abc.origins import as_table
+from compstat_dist.inference.groups import read_group
+from compstat_dist.inference.method import ReadableTables, Round, Rows, Tables, Work
+from compstat_dist.inference.rows import between, join
+from compstat_dist.methods.abc.metric import DistanceMetric, fit_metric
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison, Request
-from compstat_dist.methods.protocol import Readable, Round, Rows, Stretch, Tables, Work
-from compstat_dist.methods.simulation.groups import between, join, read_group
+from compstat_dist.methods.abc.sources import as_table
 
-PILOT_ROUND = 2**32
+PREPARING = 1  # the stage of the rounds that come before sampling
 
 
 def plan_pilot(comparison: Comparison, done: int, total: int) -> Round:
-    metric, batch = plain_metric(comparison.target.flat), min(comparison.batch, total)
+    metric, batch = DistanceMetric(comparison.target.flat), min(comparison.batch, total)
     request = Request(math.inf, metric, batch, gaps=True, pilot=True)
-    return Round(PILOT_ROUND, request.blocks(done, total), request, phase="pilot")
+    return Round(0, request.blocks(done, total), request, phase="pilot", stage=PREPARING)
 
 
 def run_pilot(comparison: Comparison, request: Request, work: Work) -> Rows:
     pieces = [
         {
             "number": one.first + np.arange(len(one.distances)),
-            "draws": one.draws | comparison.origin.derive(one.draws, work),
+            "draws": one.draws | comparison.source.derive(one.draws, work),
             "stats": {"summaries": one.raw, "unscaled_distance": one.distances},
         }
         for one in comparison.run(request, work)
@@ -32,19 +33,16 @@ def run_pilot(comparison: Comparison, request: Request, work: Work) -> Rows:
     return join(pieces)
 
 
-def store_pilot(stretch: Stretch, done: int, total: int, tables: Tables) -> int:
-    """Append the stretch's simulations; return how many there now are."""
-    end = min(stretch.blocks.stop * stretch.round.shared.batch, total)
-    kept = between(stretch.rows[0], done, end)
+def store_pilot(rows: Rows, start: int, stop: int, tables: Tables) -> None:
+    kept = between(rows, rows["number"], start, stop)
     tables.append("pilot", kept["draws"], ["simulation"])
     tables.append("pilot_stats", kept["stats"], ["simulation"])
-    return end
 
 
-def fit_to_pilot(problem: Problem, tables: Readable) -> tuple[Metric, np.ndarray]:
+def fit_to_pilot(problem: Problem, tables: ReadableTables) -> tuple[DistanceMetric, np.ndarray]:
     """The metric from the first `problem.pilot` simulations, and their gaps under it."""
     comparison, count = problem.comparison, problem.pilot
     raw, table = tables.rows("pilot_stats/summaries", 0, count), None
     if problem.learn:
-        table = as_table(comparison.origin.unknowns, read_group(tables, "pilot", 0, count))
+        table = as_table(comparison.source.unknowns, read_group(tables, "pilot", 0, count))
     return fit_metric(problem.distance, comparison.target.flat, raw, table)

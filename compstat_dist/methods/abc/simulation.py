@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.metric import Metric, gaps_of, measure
-from compstat_dist.methods.abc.origins import Origin
-from compstat_dist.methods.abc.target import Target
-from compstat_dist.methods.protocol import Work
-from compstat_dist.methods.simulation.groups import Group, take
-from compstat_dist.models.calls import Draws, each_theta
+from compstat_dist.inference.calls import CallError, call_or_raise
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.rows import take
+from compstat_dist.inference.simulation.groups import Group
+from compstat_dist.methods.abc.metric import DistanceMetric, gaps_of, measure
+from compstat_dist.methods.abc.observed import Observed
+from compstat_dist.methods.abc.sources import SimulationSource
+from compstat_dist.models.calls import Draws, copied, each_theta
 from compstat_dist.models.numbers import numbers
 
 _PLAIN = (float, int, np.float64, np.int64)
@@ -22,8 +24,8 @@ _PLAIN = (float, int, np.float64, np.int64)
 class Request(NamedTuple):
     """What a round asks of its simulations."""
 
-    reach: float  # the largest distance that matters
-    metric: Metric
+    tolerance: float  # the largest distance that matters
+    metric: DistanceMetric
     batch: int  # simulations in a block
     offset: int = 0  # the number of the round's first simulation
     propose: Any = None  # in place of the prior
@@ -48,31 +50,31 @@ class Simulated(NamedTuple):
 class Comparison:
     """Simulates and measures. `batch` is the simulations in a block: 1 unless batched."""
 
-    origin: Origin
-    target: Target
+    source: SimulationSource
+    target: Observed
     observed: Any  # the observed summaries as the user's functions made them
     summaries: Callable[..., Any] | None
     distance: Callable[..., Any] | None
     batch: int
 
     def feed(self, request: Request, blocks: range) -> Any:
-        return self.origin.feed(blocks.start * request.batch, blocks.stop * request.batch)
+        return self.source.feed(blocks.start * request.batch, blocks.stop * request.batch)
 
     def run(
-        self, request: Request, work: Work, curious: Callable[[], bool] = lambda: False
+        self, request: Request, work: Work, wants_raw: Callable[[], bool] = lambda: False
     ) -> Iterator[Simulated]:
-        """The blocks of `work`. Beside the user's distance, `raw` is found only while `curious`."""
-        simulate = self._batch if self.origin.batched else self._page
-        for group in self.origin.groups(work, request.batch, request.propose):
+        """Simulate the blocks of `work`. With the user's distance, `raw` needs `wants_raw`."""
+        simulate = self._batch if self.source.batched else self._page
+        for group in self.source.groups(work, request.batch, request.propose):
             first = request.offset + group.first
-            flatten = self.distance is None or request.gaps or curious()
+            flatten = self.distance is None or request.gaps or wants_raw()
             raw, distances, raised = simulate(group, first, work, flatten, request.gaps)
             gaps = None
             if raw is not None and (self.distance is None or request.gaps):
                 gaps = gaps_of(request.metric, raw)
             if distances is None:
                 assert gaps is not None
-                distances = measure(request.metric, gaps, request.reach)
+                distances = measure(request.metric, gaps, request.tolerance)
             rows = slice(len(distances))
             draws = take(group.draws, rows)
             if np.isnan(distances.min()):
@@ -83,7 +85,7 @@ class Comparison:
 
     def _fail(self, rows: np.ndarray, group: Group, first: int, work: Work) -> None:
         role = "distance function" if self.distance else self.target.role
-        if not self.origin.batched:
+        if not self.source.batched:
             for row in rows.tolist():
                 inputs = take(group.draws, row)
                 work.fail(role, "returned NaN", first + row, inputs, block=group.first + row)
@@ -95,30 +97,23 @@ class Comparison:
     ) -> tuple[np.ndarray | None, np.ndarray | None, Any]:
         """The flat summaries, the user's distances, and the rows that raised."""
         ((_, rng),) = group.calls
-        count, role, raw = group.size, "simulator", None
+        count, raw = group.size, None
         try:
-            output = group.simulator({name: v.copy() for name, v in group.draws.items()}, rng)
+            output = call_or_raise("simulator", group.simulator, copied(group.draws), rng)
             if self.summaries is not None:
-                role = "summaries function"
-                output = work.watch(self.summaries)(output)
-        except Exception as error:
-            return self._failed_batch(role, error, group, first, work)
-        if self.distance is None:
-            return self.target.rows(output, count), None, []
-        if flatten:  # first, and as a copy, for the user's distance may change its argument
-            raw = self._flat(lambda: self.target.rows(output, count).copy(), strict, count)
-        try:
-            measured = work.watch(self.distance)(output, self.observed)
-        except Exception as error:
-            return self._failed_batch("distance function", error, group, first, work)
-        return raw, checked_distances(measured, (count,)), []
-
-    def _failed_batch(
-        self, role: str, error: Exception, group: Group, first: int, work: Work
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = np.arange(group.size)
-        work.fail(role, error, first + rows, group.draws)
-        return np.full((len(rows), self.target.flat.size), np.nan), rows + np.nan, rows
+                output = call_or_raise("summaries function", work.watch(self.summaries), output)
+            if self.distance is None:
+                return self.target.rows(output, count), None, []
+            if flatten:  # first, and as a copy, for the user's distance may change its argument
+                raw = self._flat(lambda: self.target.rows(output, count).copy(), strict, count)
+            found = call_or_raise(
+                "distance function", work.watch(self.distance), output, self.observed
+            )
+        except CallError as error:
+            rows = np.arange(count)
+            work.fail(error.role, error.cause, first + rows, group.draws)
+            return np.full((count, self.target.flat.size), np.nan), rows + np.nan, rows
+        return raw, checked_distances(found, (count,)), []
 
     def _flat(self, convert: Callable[[], np.ndarray], strict: bool, *count: int) -> np.ndarray:
         """The user's distance may compare summaries of any shape, unless `strict`."""

@@ -1,1 +1,1 @@
-"""Maximum likelihood: climbs from many starts, the shape of the summit, and its profiles."""
+"""Maximum likelihood: climbs from many starts, the shape of the optimum, and its profiles."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.likelihood import Likelihood
-from compstat_dist.methods.mcmc.target import BatchTarget, Point
-from compstat_dist.methods.protocol import Work
+from compstat_dist.inference.density import ModelDensity, Point
+from compstat_dist.inference.likelihood import Likelihood
+from compstat_dist.inference.method import Work
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.model import derive
 from compstat_dist.models.space import Space
@@ -19,7 +19,7 @@ _NOISE_RANGE = 1e-11, 0.01  # below is the rounding of doubles; above, a kink or
 _ATTEMPTS = 2**32  # numbers set aside for each block's calls
 
 
-class Spring(NamedTuple):
+class Penalty(NamedTuple):
     """A quadratic penalty that draws one quantity towards `centre`."""
 
     quantity: int
@@ -30,30 +30,25 @@ class Spring(NamedTuple):
         return self.stiffness * (self.centre - value)
 
 
-class Surface:
-    """Heights are log-likelihoods, less the penalty of `spring` while there is one.
+class LikelihoodSurface:
+    """The log-likelihood as a function of the position, less the `penalty` while there is one.
 
     The *quantities* of a position are the elements of the parameters, and then the derived ones.
     """
 
     def __init__(self, space: Space, work: Work, block: int) -> None:
         self.space, self._work = space, work
-        self.moved = list(space.model.prior) if space.model.gradient else []
-        self.likelihood = Likelihood(space, work, moved=self.moved)
+        self.differentiated = list(space.model.prior) if space.model.gradient else []
+        self.likelihood = Likelihood(space, work, differentiated=self.differentiated)
         self.likelihood.searching, self.likelihood.attempt = True, block * _ATTEMPTS
-        self.target = BatchTarget(space, self.likelihood)
-        self.spring: Spring | None = None
-        self.noise = 0.0  # the sd of the heights' rounding, as last measured
+        self.target = ModelDensity(space, self.likelihood)
+        self.penalty: Penalty | None = None
+        self.noise = 0.0  # the sd of the log-likelihoods' rounding, as last measured
 
     def __call__(self, positions: np.ndarray) -> np.ndarray:
-        return self._heights(self.points(positions))
+        return self._penalised(self.target.attempt(positions))
 
-    def points(self, positions: np.ndarray) -> Point:
-        points = self.target(positions)
-        self.likelihood.attempt += len(positions)
-        return points
-
-    def height(self, position: np.ndarray) -> float:
+    def log_likelihood(self, position: np.ndarray) -> float:
         return float(self(position[None])[0])
 
     def measure_noise(self, position: np.ndarray, axes: np.ndarray) -> None:
@@ -65,14 +60,14 @@ class Surface:
         line = np.cos(np.arange(len(axes))) @ axes / math.sqrt(len(axes))
         for step in _NOISE_STEP, 20 * _NOISE_STEP:  # the shorter may not change a single's value
             offsets = step * np.outer([1, -1], np.arange(1, _NOISE_POINTS + 1))
-            heights = self(position + offsets.reshape(-1, 1) * line).reshape(2, -1)
-            differences = np.diff(heights, _NOISE_ORDER)
+            log_likelihoods = self(position + offsets.reshape(-1, 1) * line).reshape(2, -1)
+            differences = np.diff(log_likelihoods, _NOISE_ORDER)
             squares = np.square(differences).mean(axis=1) / math.comb(
                 2 * _NOISE_ORDER, _NOISE_ORDER
             )
-            if np.diff(heights).all():
+            if np.diff(log_likelihoods).all():
                 break
-        least = max(_NOISE_RANGE[0], 1e-14 * abs(heights).max())
+        least = max(_NOISE_RANGE[0], 1e-14 * abs(log_likelihoods).max())
         noise = math.sqrt(squares.min()) if np.isfinite(squares).all() else 0.0
         self.noise = noise if least < noise < _NOISE_RANGE[1] else 0.0
 
@@ -81,36 +76,40 @@ class Surface:
         """Of a central difference: as long as balances the noise against a third derivative."""
         return max(_STEP, (30 * self.noise) ** (1 / 3))
 
-    def _heights(self, points: Point) -> np.ndarray:
-        heights, inside = points.log_likelihood.copy(), points.log_likelihood > -np.inf
-        if self.spring is not None and inside.any():
-            quantity, centre, stiffness = self.spring
+    def _penalised(self, points: Point) -> np.ndarray:
+        log_likelihoods, inside = points.log_likelihood.copy(), points.log_likelihood > -np.inf
+        if self.penalty is not None and inside.any():
+            quantity, centre, stiffness = self.penalty
             values = points.values[inside]
             values = values if quantity < self.space.width else self._with_derived(values)
-            heights[inside] -= 0.5 * stiffness * (values[:, quantity] - centre) ** 2
-        return np.where(np.isnan(heights), -np.inf, heights)
+            log_likelihoods[inside] -= 0.5 * stiffness * (values[:, quantity] - centre) ** 2
+        return np.where(np.isnan(log_likelihoods), -np.inf, log_likelihoods)
 
-    def slope(self, position: np.ndarray, axes: np.ndarray) -> tuple[float, np.ndarray]:
-        """The height, and its derivative along each row of `axes`."""
-        if self.moved and (self.spring is None or self.spring.quantity < self.space.width):
-            point = self.points(position[None])
-            height = float(self._heights(point)[0])
-            if height == -np.inf:
-                return height, np.zeros(len(axes))
+    def with_gradient(self, position: np.ndarray, axes: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log-likelihood, and its derivative along each row of `axes`."""
+        if self.differentiated and (
+            self.penalty is None or self.penalty.quantity < self.space.width
+        ):
+            point = self.target.attempt(position[None])
+            log_likelihood = float(self._penalised(point)[0])
+            if log_likelihood == -np.inf:
+                return log_likelihood, np.zeros(len(axes))
             if np.isfinite(gradient := self._gradient(point)).all():
-                return height, axes @ gradient
-        heights = self(position + self.step * np.vstack([np.zeros_like(position), axes, -axes]))
-        sides = np.stack([heights[1 : len(axes) + 1], -heights[len(axes) + 1 :]])
-        sides -= [[heights[0]], [-heights[0]]]
+                return log_likelihood, axes @ gradient
+        log_likelihoods = self(
+            position + self.step * np.vstack([np.zeros_like(position), axes, -axes])
+        )
+        sides = np.stack([log_likelihoods[1 : len(axes) + 1], -log_likelihoods[len(axes) + 1 :]])
+        sides -= [[log_likelihoods[0]], [-log_likelihoods[0]]]
         usable = np.isfinite(sides)  # beside a wall, one side has to do
         slopes = np.where(usable, sides, 0).sum(axis=0) / usable.sum(axis=0).clip(1)
-        return float(heights[0]), slopes / self.step
+        return float(log_likelihoods[0]), slopes / self.step
 
     def _gradient(self, point: Point) -> np.ndarray:
-        slopes = self.likelihood.slopes(point.values, np.ones(1, bool))
-        if self.spring is not None:
-            quantity = self.spring.quantity
-            slopes[0, quantity] += self.spring.force(point.values[0, quantity])
+        slopes = self.likelihood.gradient(point.values, np.ones(1, bool))
+        if self.penalty is not None:
+            quantity = self.penalty.quantity
+            slopes[0, quantity] += self.penalty.force(point.values[0, quantity])
         with_prior, prior = (
             self.space.gradient(point.position, point.values, given)[0]
             for given in (slopes, np.zeros_like(slopes))

@@ -6,13 +6,24 @@ d₃ the log-likelihood's third derivatives, the mean moves by ΣAᵀ(d₃v)/2, 
 a node x is the sum over rows of d₃ cov(x, η)³.
 """
 
-from typing import Any
-
 import numpy as np
 
+from compstat_dist.inference.rows import join
 from compstat_dist.methods.inla.model import Fit, LatentModel
+from compstat_dist.records import record
 
 _MOST_SKEW = 0.95  # a skew-normal reaches 0.995
+
+
+@record
+class Conditional:
+    """The marginals of x and then of the predictor, whose skewness is left at 0."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    skewness: np.ndarray
+    strain: np.ndarray  # each coefficient's squared skewness or excess kurtosis, the larger
+    next_term: float  # a rough value of what Laplace's method leaves out of log p(u, y)
 
 
 def corrected_mean(model: LatentModel, fit: Fit) -> np.ndarray:
@@ -29,13 +40,8 @@ class _Expansion:
         self.mean = fit.mode + fit.gaussian.solve(self.pull) / 2
 
 
-def conditional_marginals(model: LatentModel, fit: Fit) -> dict[str, Any]:
-    """`mean`, `variance` and `skewness` of x and then of the predictor, whose skewness is left 0.
-
-    An effect's third cumulants count only the rows of its own level, which keeps the cost linear.
-    `strain` is each coefficient's squared skewness or its excess kurtosis, whichever is larger, and
-    `next_term` a rough value of what Laplace's method leaves out of log p(u, y).
-    """
+def conditional_marginals(model: LatentModel, fit: Fit) -> Conditional:
+    """An effect's third cumulants count only the rows of its own level, so the cost is linear."""
     design, count, terms = model.design, len(model.coefficients.terms), _Expansion(model, fit)
     sds = np.sqrt(np.where(terms.variances > 0, terms.variances, np.inf))
     skewness, strain = np.zeros(len(sds)), np.zeros(count)
@@ -50,10 +56,6 @@ def conditional_marginals(model: LatentModel, fit: Fit) -> dict[str, Any]:
             strain[j] = max(skewness[j] ** 2, abs(terms.fourth @ squares**2))
     # The second-order term of Shun and McCullagh (1995), with correlations in place of their cubes.
     next_term = terms.fourth @ terms.spread**2 / 8 + 5 / 12 * terms.pull @ (terms.mean - fit.mode)
-    return {
-        "mean": np.concatenate([terms.mean, design @ terms.mean]),
-        "variance": np.concatenate([terms.variances, terms.spread]),
-        "skewness": np.concatenate([skewness.clip(-_MOST_SKEW, _MOST_SKEW), 0 * terms.spread]),
-        "strain": strain,
-        "next_term": float(next_term),
-    }
+    mean, variance = join([terms.mean, design @ terms.mean]), join([terms.variances, terms.spread])
+    skewness = join([skewness.clip(-_MOST_SKEW, _MOST_SKEW), 0 * terms.spread])
+    return Conditional(mean, variance, skewness, strain, float(next_term))

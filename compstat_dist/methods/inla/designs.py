@@ -1,21 +1,40 @@
 """The points over which the hyperparameters are integrated out, chosen in waves.
 
-A design's state is a dict. Its `wave` holds the points that are wanted next, and `absorb` takes
-their log densities. It is finished when the wave is empty, and then has `u` and `log_weights`,
-whose exponentials sum to the evidence, and perhaps a `doubt`.
+`begin` and `absorb` give a `DesignState` whose `wave` holds the points that are wanted next;
+`absorb` takes their log densities. The design is finished when the wave is empty.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy import interpolate, stats
 
-from compstat_dist.methods.protocol import State
+from compstat_dist.methods.inla.search import Mode
+from compstat_dist.records import record
 from compstat_dist.stats.weights import effective_size, normalise
 
-Modes = Sequence[dict[str, Any]]  # the highest first
+Modes = Sequence[Mode]  # the highest first
+
+
+@record
+class DesignState:
+    wave: Any = None
+    u: Any = None  # all the points so far
+    log_weights: Any = None  # their exponentials sum to the evidence
+    used: Any = None  # which points weigh enough to have their marginals computed
+    doubt: str | None = None  # the kind of warning that the result needs
+    # For a grid: its origin and spacing, and its cells with their log densities.
+    centre: Any = None
+    widths: Any = None
+    step: Any = None
+    cells: Any = None
+    logs: Any = None
+    # For Sobol points: the log volume of each, and the shape of their distribution.
+    volumes: Any = None
+    root: Any = None
 
 
 class Grid:
@@ -36,53 +55,53 @@ class Grid:
         self.unbounded, self.size = unbounded, len(unbounded)
         self.depth = self._DEPTHS[self.size]
 
-    def begin(self, modes: Modes) -> State:
+    def begin(self, modes: Modes) -> DesignState:
         best, step = modes[0], np.full(self.size, self._STEPS[self.size])
-        state = {"centre": best["u"], "widths": best["widths"], "step": step, "doubt": None}
-        found = np.array([mode["u"] for mode in modes if mode["peak"] > best["peak"] - self.depth])
-        far = self._EVEN * np.arcsinh((found - best["u"]) / (self._EVEN * best["widths"]))
+        state = DesignState(centre=best.u, widths=best.widths, step=step, logs=np.zeros(0))
+        found = np.array([mode.u for mode in modes if mode.peak > best.peak - self.depth])
+        far = self._EVEN * np.arcsinh((found - best.u) / (self._EVEN * best.widths))
         cells = np.rint(far / step).astype(np.int64)
-        return self._ask(state | {"cells": cells[:0], "logs": np.zeros(0)}, self._around(cells))
+        return self._ask(replace(state, cells=cells[:0]), self._around(cells))
 
-    def _locate(self, state: State, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _locate(self, state: DesignState, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells' coordinates, and their widths."""
-        z, widths = cells * state["step"] / self._EVEN, state["widths"]
-        u = state["centre"] + widths * self._EVEN * np.sinh(z)
-        return u, widths * state["step"] * np.cosh(z)
+        z, widths = cells * state.step / self._EVEN, state.widths
+        u = state.centre + widths * self._EVEN * np.sinh(z)
+        return u, widths * state.step * np.cosh(z)
 
     def _around(self, cells: np.ndarray) -> set[tuple[int, ...]]:
         moves = np.array(list(product((-1, 0, 1), repeat=self.size)), np.int64)
         return {tuple(cell) for move in moves for cell in (cells + move).tolist()}
 
-    def _ask(self, state: State, wanted: set[tuple[int, ...]]) -> State:
-        new = sorted(wanted - set(map(tuple, state["cells"].tolist())))
+    def _ask(self, state: DesignState, wanted: set[tuple[int, ...]]) -> DesignState:
+        new = sorted(wanted - set(map(tuple, state.cells.tolist())))
         cells = np.array(new, np.int64).reshape(len(new), self.size)
         u = self._locate(state, cells)[0]
-        near = (abs(u - state["centre"]) < self._REACH).all(axis=1)
-        return state | {"cells": np.concatenate([state["cells"], cells[near]]), "wave": u[near]}
+        near = (abs(u - state.centre) < self._REACH).all(axis=1)
+        return replace(state, cells=np.concatenate([state.cells, cells[near]]), wave=u[near])
 
-    def absorb(self, state: State, logs: np.ndarray) -> State:
-        cells, logs = state["cells"], np.concatenate([state["logs"], logs])
+    def absorb(self, state: DesignState, logs: np.ndarray) -> DesignState:
+        cells, logs = state.cells, np.concatenate([state.logs, logs])
         u, widths = self._locate(state, cells)
         log_weights = logs + np.log(widths).sum(axis=1)
         # An sd's upper tail is followed as far as it matters to that sd's own variance.
         tilt = 2 * ((u - u[logs.argmax()]) * self.unbounded).max(axis=1, initial=0)
         height = log_weights + tilt - log_weights.max()
         alive = height > -self.depth
-        state = state | {"logs": logs, "u": u, "log_weights": log_weights, "used": alive}
-        ended = state | {"wave": u[:0]}
+        state = replace(state, logs=logs, u=u, log_weights=log_weights, used=alive)
+        ended = replace(state, wave=u[:0])
         grown = self._ask(state, self._around(cells[alive]))
-        if len(grown["wave"]):
-            return grown if len(cells) < self._MOST_POINTS else ended | {"doubt": "unfinished"}
+        if len(grown.wave):
+            return grown if len(cells) < self._MOST_POINTS else replace(ended, doubt="unfinished")
         known = set(map(tuple, cells[np.isfinite(logs)].tolist()))
         if self._around(cells[height > -self.depth / 2]) - known:
-            return ended | {"doubt": "open"}
+            return replace(ended, doubt="open")
         if (factors := self._refinement(cells, normalise(log_weights)[0])).prod() == 1:
             return ended
         if len(cells) * factors.prod() > self._MOST_POINTS:
-            return ended | {"doubt": "coarse"}
-        finer = state | {"cells": cells * factors, "step": state["step"] / factors}
-        return self._ask(finer, self._around(finer["cells"][alive]))
+            return replace(ended, doubt="coarse")
+        finer = replace(state, cells=cells * factors, step=state.step / factors)
+        return self._ask(finer, self._around(finer.cells[alive]))
 
     def _refinement(self, cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """2 for the axes of the simplest chequering whose two colours differ in weight, else 1."""
@@ -91,10 +110,10 @@ class Grid:
                 return 1 + np.array(axes)
         return np.ones(self.size, np.int64)
 
-    def marginal(self, state: State, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    def marginal(self, state: DesignState, axis: int) -> tuple[np.ndarray, np.ndarray]:
         """Close values of one coordinate, and a multiple of its density there."""
-        cells = state["cells"][:, axis]
-        masses = np.bincount(cells - cells.min(), normalise(state["log_weights"])[0])
+        cells = state.cells[:, axis]
+        masses = np.bincount(cells - cells.min(), normalise(state.log_weights)[0])
         knots = cells.min() + np.arange(len(masses))
         spline = interpolate.CubicSpline(knots, np.log(masses + 1e-12))
         fine = np.linspace(knots[0], knots[-1], 64 * len(knots))
@@ -112,38 +131,40 @@ class Scatter:
     _FREEDOM, _FIRST, _LAST = 4, 9, 13  # waves have 2⁹ to 2¹³ points
     _WANTED, _FEW = 500, 200  # effective points
 
-    def begin(self, modes: Modes) -> State:
+    def begin(self, modes: Modes) -> DesignState:
         best = modes[0]
-        curvatures, axes = np.linalg.eigh(best["hessian"])
-        root = best["widths"][:, None] * axes / np.sqrt(abs(curvatures).clip(0.05))
-        rivals = [mode for mode in modes[1:] if mode["peak"] > best["peak"] - 5]
-        apart = any(np.linalg.norm(np.linalg.solve(root, m["u"] - best["u"])) > 4 for m in rivals)
-        return self._ask({"doubt": "modes" if apart else None}, best["u"], root, self._FIRST)
+        curvatures, axes = np.linalg.eigh(best.hessian)
+        root = best.widths[:, None] * axes / np.sqrt(abs(curvatures).clip(0.05))
+        rivals = [mode for mode in modes[1:] if mode.peak > best.peak - 5]
+        apart = any(np.linalg.norm(np.linalg.solve(root, m.u - best.u)) > 4 for m in rivals)
+        return self._ask(DesignState(doubt="modes" if apart else None), best.u, root, self._FIRST)
 
-    def _ask(self, state: State, centre: np.ndarray, root: np.ndarray, power: int) -> State:
+    def _ask(
+        self, state: DesignState, centre: np.ndarray, root: np.ndarray, power: int
+    ) -> DesignState:
         cube = stats.qmc.Sobol(len(centre) + 1, rng=power).random_base2(power) + 2.0**-31
         radii = np.sqrt(self._FREEDOM / stats.chi2.ppf(cube[:, :1], self._FREEDOM))
         z = stats.norm.ppf(cube[:, 1:]) * radii
         student = stats.multivariate_t(np.zeros(len(centre)), df=self._FREEDOM)
         volumes = np.linalg.slogdet(root)[1] - student.logpdf(z) - np.log(len(z))
-        return state | {"wave": centre + z @ root.T, "volumes": volumes, "root": root}
+        return replace(state, wave=centre + z @ root.T, volumes=volumes, root=root)
 
-    def absorb(self, state: State, logs: np.ndarray) -> State:
-        u, log_weights, power = state["wave"], logs + state["volumes"], len(logs).bit_length() - 1
+    def absorb(self, state: DesignState, logs: np.ndarray) -> DesignState:
+        u, log_weights, power = state.wave, logs + state.volumes, len(logs).bit_length() - 1
         weights = normalise(log_weights)[0]
         effective = effective_size(weights)
         if effective < self._WANTED and power < self._LAST:
             centre, trust = weights @ u, effective / (effective + 2 * u.shape[1])
             seen = (weights * (u - centre).T) @ (u - centre)
-            shape = trust * seen + (1 - trust) * state["root"] @ state["root"].T
+            shape = trust * seen + (1 - trust) * state.root @ state.root.T
             return self._ask(state, centre, np.linalg.cholesky(shape), power + 1)
-        doubt = "coarse" if effective < self._FEW else state["doubt"]
+        doubt = "coarse" if effective < self._FEW else state.doubt
         used = weights > 1e-4 / len(weights)
-        return {"wave": u[:0], "u": u, "log_weights": log_weights, "used": used, "doubt": doubt}
+        return DesignState(u[:0], u, log_weights, used, doubt)
 
-    def marginal(self, state: State, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    def marginal(self, state: DesignState, axis: int) -> tuple[np.ndarray, np.ndarray]:
         """A kernel estimate, of points drawn together so that it keeps their variance."""
-        u, weights = (state[key][state["used"]] for key in ("u", "log_weights"))
+        u, weights = state.u[state.used], state.log_weights[state.used]
         u, weights = u[:, axis], normalise(weights)[0]
         mean, blur = weights @ u, 0.15
         sd = np.sqrt(weights @ (u - mean) ** 2) or 1e-9

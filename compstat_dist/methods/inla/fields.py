@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from compstat_dist.methods.inla.gaussian import Gaussian, Layout
+from compstat_dist.methods.inla.gaussian import Gaussian, SparsityPattern
 
 _STIFF = 1e5  # the largest ratio of a node's variance to its variance given the others
 _NO_PINS = np.zeros(0, np.int64)
@@ -40,9 +40,9 @@ class Field:
         if len(pins):  # how far the field strays when it is held fast tells how hard to hold it
             held = sparse.eye_array(root.shape[1], format="csr")[pins] * abs(root.data).max()
             rows = sparse.vstack([root, held], format="csr")
-            fast = Gaussian(Layout(rows, nothing, _NO_PINS, True), rows.data, grips)
+            fast = Gaussian(SparsityPattern(rows, nothing, _NO_PINS, True), rows.data, grips)
             grips = np.full(len(pins), fast.covariances(nothing)[0].mean() ** -0.5)
-        prior = Gaussian(Layout(root, self.constraints, pins, True), root.data, grips)
+        prior = Gaussian(SparsityPattern(root, self.constraints, pins, True), root.data, grips)
         return prior.log_det, prior.covariances(nothing)[0]
 
     def at(self, sd: float, *shape: float) -> tuple[np.ndarray, float]:

@@ -15,7 +15,7 @@ from compstat_dist.methods.inla.triangles import Triangle, ones_on, row_numbers
 _CANCELLED = 1e-7  # a pivot below this share of its diagonal entry has too few digits left
 
 
-class Layout:
+class SparsityPattern:
     """What Gaussians share that have the pattern of `rows` for B, and the same constraints.
 
     A `stiff` precision loses too many digits in a Cholesky factorisation, without showing it.
@@ -55,7 +55,7 @@ class Gaussian:
     of magnitude of one over its node's sd. A singular precision raises `LinAlgError`.
     """
 
-    def __init__(self, layout: Layout, entries: np.ndarray, grips: np.ndarray) -> None:
+    def __init__(self, layout: SparsityPattern, entries: np.ndarray, grips: np.ndarray) -> None:
         self.layout = layout
         self._values = layout.factor(np.concatenate([entries, grips]))
         pivots = self._values[layout.triangle.ptr[:-1]]

@@ -12,7 +12,7 @@ from scipy.special import expit, gammaln, xlogy
 Pair = tuple[np.ndarray, np.ndarray]
 
 
-class Likelihood(ABC):
+class ResponseFamily(ABC):
     """`centre` and `scale` are rough values of the predictor's mean and spread."""
 
     quadratic = False
@@ -34,7 +34,7 @@ class Likelihood(ABC):
         """Its third and fourth derivatives."""
 
 
-class Normal(Likelihood):
+class Normal(ResponseFamily):
     quadratic = True
 
     def __init__(self, y: np.ndarray, size: np.ndarray) -> None:
@@ -54,7 +54,7 @@ class Normal(Likelihood):
         return np.zeros_like(eta), np.zeros_like(eta)
 
 
-class Poisson(Likelihood):
+class Poisson(ResponseFamily):
     def __init__(self, y: np.ndarray, size: np.ndarray) -> None:
         super().__init__(y, size)
         self.centre = math.log((y.sum() + 0.5) / size.sum())
@@ -76,7 +76,7 @@ class Poisson(Likelihood):
         return -mean, -mean
 
 
-class Binomial(Likelihood):
+class Binomial(ResponseFamily):
     def __init__(self, y: np.ndarray, size: np.ndarray) -> None:
         super().__init__(y, size)
         self.centre = math.log((y.sum() + 0.5) / ((size - y).sum() + 0.5))
@@ -96,7 +96,7 @@ class Binomial(Likelihood):
         return weights * (p - q), weights * (6 * p * q - 1)
 
 
-FAMILIES: dict[str, type[Likelihood]] = {
+FAMILIES: dict[str, type[ResponseFamily]] = {
     "gaussian": Normal,
     "poisson": Poisson,
     "binomial": Binomial,

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import integrate
 from scipy.special import ndtr, ndtri
 
+from compstat_dist.methods.inla.corrections import Conditional
 from compstat_dist.methods.inla.hyperparameters import Hyperparameter
 
 SCORES = np.linspace(-4.5, 4.5, 181)  # the tables' probabilities, as normal scores
-Marginal = dict[str, Any]
+Marginal = dict[str, Any]  # a row of the group `marginals`
 
 
 def _tabulate(x: np.ndarray, density: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,12 +73,12 @@ def probability_ranges(weights: np.ndarray, u: np.ndarray) -> np.ndarray:
     return ranges
 
 
-def accumulate(sums: np.ndarray | None, weight: float, point: dict[str, Any]) -> np.ndarray:
+def accumulate(sums: np.ndarray | None, weight: float, point: Conditional) -> np.ndarray:
     """Rows: the first point's means, and three weighted moments about them."""
     if sums is None:
-        sums = np.vstack([point["mean"], np.zeros((3, len(point["mean"])))])
-    gap, variance = point["mean"] - sums[0], point["variance"]
-    third = gap * (gap * gap + 3 * variance) + point["skewness"] * variance * np.sqrt(variance)
+        sums = np.vstack([point.mean, np.zeros((3, len(point.mean)))])
+    gap, variance = point.mean - sums[0], point.variance
+    third = gap * (gap * gap + 3 * variance) + point.skewness * variance * np.sqrt(variance)
     return sums + weight * np.array([0 * gap, gap, gap * gap + variance, third])
 
 

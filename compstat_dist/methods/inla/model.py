@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from compstat_dist.methods.inla.fields import Field
-from compstat_dist.methods.inla.gaussian import Gaussian, Layout
+from compstat_dist.methods.inla.gaussian import Gaussian, SparsityPattern
 from compstat_dist.methods.inla.hyperparameters import Hyperparameter
-from compstat_dist.methods.inla.likelihoods import Likelihood
+from compstat_dist.methods.inla.likelihoods import ResponseFamily
 from compstat_dist.methods.inla.triangles import row_numbers
 
 _NEWTON_STEPS, _HALVINGS = 100, 60
@@ -54,7 +54,7 @@ class LatentModel:
 
     def __init__(
         self,
-        likelihood: Likelihood,
+        likelihood: ResponseFamily,
         noise: Hyperparameter | None,
         coefficients: Coefficients,
         effects: Sequence[Effect],
@@ -77,7 +77,7 @@ class LatentModel:
         self.start[:count] = coefficients.start
 
         pins = [field.pins + at for field, at in zip(fields, self.offsets, strict=False)]
-        self._layout = Layout(
+        self._layout = SparsityPattern(
             sparse.vstack([self.design, self._root], format="csr"),
             _diagonal([sparse.csr_array((0, count)), *(field.constraints for field in fields)]),
             np.concatenate([np.zeros(0, np.int64), *pins]),

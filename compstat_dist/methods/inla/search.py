@@ -2,16 +2,25 @@
 
 import math
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy import optimize
 
 from compstat_dist.methods.inla.model import LatentModel
+from compstat_dist.records import record
 
-_DIFFERENCE = 1e-3
+_DIFFERENCE = 1e-3  # of a central difference, well above the error of the inner Newton fit
 _GAIN = 0.01  # in two iterations, below which the search ends: the design needs no exact mode
 _WIDEST = 1.5  # a plateau may end in a cliff, so no width is trusted beyond this
+
+
+@record
+class Mode:
+    u: np.ndarray
+    x: np.ndarray  # the latent field's mode there
+    peak: float  # the log density
+    widths: np.ndarray  # each coordinate's sd given the others
+    hessian: np.ndarray  # minus the Hessian in those units, if it was asked for
 
 
 def starting_points(model: LatentModel) -> np.ndarray:
@@ -34,11 +43,8 @@ class _Surface:
         return fit.log_density
 
 
-def find_mode(model: LatentModel, start: np.ndarray, curvature: bool) -> dict[str, Any] | None:
-    """The mode `u`, its `peak`, the latent mode `x` and each coordinate's sd given the others.
-
-    With `curvature`, also minus the Hessian, in units of those `widths`.
-    """
+def find_mode(model: LatentModel, start: np.ndarray, curvature: bool) -> Mode | None:
+    """The mode above `start`, and if asked its `curvature`; None if the fit fails at the start."""
     surface = _Surface(model, start)
     if (first := surface(start)) == -math.inf:
         return None
@@ -77,4 +83,4 @@ def find_mode(model: LatentModel, start: np.ndarray, curvature: bool) -> dict[st
     for i, j in combinations(range(len(u) * curvature), 2):
         along, across = widths * (axes[i] + axes[j]), widths * (axes[i] - axes[j])
         hessian[i, j] = hessian[j, i] = (drop(along) - drop(across)) / 4
-    return {"u": u, "x": x, "peak": peak, "widths": widths, "hessian": hessian}
+    return Mode(u, x, peak, widths, hessian)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError, user_traceback
-from compstat_dist.methods.protocol import Work
+from compstat_dist.inference.method import Work
 from compstat_dist.models.labels import LabelOrder
 from compstat_dist.models.numbers import numbers
 

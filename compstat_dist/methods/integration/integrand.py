@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError, UserCodeError
-from compstat_dist.methods.failures import HOPELESS
+from compstat_dist.inference.failures import HOPELESS
+from compstat_dist.inference.method import Work
 from compstat_dist.methods.integration.calls import BatchFunction
-from compstat_dist.methods.protocol import Work
 from compstat_dist.models.distributions import Distribution
 
 Shape = tuple[int, ...]

@@ -11,8 +11,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from compstat_dist.methods.protocol import Work
-from compstat_dist.methods.stopping import FIRST_CHECK, Goal
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.stopping import FIRST_CHECK, Goal
 from compstat_dist.models.distributions import Distribution
 
 MOST_DRAWS = 10**15

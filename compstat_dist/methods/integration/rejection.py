@@ -7,20 +7,14 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.rejection import FRUITLESS, PER_DRAW
-from compstat_dist.methods.failures import require_success, store_failures
+from compstat_dist.inference.failures import require_success, store_failures
+from compstat_dist.inference.groups import append_sample
+from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
+from compstat_dist.inference.rows import join
+from compstat_dist.inference.stopping import plausible_hits, rejection_cap
 from compstat_dist.methods.integration.calls import BatchFunction
-from compstat_dist.methods.protocol import (
-    Method,
-    Progress,
-    Round,
-    Rows,
-    State,
-    Stretch,
-    Tables,
-    Work,
-)
 from compstat_dist.models.distributions import Distribution
+from compstat_dist.records import record
 
 # By how much a log ratio may exceed a tight bound: what changes no probability by a millionth,
 # and the rounding of large terms.
@@ -28,7 +22,25 @@ _SLACK, _ROUNDING = 1e-6, 16 * float(np.finfo(float).eps)
 _NEGLIGIBLE = math.log(1e-3)  # of the largest density, at the edge of the proposal's support
 
 
-class Rejection(Method):
+@record
+class ProposalsState:
+    proposals: int = 0
+    accepted: int = 0
+    largest: float = -math.inf  # log ratio seen
+    breach: str | None = None  # the error, once the bound has failed
+    edge: str | None = None  # a point outside the proposal's support where the target has mass
+
+
+@record
+class ProposalRows:
+    x: np.ndarray  # the accepted proposals
+    number: np.ndarray
+    largest: np.ndarray  # by block
+    breach: Any  # the first block that has one, and its error
+    edge: str | None
+
+
+class Rejection(Method[ProposalsState]):
     """Proposes until `draws` are accepted, or until the cap.
 
     The bound is checked on the whole of every batch that the run uses.
@@ -49,21 +61,21 @@ class Rejection(Method):
         self.log_density, self.proposal, self.log_bound = log_density, proposal, log_bound
         self.draws, self.cap, self.batch = draws, cap, batch
 
-    def start(self) -> State:
-        return {"proposals": 0, "accepted": 0, "largest": -math.inf, "breach": None, "edge": None}
+    def start(self) -> ProposalsState:
+        return ProposalsState()
 
-    def _limit(self, state: State) -> int:
-        return self.cap or max(FRUITLESS, PER_DRAW * self.draws if state["accepted"] else 0)
+    def _limit(self, state: ProposalsState) -> int:
+        return rejection_cap(self.cap, self.draws, state.accepted)
 
-    def plan(self, state: State) -> Round | None:
-        if state["breach"]:  # raised here, so that the withdrawal of the draws is committed first
-            raise InputError(state["breach"])
-        done, limit = state["proposals"], self._limit(state)
-        if state["accepted"] >= self.draws or done >= limit:
+    def plan(self, state: ProposalsState) -> Round | None:
+        if state.breach:  # raised here, so that the withdrawal of the draws is committed first
+            raise InputError(state.breach)
+        done, limit = state.proposals, self._limit(state)
+        if state.accepted >= self.draws or done >= limit:
             return None
         return Round(0, range(done // self.batch, -(-limit // self.batch)))
 
-    def advance(self, shared: None, carry: None, work: Work) -> tuple[None, Rows]:
+    def advance(self, shared: None, carry: None, work: Work) -> tuple[None, ProposalRows]:
         kept, numbers, largest, breaches, edge = [], [], [], [], None
         for block, rng in work:
             x = self.proposal.sample(self.batch, rng)
@@ -81,13 +93,8 @@ class Rejection(Method):
                 breaches.append((block, self._breach(x[worst], ratio[worst])))
             if block == 0:
                 edge = self._open_edge(x[log_f.argmax()], log_f.max(), work)
-        return None, {
-            "x": np.concatenate(kept),
-            "number": np.concatenate(numbers),
-            "largest": np.array(largest),
-            "breach": breaches[0] if breaches else None,
-            "edge": edge,
-        }
+        first_breach = breaches[0] if breaches else None
+        return None, ProposalRows(join(kept), join(numbers), np.array(largest), first_breach, edge)
 
     def _evaluate(self, x: np.ndarray, attempts: np.ndarray, work: Work) -> np.ndarray:
         """The log density, which is -inf where it failed."""
@@ -132,53 +139,50 @@ class Rejection(Method):
                 return str(x[open_.argmax()])
         return None
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        (rows,) = stretch.rows
-        start = state["proposals"]
-        end = min(stretch.blocks.stop * self.batch, self._limit(state))
-        first = int(np.searchsorted(rows["number"], start))
-        last = first + self.draws - state["accepted"] - 1
-        if last < len(rows["number"]):
-            end = min(end, int(rows["number"][last]) + 1)
+    def merge(self, state: ProposalsState, results: BlockResults, tables: Tables) -> None:
+        (rows,) = results.rows
+        start = state.proposals
+        end = min(results.blocks.stop * self.batch, self._limit(state))
+        first = int(np.searchsorted(rows.number, start))
+        last = first + self.draws - state.accepted - 1
+        if last < len(rows.number):
+            end = min(end, int(rows.number[last]) + 1)
         used = -(-end // self.batch)  # the blocks before this one
-        if breached := rows["breach"] and rows["breach"][0] < used:
-            used = rows["breach"][0] + 1
+        if breached := rows.breach and rows.breach[0] < used:
+            used = rows.breach[0] + 1
             end = used * self.batch
-        store_failures(tables, stretch.failures, range(start, end))
-        largest = float(rows["largest"][: used - stretch.blocks.start].max())
-        state = state | {
-            "proposals": end,
-            "largest": max(state["largest"], largest),
-            "edge": state["edge"] or rows["edge"],
-        }
+        store_failures(tables, results.failures, range(start, end))
+        largest = float(rows.largest[: used - results.blocks.start].max())
+        state.proposals, state.largest = end, max(state.largest, largest)
+        state.edge = state.edge or rows.edge
         if breached:
             tables.drop("posterior")
-            return state | {"accepted": 0, "breach": rows["breach"][1]}
-        x = rows["x"][first : np.searchsorted(rows["number"], end)]
-        if "posterior/chain" not in tables:
-            tables.put("posterior", {"chain": np.arange(1)}, ["chain"])
-        tables.append("posterior", {"x": x[None]}, ["chain", "draw"])
-        state["accepted"] += len(x)
+            state.accepted, state.breach = 0, rows.breach[1]
+            return
+        x = rows.x[first : np.searchsorted(rows.number, end)]
+        append_sample(tables, "posterior", {"x": x})
+        state.accepted += len(x)
         require_success(tables, end, final=self.plan(state) is None)
-        return state
 
-    def progress(self, state: State) -> Progress:
-        return Progress(state["accepted"], self.draws, "draws")
+    def progress(self, state: ProposalsState) -> Progress:
+        return Progress(state.accepted, self.draws, "draws")
 
-    def report(self, state: State) -> dict[str, Any]:
-        short = state["accepted"] < self.draws and not state["breach"]
-        facts = {name: state[name] for name in ("proposals", "accepted", "largest", "edge")}
-        return facts | {"capped": short and state["proposals"] >= self._limit(state)}
+    def report(self, state: ProposalsState) -> dict[str, Any]:
+        short = state.accepted < self.draws and not state.breach
+        facts = {
+            name: getattr(state, name) for name in ("proposals", "accepted", "largest", "edge")
+        }
+        return facts | {"capped": short and state.proposals >= self._limit(state)}
 
-    def alarm(self, state: State) -> str | None:
-        done, accepted, limit = state["proposals"], state["accepted"], self._limit(state)
+    def early_warning(self, state: ProposalsState) -> str | None:
+        done, accepted, limit = state.proposals, state.accepted, self._limit(state)
         fruitless = not accepted and done >= min(1000, limit / 10)
-        most = (accepted + 3 * math.sqrt(accepted) + 3) * limit / max(done, 1)
+        most = plausible_hits(accepted) * limit / max(done, 1)
         if not fruitless and most >= self.draws:
             return None
         return (
             f"Only {accepted:,} of the first {done:,} proposals were accepted, too few to reach "
             f"{self.draws:,} draws by the cap of {limit:,}. The largest log ratio seen is "
-            f"{state['largest']:.6g}, against log_bound={self.log_bound:.6g}. Use a tighter bound "
+            f"{state.largest:.6g}, against log_bound={self.log_bound:.6g}. Use a tighter bound "
             "or a closer proposal, or raise proposals."
         )

@@ -5,15 +5,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from compstat_dist.methods.integration.moments import (
+    Moments,
+    adjust,
+    moments_of,
+    pooled,
+    residual_norms,
+)
 from compstat_dist.methods.integration.points import SCRAMBLINGS
-from compstat_dist.stats.moments import Moments, adjust, moments_of, pooled, residual_norms
+from compstat_dist.records import record
 from compstat_dist.stats.tails import FEW_DRAWS, variance_draws
 
 _EPSILON, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 _POWERS = np.array([[2], [4]])  # of the residuals' norms
 _ROUNDING = 64 * _EPSILON  # of its terms' size, within which a mean does not vary
 _EXPLAINED = 1e-12  # a share of the variance that rounding alone could leave
-Tally = dict[str, Any]
+
+
+@record
+class Tally:
+    """Sums over some draws, by row of the terms."""
+
+    moments: Moments
+    low: np.ndarray  # these two are of single draws
+    high: np.ndarray
+    nets: Any  # each scrambled net's mean
+    residuals: Any  # norms of the controls' regression, which show if a few draws dominate it
+    jumps: Any = None  # see `largest_jumps`; only the latest block that has them counts
 
 
 def tally_of(terms: np.ndarray, controls: int) -> Tally:
@@ -21,15 +39,9 @@ def tally_of(terms: np.ndarray, controls: int) -> Tally:
     values = independent(terms)
     moments = moments_of(values, controls + 1)
     paired, netted = terms.shape[1] == 2, terms.shape[1] == SCRAMBLINGS
-    return {
-        "moments": tuple(moments),
-        "low": terms.min(axis=(1, 2)) if paired else moments.low,  # of single draws
-        "high": terms.max(axis=(1, 2)) if paired else moments.high,
-        "nets": terms.mean(axis=2) if netted else None,
-        # Of the block's own regression. They show whether a few draws hold all that it leaves.
-        "residuals": residual_norms(values, moments, _rows(terms, controls)) if controls else None,
-        "jumps": None,  # see `largest_jumps`; only the latest block that has them counts
-    }
+    low, high = (terms.min((1, 2)), terms.max((1, 2))) if paired else (moments.low, moments.high)
+    residuals = residual_norms(values, moments, _rows(terms, controls)) if controls else None
+    return Tally(moments, low, high, terms.mean(axis=2) if netted else None, residuals)
 
 
 def largest_jumps(terms: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -55,22 +67,17 @@ def independent(terms: np.ndarray) -> np.ndarray:
 def joined(first: Tally | None, second: Tally) -> Tally:
     if first is None:
         return second
-    a, b = Moments(*first["moments"]), Moments(*second["moments"])
-    nets, residuals = first["nets"], first["residuals"]
+    a, b = first.moments, second.moments
+    nets, residuals = first.nets, first.residuals
     if nets is not None:
-        nets = nets + (second["nets"] - nets) * (b.size / (a.size + b.size))
+        nets = nets + (second.nets - nets) * (b.size / (a.size + b.size))
     if residuals is not None:
-        both = np.array([residuals, second["residuals"]])
+        both = np.array([residuals, second.residuals])
         scale = both.max(axis=0).clip(_TINY)
         residuals = scale * ((both / scale) ** _POWERS).sum(axis=0) ** (1 / _POWERS)
-    return {
-        "moments": tuple(pooled(a, b)),
-        "low": np.minimum(first["low"], second["low"]),
-        "high": np.maximum(first["high"], second["high"]),
-        "nets": nets,
-        "residuals": residuals,
-        "jumps": first["jumps"] if second["jumps"] is None else second["jumps"],
-    }
+    low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
+    jumps = first.jumps if second.jumps is None else second.jumps
+    return Tally(pooled(a, b), low, high, nets, residuals, jumps)
 
 
 class Estimate(NamedTuple):
@@ -84,7 +91,7 @@ class Estimate(NamedTuple):
     support: np.ndarray  # the draws that the variance rests on, for the weights too
     discord: np.ndarray  # by control: the errors between its mean and the known one
 
-    def doubt(self, draws: int) -> float:
+    def cautious_error(self, draws: int) -> float:
         """The largest error, as a stopping rule should see it.
 
         An error that few draws made is not believed. Where all spread has cancelled, it is what
@@ -97,9 +104,9 @@ class Estimate(NamedTuple):
 
 def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray) -> Estimate:
     """The mean term over the probability of success, which is 1 unless failures were recorded."""
-    terms = Moments(*tally["moments"])
-    units = terms if tally["nets"] is None else moments_of(tally["nets"], len(known) + 1)
-    size = np.maximum(-tally["low"], tally["high"])
+    terms = tally.moments
+    units = terms if tally.nets is None else moments_of(tally.nets, len(known) + 1)
+    size = np.maximum(-tally.low, tally.high)
     varies = units.high - units.low > _ROUNDING * size
     controls = _rows(size, len(known))
     used = varies[controls]  # the sampling may have made a control exact, and so of no use
@@ -114,11 +121,11 @@ def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray
     share += 2 * own * lost * fit.residual[:outputs, -1]
     error = scale * np.sqrt(share.clip(0)) * fit.factor / success
     exact = ~varies[:outputs] | (share < _EXPLAINED)
-    if tally["jumps"] is not None:  # at least what one draw beyond the jump would change
-        error = np.maximum(error, ~exact * tally["jumps"][:outputs] / terms.size)
+    if tally.jumps is not None:  # at least what one draw beyond the jump would change
+        error = np.maximum(error, ~exact * tally.jumps[:outputs] / terms.size)
     support = variance_draws(extremes, terms.mean[: len(extremes)], terms.norm[: len(extremes)])
-    if tally["residuals"] is not None:
-        two, four = tally["residuals"][:, :outputs]
+    if tally.residuals is not None:
+        two, four = tally.residuals[:, :outputs]
         support[:outputs] = np.minimum(support[:outputs], (two / four.clip(_TINY)) ** 4)
     with np.errstate(all="ignore"):
         discord = np.abs(units.mean[controls] - known) * units.size / units.norm[controls]
@@ -127,7 +134,7 @@ def estimate(tally: Tally, extremes: np.ndarray, outputs: int, known: np.ndarray
         np.maximum(error, _EPSILON * np.abs(value)),
         fit.freedom,
         exact,
-        (tally["high"] - tally["low"])[:outputs],
+        (tally.high - tally.low)[:outputs],
         support,
         np.where(used, discord, 0.0),
     )

@@ -1,1 +1,9 @@
-"""Markov chain Monte Carlo: kernels, their tuning, and the methods that run them."""
+"""Markov chain Monte Carlo: `mcmc`, `parallel_tempering` and `pmmh`.
+
+`api` builds a sweep of `kernels`. `sampler` takes the chains from their `starts` through the
+`windows` of warm-up and on to sampling, and on each worker a `runner` makes the iterations.
+`chains`, `tempering` and `pmmh` are the three methods' own parts.
+
+For NUTS, read `kernels/nuts.py` (the transition), `kernels/hamiltonian.py` (the step size) and
+`kernels/mass_matrix.py`.
+"""

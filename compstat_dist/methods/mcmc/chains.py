@@ -1,45 +1,49 @@
 """Independent chains: a lane each for a scalar model, stepping together for a vectorised one."""
 
+from typing import Any
+
 import numpy as np
 
-from compstat_dist.methods.mcmc.sampler import Sampler, Settings
+from compstat_dist.inference.density import Point
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.rows import take
+from compstat_dist.methods.mcmc.runner import ChainCarry, ChainConfig, ChainRows, ChainRunner
+from compstat_dist.methods.mcmc.sampler import ChainSampler, ChainSettings, ChainState, joint_memory
 from compstat_dist.methods.mcmc.starts import Initial
-from compstat_dist.methods.mcmc.steps import Memory, Tuning
-from compstat_dist.methods.mcmc.target import Point, take
-from compstat_dist.methods.mcmc.walker import Course, Walker, resting
-from compstat_dist.methods.protocol import Rows, State, Work
 
 LANE_CHAINS = 128  # the most chains in one vectorised call
 
 
-class Chains(Sampler):
+class Chains(ChainSampler):
     name = "mcmc"
     version = 4
 
-    def __init__(self, course: Course, settings: Settings, initial: Initial) -> None:
-        super().__init__(course, settings, initial, settings.chains)
+    def __init__(self, config: ChainConfig, settings: ChainSettings, initial: Initial) -> None:
+        super().__init__(config, settings, initial, settings.chains)
         count = -(-settings.chains // LANE_CHAINS) if self.model.vectorized else settings.chains
         self.lanes = np.array_split(np.arange(settings.chains), count)
 
-    def begin(self, starts: Point, tunings: list[Tuning]) -> tuple[State, list[State]]:
-        carries = [resting(take(starts, chains), len(tunings)) for chains in self.lanes]
-        return {"tunings": tunings}, carries
+    def begin(self, starts: Point, tunings: list[Any]) -> tuple[list[Any], list[ChainCarry]]:
+        return tunings, [ChainCarry(take(starts, chains)) for chains in self.lanes]
 
-    def run(self, shared: State, carry: State, work: Work) -> tuple[State, Rows]:
-        course, leg, first = self.course, self.leg(shared), int(self.lanes[work.lane][0])
-        ahead = course.can_look_ahead
-        walker = Walker(course, leg, carry, shared["tunings"], work, first, ahead=ahead)
+    def run(
+        self, shared: ChainState, carry: ChainCarry, work: Work
+    ) -> tuple[ChainCarry, ChainRows]:
+        config, window, first = (
+            self.config,
+            self.window_config(shared),
+            int(self.lanes[work.lane][0]),
+        )
+        ahead = config.can_look_ahead
+        runner = ChainRunner(config, window, carry, shared.tuning, work, first, ahead=ahead)
         for number, rng in work:
-            walker.step(number, rng)
-        return walker.kept(), {"draws": walker.draws(), "trace": walker.trace()}
+            runner.step(number, rng)
+        return runner.carry(), runner.rows()
 
-    def adapt(self, state: State, kind: str, after: str) -> tuple[State, list[State]]:
-        tunings, memory = state["shared"]["tunings"], self.posterior_memory(state)
-        carries = [resting(carry["point"], len(tunings)) for carry in state["carries"]]
-        if after != "sample":  # a thinned draw of warm-up may span two windows
-            for new, old in zip(carries, state["carries"], strict=True):
-                new["sums"] = old["sums"]
-        return {"tunings": self.retuned(tunings, kind, after, state["trace"], memory)}, carries
+    def adapt(self, state: ChainState, kind: str, after: str) -> tuple[list[Any], list[ChainCarry]]:
+        tunings = self.retuned(state.tuning, kind, after, state.trace, joint_memory(state.carries))
+        keep = after != "sample"  # a thinned draw of warm-up may span two windows
+        return tunings, [ChainCarry(c.point, None, c.sums if keep else {}) for c in state.carries]
 
-    def posterior_memory(self, state: State) -> list[list[Memory]]:
-        return [carry["memory"] for carry in state["carries"]]
+    def posterior_memory(self, state: ChainState) -> list[Any]:
+        return joint_memory(state.carries)

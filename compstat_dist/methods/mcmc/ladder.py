@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-Tally = dict[str, Any]
+from compstat_dist.records import record
 
 _RISING, _FALLING = 1, 2  # a replica last touched the prior; or the posterior, after the prior
 _LEAST_REJECTION = 1e-3  # keeps the rungs apart where no swap is ever rejected
 
 
 def swap(
-    lots: np.ndarray, betas: np.ndarray, log_likelihood: np.ndarray, parity: int
+    uniforms: np.ndarray, betas: np.ndarray, log_likelihood: np.ndarray, parity: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Propose swaps to the pairs `(k, k + 1)` whose `k` has this parity. `lots` are uniform.
+    """Propose swaps to the pairs `(k, k + 1)` whose `k` has this parity, with a uniform a pair.
 
     Returns the rung that each rung takes its state from, and every pair's chance of acceptance.
     """
     log_ratios = (betas[1:] - betas[:-1]) * (log_likelihood[:-1] - log_likelihood[1:])
     chances = np.exp(np.minimum(log_ratios, 0.0))
-    lower = parity + 2 * (lots < chances)[parity::2].nonzero()[0]
+    lower = parity + 2 * (uniforms < chances)[parity::2].nonzero()[0]
     order = np.arange(len(betas))
     order[lower] += 1
     order[lower + 1] -= 1
@@ -40,30 +40,35 @@ def follow(headings: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, bool]:
     return headings, returned
 
 
-def first_tally(rungs: int) -> Tally:
-    return {
-        "iterations": 0,
-        "chances": np.zeros(rungs - 1),  # of each pair's swap, summed
-        "possible": 0,  # iterations at which the prior's rung had a positive likelihood
-        "headings": np.zeros(rungs, np.int8),
-        "round_trips": 0,
-    }
+@record
+class SwapTally:
+    """One ladder's swaps in a window."""
+
+    chances: np.ndarray  # of each pair's swap, summed
+    headings: np.ndarray  # by rung, which end its replica last touched
+    iterations: int = 0
+    possible: int = 0  # iterations at which the prior's rung had a positive likelihood
+    round_trips: int = 0
 
 
 def communicate(
-    tally: Tally, betas: np.ndarray, log_likelihood: np.ndarray, lots: np.ndarray, number: int
+    tally: SwapTally,
+    betas: np.ndarray,
+    log_likelihood: np.ndarray,
+    uniforms: np.ndarray,
+    number: int,
 ) -> np.ndarray:
     """The swaps of iteration `number`, which are added to the `tally`."""
-    order, chances = swap(lots, betas, log_likelihood, number % 2)
-    tally["headings"], returned = follow(tally["headings"], order)
-    tally["iterations"] += 1
-    tally["chances"] += chances
-    tally["possible"] += bool(log_likelihood[0] > -np.inf)
-    tally["round_trips"] += returned
+    order, chances = swap(uniforms, betas, log_likelihood, number % 2)
+    tally.headings, returned = follow(tally.headings, order)
+    tally.iterations += 1
+    tally.chances += chances
+    tally.possible += bool(log_likelihood[0] > -np.inf)
+    tally.round_trips += returned
     return order
 
 
-def rejection(tallies: Sequence[Tally]) -> np.ndarray:
+def rejection(tallies: Sequence[SwapTally]) -> np.ndarray:
     """Each pair's rate, without the prior draws of zero likelihood, which no spacing would help."""
     facts = report(tallies)
     rates = facts["swap_rates"]
@@ -71,15 +76,16 @@ def rejection(tallies: Sequence[Tally]) -> np.ndarray:
     return 1 - rates
 
 
-def report(tallies: Sequence[Tally]) -> dict[str, Any]:
+def report(tallies: Sequence[SwapTally]) -> dict[str, Any]:
     iterations, chances, possible = (
-        sum(tally[name] for tally in tallies) for name in ("iterations", "chances", "possible")
+        sum(getattr(tally, name) for tally in tallies)
+        for name in ("iterations", "chances", "possible")
     )
     return {
         "swap_rates": chances / iterations,
         "barrier": float(np.sum(1 - chances / iterations)),
         "possible": possible / iterations,
-        "round_trips": [tally["round_trips"] for tally in tallies],
+        "round_trips": [tally.round_trips for tally in tallies],
     }
 
 

@@ -1,4 +1,4 @@
-"""Where chains begin: the user's values, and else draws spread evenly over the prior."""
+"""Where chains begin: at the user's values, and else at draws spread evenly over the prior."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,34 +6,37 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.methods.failures import HOPELESS
-from compstat_dist.methods.mcmc.gradient_check import check_gradient
-from compstat_dist.methods.mcmc.likelihood import EVERYWHERE, Likelihood
-from compstat_dist.methods.mcmc.target import BatchTarget, Point, join, take
-from compstat_dist.methods.mcmc.tuning import SIZES
-from compstat_dist.methods.mcmc.walker import Course
-from compstat_dist.methods.protocol import Rows, Work
-from compstat_dist.models.calls import show
-from compstat_dist.models.dependent import DependentParameter, Fixed
-from compstat_dist.models.model import (
-    Prior,
-    allowed,
-    derive,
-    draw_in_order,
-    layout_of,
-    plausible,
-    sample_prior,
-)
+from compstat_dist.inference.density import ModelDensity, Point
+from compstat_dist.inference.failures import HOPELESS
+from compstat_dist.inference.gradient_check import check_gradient
+from compstat_dist.inference.likelihood import EVERYWHERE, Likelihood
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.rows import join, take
+from compstat_dist.inference.starts import START_TRIES, dispersed, prior_draws
+from compstat_dist.methods.mcmc.kernels.covariance import SIZES
+from compstat_dist.methods.mcmc.runner import ChainConfig, StoredShapes
+from compstat_dist.models.calls import Draws, show
+from compstat_dist.models.model import Prior, derive, layout_of
 from compstat_dist.models.numbers import numbers
-from compstat_dist.models.priors import Parameter
 from compstat_dist.models.space import Space
+from compstat_dist.records import record
+
+_UNCALLED = 0.05  # what a rejected draw counts for, if it cost no call of the likelihood
 
 Initial = dict[str, np.ndarray]  # a leading chain axis; it may leave parameters out
-TRIES = 2000  # rejected draws after which the search gives up
-_UNCALLED = 0.05  # what a draw counts among those if it cost no call of the likelihood
-_PRIOR_DRAWS = 1000
 _FIRST_STEP = 0.1  # of the prior's scale: small, so that chains settle in the modes nearest them
-_STRATUM = 16  # prior draws that stand for each start's slice of the prior
+
+
+@record
+class Starts:
+    """The chains' first `points`, and all else that is drawn or checked before they move."""
+
+    points: Point
+    scales: np.ndarray  # a first step size for each coordinate
+    layout: StoredShapes
+    prior: Draws
+    attempts: int  # calls that the search has numbered
+    copies: int  # of one point for another chain, where too few were found
 
 
 def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
@@ -85,22 +88,6 @@ def _checked_values(given: Any, parameter: Prior, rows: int) -> np.ndarray:
     return values
 
 
-def dispersed(
-    space: Space, count: int, rng: np.random.Generator, reach: float = 1.0, given: Any = None
-) -> Initial:
-    """A Latin hypercube over the prior, so that even a few chains start on every side of it."""
-
-    def draw(prior: Fixed, count: int, rng: np.random.Generator) -> np.ndarray:
-        if count == 1 or not isinstance(prior, Parameter):
-            return plausible(prior, count, rng, reach)
-        draws = plausible(prior, _STRATUM * count, rng, reach)
-        strata = np.sort(draws, axis=0).reshape(count, _STRATUM, *prior.shape)
-        picks = rng.integers(_STRATUM, size=(count, 1, *prior.shape))
-        return rng.permuted(np.take_along_axis(strata, picks, 1)[:, 0], axis=0)
-
-    return draw_in_order(space.parameters, count, rng, draw, given)
-
-
 def prior_scales(space: Space, rng: np.random.Generator) -> np.ndarray:
     """Half the prior's interquartile range in each coordinate, or 1 where it has none."""
     with np.errstate(invalid="ignore"):
@@ -110,51 +97,33 @@ def prior_scales(space: Space, rng: np.random.Generator) -> np.ndarray:
         return np.where(np.isfinite(high - low) & (high > low), (high - low) / 2, 1.0)
 
 
-def prepare(
-    course: Course,
+def start_chains(
+    config: ChainConfig,
     initial: Initial,
     count: int,
     pointwise: bool,
     work: Work,
     likelihood: Likelihood | None = None,
-) -> Rows:
-    """The starts, and all else that is drawn or checked before the first iteration."""
+) -> Starts | None:
+    """Find `count` starts and check the model there. None if every call failed."""
     ((_, rng),) = list(work)
-    space, likelihood = course.space, likelihood or course.likelihood(work)
+    space, likelihood = config.space, likelihood or config.likelihood(work)
     likelihood.searching = len(initial) < len(space.parameters)
     starts, copies = find_starts(space, likelihood, initial, count, rng)
     if starts is None:
-        return {"starts": None}
+        return None
     likelihood.bulk = EVERYWHERE
     best = starts.values[None, starts.log_likelihood.argmax()]
-    if course.moved:
+    if config.differentiated:
         likelihood.lenient = True
-        check_gradient(BatchTarget(space, likelihood), starts, course.moved, rng)
+        check_gradient(ModelDensity(space, likelihood), starts, config.differentiated, rng)
     observations = likelihood.count_terms(best) if pointwise else 0
     if pointwise:
-        starts = BatchTarget(space, Likelihood(space, work, observations)).complete(starts)
+        starts = ModelDensity(space, Likelihood(space, work, observations)).add_likelihood(starts)
     derived = layout_of(derive(space.model, space.name(best), work.watch), 1)
-    return {
-        "starts": tuple(starts),
-        "scales": np.clip(_FIRST_STEP * prior_scales(space, rng), *SIZES),
-        "layout": {"observations": observations, "derived": derived},
-        "prior": prior_draws(space, rng),
-        "attempts": likelihood.attempt + count,
-        "copies": copies,
-    }
-
-
-def prior_draws(space: Space, rng: np.random.Generator) -> Initial:
-    """Of all parameters; or, if some are improper, of those that do not depend on any."""
-    model, priors = space.model, space.parameters
-    if not all(prior.proper for prior in priors):
-        own = [p for p in priors if p.proper and not isinstance(p, DependentParameter)]
-        return {} if model.constraint else draw_in_order(own, _PRIOR_DRAWS, rng, plausible)
-    if model.constraint:  # a start can be given or found where such draws are too rare
-        trial = draw_in_order(priors, _PRIOR_DRAWS, rng, plausible)
-        if allowed(model, trial, _PRIOR_DRAWS).mean() < 0.01:
-            return {}
-    return sample_prior(model, _PRIOR_DRAWS, rng)
+    scales = np.clip(_FIRST_STEP * prior_scales(space, rng), *SIZES)
+    layout, attempts = StoredShapes(observations, derived), likelihood.attempt + count
+    return Starts(starts, scales, layout, prior_draws(space, rng), attempts, copies)
 
 
 def find_starts(
@@ -164,21 +133,16 @@ def find_starts(
 
     There are none if every call failed. `likelihood.attempt` ends beyond the attempts made.
     """
-    target = BatchTarget(space, likelihood)
+    target = ModelDensity(space, likelihood)
     found: dict[int, Point] = {}
-    rejected, spent, budget = 0, 0.0, TRIES + 100 * count
+    rejected, spent, budget = 0, 0.0, START_TRIES + 100 * count
     while (missing := [row for row in range(count) if row not in found]) and spent < budget:
         given = {name: values[missing] for name, values in initial.items()}
         theta = dispersed(space, len(missing), rng, 1 + 10 * spent / budget, given)
         positions = space.locate(theta, rng)
         if len(initial) < len(space.parameters):
             likelihood.seek_start(bool(found))
-        # One row goes alone: a batch as long as the data would hide a mistaken axis.
-        pieces = []
-        for piece in filter(len, (positions[:1], positions[1:])):
-            pieces.append(target(piece))
-            likelihood.attempt += len(piece)
-        points = join(pieces)
+        points = target.attempt(positions, first_alone=True)
         good = np.isfinite(target.log_density(points))
         if len(initial) == len(space.parameters) and not good.all():
             raise _bad_initial(theta, points, int(np.argmin(good)), likelihood)

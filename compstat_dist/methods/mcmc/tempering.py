@@ -1,168 +1,158 @@
 """Non-reversible parallel tempering (Syed, Bouchard-Côté, Deligiannidis and Doucet, 2022).
 
-A ladder is a lane. While a scalar likelihood proves costly, each iteration is instead a round whose
-blocks are the rungs of all ladders, and the driver makes the swaps. A rung draws from the same
-stream either way, so the clock decides only where the work is done.
+An iteration moves every rung, and then swaps the even or the odd pairs. A ladder is a lane. For a
+costly scalar likelihood the engine asks to `subdivide`: each iteration is then a round whose blocks
+are the rungs of all ladders, and the driver makes the swaps. A rung draws from the same stream
+either way, so the draws are the same.
 """
 
-import time
-from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.failures import store_failures
+from compstat_dist.inference.density import Point
+from compstat_dist.inference.failures import store_failures
+from compstat_dist.inference.method import BlockResults, Round, Tables, Work
+from compstat_dist.inference.rows import join, take
 from compstat_dist.methods.mcmc import ladder
-from compstat_dist.methods.mcmc.rungs import Crew
-from compstat_dist.methods.mcmc.sampler import Sampler, Settings, side_by_side
-from compstat_dist.methods.mcmc.steps import Memory, Tuning
-from compstat_dist.methods.mcmc.target import Point, join, take
-from compstat_dist.methods.mcmc.walker import Course, Walker
-from compstat_dist.methods.protocol import Round, Rows, State, Stretch, Tables, Work
+from compstat_dist.methods.mcmc.ladder import SwapTally
+from compstat_dist.methods.mcmc.replicas import Ladder, LadderCarry, Replicas
+from compstat_dist.methods.mcmc.runner import ChainCarry, ChainConfig, ChainRows
+from compstat_dist.methods.mcmc.sampler import ChainSampler, ChainSettings, ChainState
+from compstat_dist.records import record
 
-SPREAD_SECONDS = 0.08  # of a ladder's iteration, which then dwarfs a round trip to the scheduler
-_SPREAD_ROUNDS = 1000  # their first number, beyond those of the windows
 _LADDER = "ladder/log_likelihood"
+_BY_RUNG = 1  # the stage of the subdivided rounds
 
 
-class Tempering(Sampler):
-    """The shared input holds `betas`, their `knee`, and `tunings` for each rung above the prior."""
+@record
+class RungMove:
+    """One rung's part in a subdivided iteration."""
 
+    uniforms: Any  # for the swaps, from the prior's rung
+    carry: ChainCarry
+    rows: ChainRows
+
+
+class Tempering(ChainSampler):
     name = "parallel_tempering"
     version = 4
 
-    def __init__(self, course: Course, settings: Settings, rungs: int) -> None:
-        super().__init__(course, settings, {}, settings.chains * rungs)
-        self.rungs, self.crew = rungs, Crew(course, rungs)
+    def __init__(self, config: ChainConfig, settings: ChainSettings, rungs: int) -> None:
+        super().__init__(config, settings, {}, settings.chains * rungs)
+        self.rungs, self.replicas = rungs, Replicas(config, rungs)
 
-    def start(self) -> State:
-        """`moved` has the results of a spread iteration's first blocks."""
-        return super().start() | {"spread": False, "moved": []}
-
-    def begin(self, starts: Point, tunings: list[Tuning]) -> tuple[State, list[State]]:
+    def begin(self, starts: Point, tunings: list[Any]) -> tuple[Ladder, list[LadderCarry]]:
         knee = ladder.knee_of(starts.log_likelihood)
-        betas = ladder.first_ladder(self.rungs, knee)
-        shared = {"betas": betas, "knee": knee, "tunings": [tunings] * (self.rungs - 1)}
+        first = Ladder(ladder.first_ladder(self.rungs, knee), knee, [tunings] * (self.rungs - 1))
         ladders = np.arange(self.width).reshape(-1, self.rungs)
-        return shared, [self._carry(take(starts, rows)) for rows in ladders]
+        return first, [self._fresh_carry(take(starts, rows)) for rows in ladders]
 
-    def _carry(self, points: Point) -> State:
-        return {"members": self.crew.resting(points), "tally": ladder.first_tally(self.rungs)}
+    def _fresh_carry(self, points: Point) -> LadderCarry:
+        tally = SwapTally(np.zeros(self.rungs - 1), np.zeros(self.rungs, np.int8))
+        return LadderCarry([ChainCarry(take(points, span)) for span in self.replicas.spans], tally)
 
-    def plan(self, state: State) -> Round | None:
-        round_ = super().plan(state)
-        if round_ is None or not state["spread"]:
-            return round_
-        shared = round_.shared | {"carries": state["carries"], "iteration": state["done"]}
-        number, blocks = _SPREAD_ROUNDS + state["done"], range(len(state["moved"]), self.width)
-        return Round(number, blocks, shared, None, f"{round_.phase}, by rung")
+    def plan(self, state: ChainState) -> Round | None:
+        return self.subdivide(state) if state.pending else super().plan(state)
 
-    def run(self, shared: State, carry: State | None, work: Work) -> tuple[Any, Rows]:
+    def subdivide(self, state: ChainState) -> Round | None:
+        whole = super().plan(state)
+        if whole is None or not whole.carries or self.model.vectorized:
+            return None
+        shared, blocks = (
+            replace(whole.shared, carries=state.carries),
+            range(len(state.pending), self.width),
+        )
+        return Round(state.done, blocks, shared, phase=f"{whole.phase}, by rung", stage=_BY_RUNG)
+
+    def run(self, shared: ChainState, carry: LadderCarry | None, work: Work) -> tuple[Any, Any]:
         if carry is None:
-            return None, {"moved": [self._move_rung(shared, block, work) for block, _ in work]}
-        began, leg, crew, tally = time.perf_counter(), self.leg(shared), self.crew, carry["tally"]
-        walkers = [
-            crew.walker(member, kept, shared, leg, work, work.lane)
-            for member, kept in enumerate(carry["members"])
+            return None, [self._move_rung(shared, block, work) for block, _ in work]
+        window, betas = self.window_config(shared), shared.tuning.betas
+        runners = [
+            self.replicas.runner(index, own, shared.tuning, window, work, work.lane)
+            for index, own in enumerate(carry.runners)
         ]
         log_likelihoods, streams = [], None
         for number, _ in work:
-            streams = streams or self._streams(shared, work.lane, number, 0, work)
-            lots = self._step(walkers[0], 0, number, next(streams))
-            for walker in walkers[1:]:
-                walker.step(number, next(streams))
-            points = [walker.point for walker in walkers]
+            streams = streams or work.streams(shared.round, work.lane, number * len(runners))
+            runners[0].step(number, rng := next(streams))
+            uniforms = rng.random(self.rungs - 1)
+            for runner in runners[1:]:
+                runner.step(number, next(streams))
+            points = [runner.point for runner in runners]
             log_likelihoods.append(_log_likelihoods(points))
-            order = ladder.communicate(tally, shared["betas"], log_likelihoods[-1], lots, number)
-            for walker, point in zip(walkers, crew.reorder(points, order), strict=True):
-                walker.point = point
-        rows = self._rows([_results(walker) for walker in walkers], log_likelihoods, shared)
-        rows["seconds"] = (time.perf_counter() - began) / len(log_likelihoods)
-        return {"members": [walker.kept() for walker in walkers], "tally": tally}, rows
+            order = ladder.communicate(carry.tally, betas, log_likelihoods[-1], uniforms, number)
+            for runner, point in zip(runners, self.replicas.reorder(points, order), strict=True):
+                runner.point = point
+        rows = self._ladder_rows([runner.rows() for runner in runners], log_likelihoods, shared)
+        return LadderCarry([runner.carry() for runner in runners], carry.tally), rows
 
-    def _streams(
-        self, shared: State, lane: int, number: int, member: int, work: Work
-    ) -> Iterator[np.random.Generator]:
-        """From this walker of this iteration on."""
-        return work.streams(shared["round"], lane, number * len(self.crew.spans) + member)
+    def _move_rung(self, shared: ChainState, block: int, work: Work) -> RungMove:
+        (lane, rung), window = divmod(block, self.rungs), self.window_config(shared)
+        carry = deepcopy(shared.carries[lane].runners[rung])
+        runner = self.replicas.runner(rung, carry, shared.tuning, window, work, lane)
+        rng = next(work.streams(shared.round, lane, shared.done * self.rungs + rung))
+        runner.step(shared.done, rng)
+        return RungMove(None if rung else rng.random(self.rungs - 1), runner.carry(), runner.rows())
 
-    def _step(self, walker: Walker, member: int, number: int, rng: np.random.Generator) -> Any:
-        """The prior's walker also draws the lots for the swaps."""
-        walker.step(number, rng)
-        return None if member else rng.random(self.rungs - 1)
-
-    def _move_rung(self, shared: State, block: int, work: Work) -> Rows:
-        began, number = time.perf_counter(), shared["iteration"]
-        lane, rung = divmod(block, self.rungs)
-        kept = deepcopy(shared["carries"][lane]["members"][rung])
-        walker = self.crew.walker(rung, kept, shared, self.leg(shared), work, lane)
-        rng = next(self._streams(shared, lane, number, rung, work))
-        moved = {"lots": self._step(walker, rung, number, rng), "kept": walker.kept()}
-        return moved | _results(walker) | {"seconds": time.perf_counter() - began}
-
-    def _rows(self, members: list[Rows], log_likelihoods: list[np.ndarray], shared: State) -> Rows:
-        draws = dict(members[-1]["draws"])
-        if self.window(shared).kind == "sample":
+    def _ladder_rows(
+        self, parts: list[ChainRows], log_likelihoods: list[Any], state: ChainState
+    ) -> ChainRows:
+        """The posterior's draws, and a trace with an axis of rungs, as those of one chain."""
+        draws = dict(parts[-1].draws)
+        if self.window(state).kind == "sample":
             draws[_LADDER] = np.array(log_likelihoods)[:, None]
-        trace = side_by_side([member["trace"] for member in members[1:]])
-        return {"draws": draws, "trace": {name: rows[:, None] for name, rows in trace.items()}}
+        return ChainRows(
+            draws, take(join([one.trace for one in parts[1:]], axis=1), np.s_[:, None])
+        )
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        if state["round"] and self.window(state).kind == "sample" and "ladder/beta" not in tables:
-            tables.put("ladder", {"chain": np.arange(self.settings.chains)}, ["chain"])
-            tables.put("ladder", {"beta": state["shared"]["betas"]}, ["rung"])
-        if not state["spread"]:
-            seconds = min(rows.get("seconds", 0) for rows in stretch.rows)
-            spread = seconds >= SPREAD_SECONDS and not self.model.vectorized
-            return super().merge(state, stretch, tables) | {"spread": spread and state["round"] > 0}
-        store_failures(tables, stretch.failures)
-        moved = [*state["moved"], *stretch.rows[0]["moved"]]
-        if len(moved) < self.width:
-            return state | {"moved": moved}
-        ladders = [moved[first : first + self.rungs] for first in range(0, self.width, self.rungs)]
-        swapped = map(self._swapped, ladders, state["carries"], [stretch.round.shared] * self.width)
-        carries, lanes = map(list, zip(*swapped, strict=True))
-        seconds = sum(one["seconds"] for one in moved) / len(ladders)
-        state = state | {"moved": [], "spread": seconds >= SPREAD_SECONDS / 2}
-        return self.absorb(state, state["done"] + 1, carries, lanes, tables)
+    def merge(self, state: ChainState, results: BlockResults, tables: Tables) -> None:
+        if state.round and self.window(state).kind == "sample" and "ladder/beta" not in tables:
+            tables.put("ladder", {"beta": state.tuning.betas}, ["rung"])
+        if results.round.stage != _BY_RUNG:
+            return super().merge(state, results, tables)
+        store_failures(tables, results.failures)
+        state.pending += results.rows[0]
+        if len(state.pending) == self.width:
+            lanes = [self._swap(state, lane) for lane in range(self.settings.chains)]
+            state.done, state.pending = state.done + 1, []
+            self.absorb(state, join(lanes, axis=1), tables)
 
-    def _swapped(self, moved: list[Rows], carry: State, shared: State) -> tuple[State, Rows]:
-        """A ladder's carry and rows, from its rungs' moves."""
-        points = [Point(*one["kept"]["point"]) for one in moved]
-        log_likelihood, tally = _log_likelihoods(points), deepcopy(carry["tally"])
-        lots, number = moved[0]["lots"], shared["iteration"]
-        order = ladder.communicate(tally, shared["betas"], log_likelihood, lots, number)
-        pairs = zip(moved, self.crew.reorder(points, order), strict=True)
-        members = [one["kept"] | {"point": tuple(point)} for one, point in pairs]
-        return {"members": members, "tally": tally}, self._rows(moved, [log_likelihood], shared)
+    def _swap(self, state: ChainState, lane: int) -> ChainRows:
+        """End one ladder's subdivided iteration: update its carry, and return its rows."""
+        moves = state.pending[lane * self.rungs : (lane + 1) * self.rungs]
+        points, tally = [move.carry.point for move in moves], deepcopy(state.carries[lane].tally)
+        found, betas = _log_likelihoods(points), state.tuning.betas
+        order = ladder.communicate(tally, betas, found, moves[0].uniforms, state.done)
+        pairs = zip(moves, self.replicas.reorder(points, order), strict=True)
+        state.carries[lane] = LadderCarry([replace(m.carry, point=p) for m, p in pairs], tally)
+        return self._ladder_rows([move.rows for move in moves], [found], state)
 
-    def adapt(self, state: State, kind: str, after: str) -> tuple[State, list[State]]:
-        shared, carries, tunings = state["shared"], state["carries"], []
-        for index, old in enumerate(shared["tunings"]):
-            trace = {name: series[:, :, index] for name, series in state["trace"].items()}
-            tunings.append(self.retuned(old, kind, after, trace, self._memory(state, index + 1)))
-        betas, knee = shared["betas"], shared["knee"]
+    def adapt(self, state: ChainState, kind: str, after: str) -> tuple[Ladder, list[LadderCarry]]:
+        old, carries, tunings = state.tuning, state.carries, []
+        for index, own in enumerate(old.tunings):
+            trace, memory = (
+                take(state.trace, np.s_[:, :, index]),
+                self.replicas.memory(carries, index + 1),
+            )
+            tunings.append(self.retuned(own, kind, after, trace, memory))
+        betas, knee = old.betas, old.knee
         if after != "sample":  # the last window tunes step sizes for the final ladder
-            betas = ladder.respace(betas, ladder.rejection([c["tally"] for c in carries]), knee)
-            old, new = (ladder.heights(b[1:], knee) for b in (shared["betas"], betas))
-            tunings = [tunings[np.abs(old - height).argmin()] for height in new]
-        points = (join([Point(*kept["point"]) for kept in carry["members"]]) for carry in carries)
-        return {"betas": betas, "knee": knee, "tunings": tunings}, list(map(self._carry, points))
+            betas = ladder.respace(betas, ladder.rejection([one.tally for one in carries]), knee)
+            before, now = (ladder.heights(each[1:], knee) for each in (old.betas, betas))
+            tunings = [tunings[np.abs(before - height).argmin()] for height in now]
+        points = (join([runner.point for runner in carry.runners]) for carry in carries)
+        return Ladder(betas, knee, tunings), list(map(self._fresh_carry, points))
 
-    def _memory(self, state: State, rung: int) -> list[list[Memory]]:
-        return [self.crew.memory(carry["members"], rung) for carry in state["carries"]]
+    def posterior_memory(self, state: ChainState) -> list[Any]:
+        return self.replicas.memory(state.carries, self.rungs - 1)
 
-    def posterior_memory(self, state: State) -> list[list[Memory]]:
-        return self._memory(state, self.rungs - 1)
-
-    def report(self, state: State) -> dict[str, Any]:
-        tallies = [carry["tally"] for carry in state["carries"]]
+    def report(self, state: ChainState) -> dict[str, Any]:
+        tallies = [carry.tally for carry in state.carries]
         return super().report(state) | (ladder.report(tallies) if self.sampling(state) else {})
-
-
-def _results(walker: Walker) -> Rows:
-    return {"draws": walker.draws(), "trace": walker.trace()}
 
 
 def _log_likelihoods(points: list[Point]) -> np.ndarray:

@@ -1,10 +1,15 @@
-"""The windows of warm-up.
+"""The windows of warm-up, after each of which the kernels are tuned.
 
-"reach" and "search" find the posterior and its axes, "shape" its covariance, and "scale" the final
-step size. Only proposals are pooled between them. No chain is ever moved, restarted or dropped, so
-chains that disagree go on disagreeing until a valid step joins them.
+| Kind | What it learns |
+|---|---|
+| "axes" | The length of each coordinate's axis, by a search that needs no gradient |
+| "search" | Where the posterior is, and roughly its shape |
+| "covariance" | The proposals' covariance, or the mass matrix |
+| "step_size" | The final step size |
 
-Unless the user fixed its length, warm-up repeats a window through which chains are still climbing.
+Only tunings are pooled between chains. No chain is ever moved, restarted or dropped, so chains that
+disagree go on disagreeing until a valid step joins them. Unless the user fixed its length, warm-up
+repeats a window through which chains are still climbing.
 """
 
 from typing import NamedTuple
@@ -12,15 +17,15 @@ from typing import NamedTuple
 import numpy as np
 
 _PERCENTAGES = (
-    ("reach", 16),
+    ("axes", 16),
     *(("search", percent) for percent in (6, 6, 6, 6)),
-    *(("shape", percent) for percent in (6, 10, 14, 20)),
-    ("scale", 10),
+    *(("covariance", percent) for percent in (6, 10, 14, 20)),
+    ("step_size", 10),
 )
 _SHORTEST = 20  # iterations; a shorter window joins the next of its kind
-SEARCHING = ("reach", "search")
-SETTLED = ("scale", "sample")  # by which no chain should be far out
-REPEATS = {"search": 4, "shape": 4}  # the most of one window
+SEARCHING = ("axes", "search")
+SETTLED = ("step_size", "sample")  # by which no chain should be far out
+REPEATS = {"search": 4, "covariance": 4}  # the most of one window
 
 
 class Window(NamedTuple):
@@ -32,6 +37,7 @@ class Window(NamedTuple):
 
 
 def schedule(warmup: int) -> list[Window]:
+    """The windows of a warm-up of that many iterations."""
     windows, start, reached = [], 0, 0
     following = [kind for kind, _ in _PERCENTAGES[1:]] + [""]
     for (kind, percent), after in zip(_PERCENTAGES, following, strict=True):
@@ -43,9 +49,9 @@ def schedule(warmup: int) -> list[Window]:
     return windows
 
 
-def lowest_rest(heights: np.ndarray, size: int) -> float:
-    """The log density below which a chain is far under the best of those at these `heights`."""
-    return heights.max() - (10 + 2 * size)
+def lowest_settled(log_densities: np.ndarray, size: int) -> float:
+    """The log density below which a chain is far under the best, and so has not settled."""
+    return log_densities.max() - (10 + 2 * size)
 
 
 def is_climbing(log_density: np.ndarray, size: int) -> bool:
@@ -55,5 +61,5 @@ def is_climbing(log_density: np.ndarray, size: int) -> bool:
     """
     third = -(-len(log_density) // 3)
     early, late = log_density[:third].mean(axis=0), log_density[-third:].mean(axis=0)
-    groups = late - early, (late - early)[late < lowest_rest(late, size)]
+    groups = late - early, (late - early)[late < lowest_settled(late, size)]
     return any(np.median(g) > 0.5 + 3 * (size / len(g)) ** 0.5 for g in groups if len(g))

@@ -1,15 +1,46 @@
 """A worker's part: new live points, drawn from the prior or moved from a parent."""
 
+import math
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
-from compstat_dist.methods.mcmc.likelihood import NOWHERE, Likelihood, box_around
-from compstat_dist.methods.nested.moves import Explorer
-from compstat_dist.methods.protocol import Rows, State, Work
-from compstat_dist.methods.simulation.groups import derived, take
+from compstat_dist.inference.likelihood import NOWHERE, Likelihood, box_around
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.rows import take
+from compstat_dist.inference.simulation.groups import derived
+from compstat_dist.methods.nested.moves import ConstrainedChains, LivePoints, MoveTally
 from compstat_dist.models.model import sample_prior
 from compstat_dist.models.space import Space
+from compstat_dist.records import record
 
-CARRIED = "position", "values", "log_prior", "log_likelihood"
+
+@record
+class BirthOrder:
+    """A round's task: `count` draws from the prior, or as many chains of `kernel`."""
+
+    count: int
+    attempts: int  # the calls that earlier rounds numbered
+    searching: bool  # whether a breakdown of floating point counts as a likelihood of zero
+    starts: Any = None
+    kernel: Any = None
+    threshold: float = -math.inf
+
+    @property
+    def steps(self) -> int:
+        return self.kernel.steps if self.kernel else 1
+
+
+@record
+class Births:
+    """One block's new points of positive likelihood, and what they cost."""
+
+    points: LivePoints
+    calls: int
+    tally: MoveTally | None
+    prior: Any  # the values of all its draws, in the first round
+    entropy: int
 
 
 def span_of(block: int, count: int, batch: int) -> slice:
@@ -18,37 +49,30 @@ def span_of(block: int, count: int, batch: int) -> slice:
     return slice(block * count // blocks, (block + 1) * count // blocks)
 
 
-def bear(space: Space, order: State, batch: int, work: Work) -> list[Rows]:
-    """By block, the `points` of positive likelihood, and what they cost.
-
-    `order` says how many to try for and, unless they come from the prior, the `kernel`, their
-    `starts` and the `threshold`.
-    """
-    likelihood, kernel = Likelihood(space, work), order["kernel"]
-    likelihood.searching, likelihood.proven = order["searching"], bool(kernel)
-    if likelihood.searching:
-        likelihood.bulk = NOWHERE
-    elif kernel:
-        likelihood.bulk = box_around(order["starts"]["position"])
-    explore = kernel and Explorer(space, likelihood, kernel)
-    blocks = []
+def new_points(space: Space, order: BirthOrder, batch: int, work: Work) -> Iterator[Births]:
+    likelihood = Likelihood(space, work)
+    likelihood.searching, likelihood.proven = order.searching, bool(order.kernel)
+    if order.searching or order.kernel:
+        likelihood.bulk = NOWHERE if order.searching else box_around(order.starts.position)
+    chains = order.kernel and ConstrainedChains(space, likelihood, order.kernel)
     for block, rng in work:
-        span, likelihood.calls = span_of(block, order["count"], batch), 0
-        likelihood.attempt = order["attempts"] + span.start * (kernel["steps"] if kernel else 1)
-        if explore:
-            points, tally = explore(take(order["starts"], span), order["threshold"], rng)
-            rows: Rows = {"tally": tally}
+        span, likelihood.calls = span_of(block, order.count, batch), 0
+        likelihood.attempt, tally, prior = order.attempts + span.start * order.steps, None, None
+        entropy = 0
+        if chains:
+            points, tally = chains(take(order.starts, span), order.threshold, rng)
         else:
             points = _from_prior(space, likelihood, span.stop - span.start, rng)
-            rows = {} if order["attempts"] else {"prior": points["values"]}
-            rows["entropy"] = int(rng.integers(2**62))  # the driver has no stream of its own
-            points = take(points, points["log_likelihood"] > -np.inf)
-        points["derived"] = derived(space.model, space.name(points["values"]), work)
-        blocks.append(rows | {"points": points, "calls": likelihood.calls})
-    return blocks
+            prior = None if order.attempts else points.values
+            entropy = int(rng.integers(2**62))
+            points = take(points, points.log_likelihood > -np.inf)
+        points.derived = derived(space.model, space.name(points.values), work)
+        yield Births(points, likelihood.calls, tally, prior, entropy)
 
 
-def _from_prior(space: Space, likelihood: Likelihood, count: int, rng: np.random.Generator) -> Rows:
+def _from_prior(
+    space: Space, likelihood: Likelihood, count: int, rng: np.random.Generator
+) -> LivePoints:
     theta = sample_prior(space.model, count, rng)
     position = space.locate(theta, rng)
     values, log_prior, _ = space.evaluate(position)
@@ -56,4 +80,4 @@ def _from_prior(space: Space, likelihood: Likelihood, count: int, rng: np.random
     # One row goes alone: a batch as long as the data would hide a mistaken axis.
     totals = np.maximum(*(likelihood.batch(values, inside & rows)[0] for rows in (alone, ~alone)))
     values[~inside] = space.flatten(theta)[~inside]
-    return dict(zip(CARRIED, (position, values, log_prior, totals), strict=True))
+    return LivePoints(position, values, log_prior, totals)

@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from compstat_dist.records import tuple_record
+
 _LOGISTIC, _ARCSINH = 1, 2
 _FAR = 40.0  # widths below its centre, where a logistic curve is an exponential
 _GAIN = 0.003  # in log density a point, for which a coordinate is warped
 
 
+@tuple_record
 class Warp(NamedTuple):
     kind: np.ndarray  # by coordinate; 0 leaves it as it is
     centre: np.ndarray

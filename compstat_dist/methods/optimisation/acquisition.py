@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from compstat_dist.stats.classification import Classifier
-from compstat_dist.stats.gaussian_process import Process
-from compstat_dist.stats.improvement import log_improvement
+from compstat_dist.methods.optimisation.classification import Classifier
+from compstat_dist.methods.optimisation.gaussian_process import Process
+from compstat_dist.methods.optimisation.improvement import log_improvement
 
 # Improvements differ by hundreds of orders of magnitude, so a small chance of success alone would
 # not keep a search that has converged out of a failing region. Below this one, a barrier rises.

@@ -14,11 +14,11 @@ from scipy.spatial.distance import cdist
 from compstat_dist.methods.optimisation.acquisition import Acquisition
 from compstat_dist.methods.optimisation.batch import LISTED, Batch
 from compstat_dist.methods.optimisation.box import Box
+from compstat_dist.methods.optimisation.classification import Classifier
 from compstat_dist.methods.optimisation.history import History
 from compstat_dist.methods.optimisation.surrogate import fit_losses
-from compstat_dist.stats.classification import Classifier
 
-_NEARBY, _LEADERS, _CLIMBS = 256, 5, 3
+_NEARBY, _LEADERS, _CLIMBS = 256, 5, 3  # points tried near the best; those best; local searches
 _FAILURES = 256  # the latest, which the surrogate is told of
 _SETTLED = 1e-3  # an expected improvement, over the gain on a typical early loss
 _REACH = 0.4  # length scales from a rival's best point, within which it is searched
@@ -68,7 +68,7 @@ class Basin:
         if not len(starts):
             return self.leaders[0], True
         ends = box.points(climb(box.places(starts), np.ones(box.dimensions, bool), self._corners))
-        if box.integer.any():  # rounding has moved them off their summits
+        if box.integer.any():  # rounding has moved them off their maxima
             ends = np.vstack([ends, self._best(box.neighbours(np.vstack([ends, self.leaders[0]])))])
             if not box.integer.all():
                 ends = box.points(climb(box.places(ends), ~box.integer, self._corners))

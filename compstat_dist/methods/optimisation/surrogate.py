@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from compstat_dist.stats.classification import Classifier, classify
-from compstat_dist.stats.gaussian_process import JITTER, Process, misfit
+from compstat_dist.methods.optimisation.classification import Classifier, classify
+from compstat_dist.methods.optimisation.gaussian_process import JITTER, Process, misfit
 
 _FITTED, _CONDITIONED = 200, 1000  # the most evaluations that fit the kernel, and that it is given
 _SCALE, _SCALE_SD = 0.3, 1.0  # log-normal prior; its median grows as the root of the dimension
@@ -64,14 +64,14 @@ def _chosen(values: np.ndarray, most: int) -> np.ndarray:
     return order[np.r_[:half, np.linspace(half, len(values) - 1, half).astype(int)]]
 
 
-class _Fit(NamedTuple):
+class _KernelFit(NamedTuple):
     misfit: float
     scales: np.ndarray
     nugget: float
     offset: float
 
 
-def _search(x: np.ndarray, y: np.ndarray, offsets: tuple[float, float], noise: bool) -> _Fit:
+def _search(x: np.ndarray, y: np.ndarray, offsets: tuple[float, float], noise: bool) -> _KernelFit:
     """The posterior mode of the log scales, log nugget and, within `offsets`, log offset."""
     dimensions = x.shape[1]
     centre = math.log(_SCALE * math.sqrt(dimensions))
@@ -99,4 +99,4 @@ def _search(x: np.ndarray, y: np.ndarray, offsets: tuple[float, float], noise: b
     options = {"maxfun": 60, "gtol": 0.02, "ftol": 1e-6}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     values = np.exp(found.x)
-    return _Fit(found.fun, values[:-2], values[-2], values[-1])
+    return _KernelFit(found.fun, values[:-2], values[-2], values[-1])

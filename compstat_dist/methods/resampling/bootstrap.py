@@ -9,14 +9,19 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.failures import store_failures
-from compstat_dist.methods.protocol import Round, Rows, State, Stretch, Tables, Work
+from compstat_dist.inference.failures import store_failures
+from compstat_dist.inference.method import BlockResults, Round, Tables
+from compstat_dist.inference.stopping import Goal
 from compstat_dist.methods.resampling.jackknife import Jackknife
-from compstat_dist.methods.resampling.replication import JACKKNIFE, Replication, append_columns
+from compstat_dist.methods.resampling.replication import (
+    JACKKNIFE,
+    ReplicateState,
+    Replication,
+    append_columns,
+)
 from compstat_dist.methods.resampling.sources import Source
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.stored import Replicates
-from compstat_dist.methods.stopping import Goal
 
 _SURELY_CONSTANT = 100_000  # equal replicates, before their error of zero may stop a run
 
@@ -38,41 +43,35 @@ class Bootstrap(Replication):
             return math.inf
         return float(np.max(spread.mcse))
 
-    def start(self) -> State:
-        return super().start() | {"jackknife_blocks": 0}
-
-    def plan(self, state: State) -> Round | None:
-        blocks = range(state["jackknife_blocks"], self.jackknife.blocks if self.jackknife else 0)
-        if state["layout"] is None or not blocks:
+    def plan(self, state: ReplicateState) -> Round | None:
+        blocks = range(state.jackknife_blocks, self.jackknife.blocks if self.jackknife else 0)
+        if state.layout is None or not blocks:
             return super().plan(state)
-        shared = JACKKNIFE, state["layout"], state.get("keys", {})
-        return Round(JACKKNIFE, blocks, shared, phase="jackknife")
+        return state.round_of(JACKKNIFE, blocks, "jackknife")
 
-    def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
-        number, layout, keys = shared
+    def compute(self, number: int, context: Context) -> Any:
         if number != JACKKNIFE or self.jackknife is None:
-            _, rows = super().advance(shared, carry, work)
-            if rows.get("pairs_rows"):
-                raise InputError(
-                    "statistic matches its samples row by row, but the samples of a tuple, or the "
-                    "groups of `by`, are drawn independently, which breaks the pairs. Give paired "
-                    "columns as one table, such as np.column_stack([x, y]) or a DataFrame."
-                )
-            return None, rows
-        context = Context(work, layout, keys, self.finite, self.goal.cap)
-        return None, {"statistic": self.jackknife.values(context)}
+            return super().compute(number, context)
+        return {"statistic": self.jackknife.values(context)}
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        if stretch.round.number != JACKKNIFE or self.jackknife is None:
-            return super().merge(state, stretch, tables)
+    def refuse_paired_rows(self) -> None:
+        raise InputError(
+            "statistic matches its samples row by row, but the samples of a tuple, or the groups "
+            "of `by`, are drawn independently, which breaks the pairs. Give paired columns as one "
+            "table, such as np.column_stack([x, y]) or a DataFrame."
+        )
+
+    def merge(self, state: ReplicateState, results: BlockResults, tables: Tables) -> None:
+        if results.round.number != JACKKNIFE or self.jackknife is None:
+            return super().merge(state, results, tables)
         first, deletions = tables.length("jackknife/statistic"), self.jackknife.deletions
-        append_columns(tables, "jackknife", "deletion", stretch.rows[0], state["layout"])
+        append_columns(tables, "jackknife", "deletion", results.rows[0], state.layout)
         part = slice(first, tables.length("jackknife/statistic"))
         described = {"stratum": deletions.stratum[part], "kept": deletions.kept[part]}
         tables.append("jackknife", described, ["deletion"])
-        store_failures(tables, stretch.failures)
-        return state | {"jackknife_blocks": stretch.blocks.stop}
+        store_failures(tables, results.failures)
+        state.jackknife_blocks = results.blocks.stop
 
-    def report(self, state: State) -> dict[str, Any]:
+    def report(self, state: ReplicateState) -> dict[str, Any]:
         share = self.jackknife.deletions.share if self.jackknife else None
         return super().report(state) | {"jackknife_share": share}

@@ -90,7 +90,7 @@ class Samples(Data):
         return Picks(numbers_within(self.sizes)[None], spans_of(self.sizes))
 
 
-class Pool(Samples):
+class PooledSamples(Samples):
     """Samples joined end to end, any of whose units may go to any of them."""
 
     def __init__(self, pool: Sample, sizes: Sequence[int], clusters: Clusters | None) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from compstat_dist.methods.resampling.jackknife_values import sums_of_others
 from compstat_dist.methods.resampling.schemes import Picks, numbers_within, spans_of
-from compstat_dist.stats.jackknife import sums_of_others
 
 _LEAST_GROUPS = 20  # in a stratum that is grouped; fewer would flatten its skewness
 _OVERDRAFT = 4  # times `most` deletions, beyond which only some of the strata are used

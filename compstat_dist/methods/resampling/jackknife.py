@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from compstat_dist.methods.resampling.compiled_statistic import Named
 from compstat_dist.methods.resampling.deletions import Deletions, LargeSampleDeletions
-from compstat_dist.methods.resampling.named import Named
+from compstat_dist.methods.resampling.jackknife_values import standard_errors
 from compstat_dist.methods.resampling.schemes import Picks
 from compstat_dist.methods.resampling.statistic import Context, Statistic
-from compstat_dist.stats.jackknife import standard_errors
 
 MOST_GROUPS = 500  # for a function; grouping then moves the acceleration by about 0.001
 _MOST_NAMED = 2**17  # for a named statistic without strata, whose jackknife would outweigh its data

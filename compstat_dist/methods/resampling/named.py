@@ -1,116 +1,19 @@
-"""The statistics that are asked for by name, and run compiled.
-
-Each but the median is also a function of a few sums of *terms* over its samples' rows. Clusters
-and the jackknife need no more than those sums.
-"""
-
-from abc import abstractmethod
-from functools import cached_property
-from typing import ClassVar
+"""The statistics that are asked for by name."""
 
 import numpy as np
 
 from compstat_dist.methods.resampling.clusters import Clusters
-from compstat_dist.methods.resampling.data import Arguments, Data, Pool, Rematched, Sample, Samples
+from compstat_dist.methods.resampling.compiled_statistic import FromSums, Named, picked_sums
+from compstat_dist.methods.resampling.data import (
+    PooledSamples,
+    Sample,
+    Samples,
+)
 from compstat_dist.methods.resampling.deletions import Deletions
-from compstat_dist.methods.resampling.outputs import SCALAR, Layout
+from compstat_dist.methods.resampling.jackknife_values import medians_without
 from compstat_dist.methods.resampling.schemes import Picks
-from compstat_dist.methods.resampling.statistic import Context, Statistic
-from compstat_dist.stats.jackknife import medians_without
 
-LONGEST_BLOCK = 4096
-_BLOCK_VALUES = 2**17  # a block's table of picks then stays in the processor's cache
 _CANCELLED = 64 * np.finfo(float).eps
-
-
-class Named(Statistic):
-    """Its data are writable, contiguous float arrays: `samples` of them, `columns` wide."""
-
-    symmetric = True
-    samples: ClassVar[int] = 1
-    columns: ClassVar[int] = 1
-    least_rows: ClassVar[int] = 1
-    undefined: ClassVar[str] = "the numbers are too large"  # why a value may not be finite
-
-    def __init__(self, data: Data) -> None:
-        self.data = data
-        self.batch = max(1, min(LONGEST_BLOCK, _BLOCK_VALUES // sum(data.sizes)))
-        with np.errstate(all="ignore"):
-            self._prepare(*data.sources)
-
-    @abstractmethod
-    def _prepare(self, *sources: np.ndarray) -> None: ...
-
-    @abstractmethod
-    def _evaluate(self, picks: Picks) -> np.ndarray:
-        """The value for each line."""
-
-    def evaluate(self, picks: Picks) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            return self._evaluate(picks)
-
-    def estimate(self) -> float:
-        return float(self.evaluate(self.data.original())[0])
-
-    def warm_up(self, picks: Picks) -> None:
-        self.evaluate(picks)
-
-    def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
-        return SCALAR, np.array([[self.estimate()]])
-
-    def probe(self, samples: Arguments, context: Context) -> np.ndarray:
-        data = Rematched(samples) if isinstance(self.data, Rematched) else Samples(samples)
-        return np.array([type(self)(data).estimate()])
-
-    def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:
-        values = self.evaluate(picks)
-        for line in context.unusable(values).nonzero()[0].tolist():
-            shown = self.data.shown(picks.line(line))
-            context.fail("statistic", f"is undefined: {self.undefined}", first + line, shown)
-            values[line] = np.nan
-        return values[:, None]
-
-    def without(self, deletions: Deletions, picks: Picks | None) -> np.ndarray:
-        """The jackknife of each line, or else of the data, in closed form, by deletion."""
-        raise NotImplementedError
-
-
-class FromSums(Named):
-    @abstractmethod
-    def _terms(self) -> list[list[np.ndarray]]:
-        """For each sample, the terms that follow the count of its rows."""
-
-    @abstractmethod
-    def _combine(self, *sums: np.ndarray) -> np.ndarray:
-        """The statistic, from each sample's count and sums along the first axis."""
-
-    @abstractmethod
-    def _of_rows(self, picks: Picks) -> np.ndarray:
-        """The same where the units are rows: quicker, and safer from cancellation."""
-
-    @cached_property
-    def _unit_terms(self) -> list[np.ndarray]:
-        terms = [np.stack([np.broadcast_to(1.0, len(own[0])), *own]) for own in self._terms()]
-        return [c.totals(own) for c, own in zip(self.data.clusters, terms, strict=False)] or terms
-
-    def _evaluate(self, picks: Picks) -> np.ndarray:
-        if not self.data.clusters:
-            return self._of_rows(picks)
-        sums = ([_sums(x, picks, j) for x in own] for j, own in enumerate(self._unit_terms))
-        return self._combine(*map(np.array, sums))
-
-    def without(self, deletions: Deletions, picks: Picks | None) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            terms = [own[:, None] for own in self._unit_terms]
-            if picks is not None:
-                pairs = zip(self._unit_terms, picks.spans, strict=True)
-                terms = [own.take(picks.table[:, span], axis=1) for own, span in pairs]
-            whole = [own.sum(axis=-1, keepdims=True) for own in terms]
-            values = [
-                self._combine(*whole[:j], deletions.sums_without(j, own), *whole[j + 1 :])
-                for j, own in enumerate(terms)
-            ]
-        return np.concatenate(values, axis=-1)
 
 
 class Mean(FromSums):
@@ -119,7 +22,7 @@ class Mean(FromSums):
         self._x = sources[0] - self._centre
 
     def _of_rows(self, picks: Picks) -> np.ndarray:
-        return self._centre + _sums(self._x, picks, 0) / _size(picks, 0)
+        return self._centre + picked_sums(self._x, picks, 0) / _size(picks, 0)
 
     def _terms(self) -> list[list[np.ndarray]]:
         return [[self._x]]
@@ -227,7 +130,7 @@ class RatioOfMeans(FromSums):
         self._x, self._y = (column.copy() for column in sources[0].T)
 
     def _of_rows(self, picks: Picks) -> np.ndarray:
-        return _sums(self._x, picks, 0) / _sums(self._y, picks, 0)
+        return picked_sums(self._x, picks, 0) / picked_sums(self._y, picks, 0)
 
     def _terms(self) -> list[list[np.ndarray]]:
         return [[self._x, self._y]]
@@ -240,7 +143,7 @@ class MeanDifference(FromSums):
     samples = 2
 
     def _prepare(self, *sources: np.ndarray) -> None:
-        centre, pooled = _middle(sources[0]), isinstance(self.data, Pool)
+        centre, pooled = _middle(sources[0]), isinstance(self.data, PooledSamples)
         self._a = sources[0] - centre
         self._b = self._a if pooled else sources[1] - centre
         self._total = self._a.sum() if pooled else None
@@ -248,8 +151,8 @@ class MeanDifference(FromSums):
     def _of_rows(self, picks: Picks) -> np.ndarray:
         m, n = _size(picks, 0), _size(picks, 1)
         if self._total is None:
-            return _sums(self._a, picks, 0) / m - _sums(self._b, picks, 1) / n
-        smaller = _sums(self._a, picks, int(n < m))
+            return picked_sums(self._a, picks, 0) / m - picked_sums(self._b, picks, 1) / n
+        smaller = picked_sums(self._a, picks, int(n < m))
         a, b = (self._total - smaller, smaller) if n < m else (smaller, self._total - smaller)
         return a / m - b / n
 
@@ -268,7 +171,9 @@ class WelchT(FromSums):
     def _prepare(self, *sources: np.ndarray) -> None:
         exponent = max(map(_exponent, sources))
         self._a = np.ldexp(sources[0], -exponent)
-        self._b = self._a if isinstance(self.data, Pool) else np.ldexp(sources[1], -exponent)
+        self._b = (
+            self._a if isinstance(self.data, PooledSamples) else np.ldexp(sources[1], -exponent)
+        )
         self._gap = _middle(self._a) - _middle(self._b)
 
     def _of_rows(self, picks: Picks) -> np.ndarray:
@@ -333,14 +238,6 @@ def _squares(n: np.ndarray, total: np.ndarray, squares: np.ndarray) -> np.ndarra
 
 def _size(picks: Picks, sample: int) -> int:
     return int(picks.spans[sample].stop - picks.spans[sample].start)
-
-
-def _sums(x: np.ndarray, picks: Picks, sample: int) -> np.ndarray:
-    from compstat_dist.methods.resampling.statistic_kernels import sums
-
-    out, span = np.empty(len(picks.table)), picks.spans[sample]
-    sums(x, picks.table, span.start, span.stop, out)
-    return out
 
 
 def _moments(x: np.ndarray, picks: Picks, sample: int) -> np.ndarray:

@@ -11,17 +11,17 @@ from compstat_dist.models.labels import aligned, axes_of, label_keys, labels_at
 from compstat_dist.models.numbers import as_array
 
 # The shape of each part of a result, by name. A result without names is one part, named `UNNAMED`.
-Layout = dict[str, tuple[int, ...]]
+OutputLayout = dict[str, tuple[int, ...]]
 Keys = dict[str, list[np.ndarray]]  # of the labels on each axis, for the parts that have some
 UNNAMED = "statistic"
-SCALAR: Layout = {UNNAMED: ()}
+SCALAR: OutputLayout = {UNNAMED: ()}
 
 
 class MissingOutputError(Exception):
     """A result lacks a name, as when a resample holds no row of some group."""
 
 
-def layout_of(result: Any, role: str) -> Layout:
+def layout_of(result: Any, role: str) -> OutputLayout:
     layout = {name: part.shape for name, part in _parts(result, role).items()}
     names = labels(layout)
     if not names:
@@ -31,7 +31,7 @@ def layout_of(result: Any, role: str) -> Layout:
     return layout
 
 
-def labels(layout: Layout) -> list[str]:
+def labels(layout: OutputLayout) -> list[str]:
     """The outputs' names.
 
     >>> labels({"slope": (), "quartile": (2,)})
@@ -57,7 +57,7 @@ def _axes(result: Any) -> dict[str, list[Any]]:
 
 
 def flatten(
-    result: Any, layout: Layout, role: str, batch: int | None = None, keys: Keys | None = None
+    result: Any, layout: OutputLayout, role: str, batch: int | None = None, keys: Keys | None = None
 ) -> np.ndarray:
     """`result` as `(batch or 1, outputs)`. Parts are matched by name, and labels by `keys`."""
     series = hasattr(result, "iloc") and result.ndim == 1 and result.dtype == np.float64

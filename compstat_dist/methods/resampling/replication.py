@@ -2,37 +2,46 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import field
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from compstat_dist.errors import UserCodeError
-from compstat_dist.methods.failures import HOPELESS, store_failures
-from compstat_dist.methods.protocol import (
-    Method,
-    Progress,
-    Round,
-    Rows,
-    State,
-    Stretch,
-    Tables,
-    Work,
-)
-from compstat_dist.methods.resampling.outputs import Layout, labels
+from compstat_dist.inference.failures import HOPELESS, store_failures
+from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
+from compstat_dist.inference.rows import take
+from compstat_dist.inference.stopping import Goal
+from compstat_dist.methods.resampling.outputs import Keys, OutputLayout, labels
 from compstat_dist.methods.resampling.probes import pairs_rows, rounding_noise
 from compstat_dist.methods.resampling.sources import Columns, Source
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.stored import Replicates
-from compstat_dist.methods.stopping import Goal
+from compstat_dist.records import record
 
 ORIGINAL, JACKKNIFE, SAMPLING, ENUMERATION = range(4)  # the rounds' numbers
 
 
-class Replication(Method):
+@record
+class ReplicateState:
+    round: int = SAMPLING  # or ENUMERATION
+    layout: Any = None  # of the statistic's outputs, once the original data have shown it
+    keys: Keys = field(default_factory=dict)  # of their labels
+    pairs_rows: bool = False  # whether the statistic matches its samples row by row
+    jackknife_blocks: int = 0
+    done: int = 0
+    succeeded: bool = False  # whether any replicate has
+    error: float | None = None  # these two are as `Goal.progress` takes them
+    latest: float = math.inf
+
+    def round_of(self, number: int, blocks: range, phase: str = "") -> Round:
+        return Round(number, blocks, (number, self.layout or {}, self.keys), phase=phase)
+
+
+class Replication(Method[ReplicateState]):
     """Stores replicates from `source` until the `goal` is met.
 
-    A round's `shared` is its number, the layout of the outputs and the keys of their labels.
     `facts` go into the report; `independent` among them says that the samples' rows are not paired.
     """
 
@@ -45,27 +54,32 @@ class Replication(Method):
     def error(self, replicates: Replicates) -> float:
         """The largest Monte Carlo error, as the stopping rule is to see it."""
 
-    def start(self) -> State:
-        precision = {"error": None, "latest": math.inf}
-        return {"layout": None, "round": SAMPLING, "done": 0, "succeeded": False} | precision
+    def start(self) -> ReplicateState:
+        return ReplicateState()
 
-    def plan(self, state: State) -> Round | None:
-        if state["layout"] is None:
-            return Round(ORIGINAL, range(1), (ORIGINAL, {}, {}), phase="original data")
-        if self.goal.is_met(state["done"], state["error"]):
+    def plan(self, state: ReplicateState) -> Round | None:
+        if state.layout is None:
+            return state.round_of(ORIGINAL, range(1), "original data")
+        if self.goal.is_met(state.done, state.error):
             return None
-        batch, number = self.source.batch, state["round"]
-        blocks = range(state["done"] // batch, -(-self.goal.cap // batch))
-        return Round(number, blocks, (number, state["layout"], state.get("keys", {})))
+        batch = self.source.batch
+        return state.round_of(state.round, range(state.done // batch, -(-self.goal.cap // batch)))
 
-    def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Rows]:
+    def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Any]:
         number, layout, keys = shared
         context = Context(work, layout, dict(keys), self.finite, self.goal.cap, number == ORIGINAL)
         if number == ORIGINAL:
             return None, self._observe(context)
-        return None, {"columns": self.source.replicate(context), "count": self.goal.cap}
+        return None, self.compute(number, context)
 
-    def _observe(self, context: Context) -> Rows:
+    def compute(self, number: int, context: Context) -> Any:
+        """The rows of a task of round `number`, and the count up to which they were checked."""
+        return self.source.replicate(context), self.goal.cap
+
+    def refuse_paired_rows(self) -> None:
+        """Called if the statistic pairs the rows of samples that are resampled apart."""
+
+    def _observe(self, context: Context) -> tuple[OutputLayout, Keys, bool, Columns]:
         layout, columns = self.source.observe(context)
         statistic, (observed,) = self.source.statistic, columns["statistic"]
         probe = partial(statistic.probe, context=context.expecting(layout))
@@ -74,56 +88,50 @@ class Replication(Method):
             noise = rounding_noise(probe, samples, observed, self.facts["precision"])
             suspect = self.facts.get("independent") and not statistic.symmetric
             paired = bool(suspect) and pairs_rows(probe, samples, observed, noise)
-        found = layout, columns | {"rounding": noise[None]}
-        return {"original": found, "keys": context.keys, "pairs_rows": paired}
+        if paired:
+            self.refuse_paired_rows()
+        return layout, context.keys, paired, columns | {"rounding": noise[None]}
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        if stretch.round.number == ORIGINAL:
-            learnt = {name: stretch.rows[0][name] for name in ("keys", "pairs_rows")}
-            return state | learnt | {"layout": _store_original(stretch, tables)}
-        (rows,) = stretch.rows
-        first = stretch.blocks.start * self.source.batch
+    def merge(self, state: ReplicateState, results: BlockResults, tables: Tables) -> None:
+        if results.round.number == ORIGINAL:
+            state.layout, state.keys, state.pairs_rows, columns = results.rows[0]
+            names = {"output": np.array(labels(state.layout), dtype=object)}
+            return tables.put("original", names | take(columns, 0), ["output"])
+        columns, count = results.rows[0]
+        first = results.blocks.start * self.source.batch
         # Rows that an earlier call left waiting were checked for failures up to its count only.
-        end = min(first + len(rows["columns"]["statistic"]), rows["count"], self.goal.cap)
-        checks = list(self.goal.checks(state["done"], end))
+        end = min(first + len(columns["statistic"]), count, self.goal.cap)
+        checks = list(self.goal.checks(state.done, end))
         for stop in sorted({*checks, end}):
-            part = slice(state["done"] - first, stop - first)
-            store_failures(tables, stretch.failures, range(state["done"], stop))
-            state = self._append(state, {n: v[part] for n, v in rows["columns"].items()}, tables)
+            part = slice(state.done - first, stop - first)
+            store_failures(tables, results.failures, range(state.done, stop))
+            self._append(state, take(columns, part), tables)
             if stop in checks:
                 error = self.error(Replicates(tables, self.facts["resolution"]))
-                state |= {"error": error, "latest": error * error * stop}
+                state.error, state.latest = error, error * error * stop
                 if self.goal.is_met(stop, error):
                     break
-        return state
 
-    def _append(self, state: State, columns: Columns, tables: Tables) -> State:
-        append_columns(tables, "replicates", "replicate", columns, state["layout"])
-        values, start = columns["statistic"], state["done"]
-        succeeded = state["succeeded"] or not np.isnan(values[: HOPELESS - start]).all()
+    def _append(self, state: ReplicateState, columns: Columns, tables: Tables) -> None:
+        append_columns(tables, "replicates", "replicate", columns, state.layout)
+        values, start = columns["statistic"], state.done
+        succeeded = state.succeeded or not np.isnan(values[: HOPELESS - start]).all()
         if not succeeded and start + len(values) >= (tried := min(HOPELESS, self.goal.cap)):
             raise UserCodeError(
                 f"The first {tried} resamples all failed, so there is nothing to carry on with. "
                 'Run with on_error="raise" to see the first one\'s inputs and traceback.'
             )
-        return state | {"done": start + len(values), "succeeded": succeeded, "error": None}
+        state.done, state.succeeded, state.error = start + len(values), succeeded, None
 
-    def progress(self, state: State) -> Progress:
-        return self.goal.progress(state["done"], state["error"], state["latest"], "resamples")
+    def progress(self, state: ReplicateState) -> Progress:
+        return self.goal.progress(state.done, state.error, state.latest, "resamples")
 
-    def report(self, state: State) -> dict[str, Any]:
-        return self.facts | {"pairs_rows": state.get("pairs_rows", False)}
-
-
-def _store_original(stretch: Stretch, tables: Tables) -> Layout:
-    layout, columns = stretch.rows[0]["original"]
-    names = {"output": np.array(labels(layout), dtype=object)}
-    tables.put("original", names | {name: row[0] for name, row in columns.items()}, ["output"])
-    return layout
+    def report(self, state: ReplicateState) -> dict[str, Any]:
+        return self.facts | {"pairs_rows": state.pairs_rows}
 
 
 def append_columns(
-    tables: Tables, group: str, dimension: str, columns: Columns, layout: Layout
+    tables: Tables, group: str, dimension: str, columns: Columns, layout: OutputLayout
 ) -> None:
     """Add rows to the group's arrays, which have an `output` axis if there are several."""
     if columns["statistic"].shape[1] == 1:

@@ -2,14 +2,19 @@
 
 from typing import Any
 
-from compstat_dist.methods.protocol import Progress, Round, State, Tables
+from compstat_dist.inference.method import Progress, Round, Tables
+from compstat_dist.inference.stopping import Goal
 from compstat_dist.methods.resampling.arrangements import Arrangements
-from compstat_dist.methods.resampling.replication import ENUMERATION, SAMPLING, Replication
+from compstat_dist.methods.resampling.pvalues import cautious_error
+from compstat_dist.methods.resampling.replication import (
+    ENUMERATION,
+    SAMPLING,
+    ReplicateState,
+    Replication,
+)
 from compstat_dist.methods.resampling.sources import Resamples, Source
 from compstat_dist.methods.resampling.statistic import Statistic
 from compstat_dist.methods.resampling.stored import Replicates
-from compstat_dist.methods.stopping import Goal
-from compstat_dist.stats.pvalues import cautious_error
 
 
 class MonteCarloTest(Replication):
@@ -25,8 +30,8 @@ class MonteCarloTest(Replication):
         count, tails = replicates.tails(self.alternative)
         return cautious_error(tails, count)
 
-    def report(self, state: State) -> dict[str, Any]:
-        return super().report(state) | {"exact": state["round"] == ENUMERATION}
+    def report(self, state: ReplicateState) -> dict[str, Any]:
+        return super().report(state) | {"exact": state.round == ENUMERATION}
 
 
 class PermutationTest(MonteCarloTest):
@@ -52,28 +57,28 @@ class PermutationTest(MonteCarloTest):
         facts = facts | {"arrangements": total}
         super().__init__(Resamples(statistic, scheme), alternative, goal, facts)
 
-    def start(self) -> State:
-        return super().start() | {"round": self._round}
+    def start(self) -> ReplicateState:
+        return ReplicateState(self._round)
 
-    def plan(self, state: State) -> Round | None:
-        if state["round"] == self._round:
+    def plan(self, state: ReplicateState) -> Round | None:
+        if state.round == self._round:
             return super().plan(state)
-        if state["round"] == ENUMERATION:  # a smaller count never replaces an enumeration
+        if state.round == ENUMERATION:  # a smaller count never replaces an enumeration
             return None
         return super().plan(self._afresh(state))
 
-    def reopen(self, state: State, tables: Tables) -> State:
-        if state["round"] in (self._round, ENUMERATION):
-            return state
-        tables.drop("replicates")
-        tables.drop("failures")
-        return self._afresh(state)
+    def reopen(self, state: ReplicateState, tables: Tables) -> None:
+        if state.round not in (self._round, ENUMERATION):
+            tables.drop("replicates")
+            tables.drop("failures")
+            vars(state).update(vars(self._afresh(state)))
 
-    def _afresh(self, state: State) -> State:
-        return state | self.start() | {"layout": state["layout"]}
+    def _afresh(self, state: ReplicateState) -> ReplicateState:
+        """A sampled run, turned into an enumeration that has not begun."""
+        return ReplicateState(self._round, state.layout, state.keys, state.pairs_rows)
 
-    def progress(self, state: State) -> Progress:
-        if ENUMERATION not in (self._round, state["round"]):
+    def progress(self, state: ReplicateState) -> Progress:
+        if ENUMERATION not in (self._round, state.round):
             return super().progress(state)
-        done = state["done"] if state["round"] == ENUMERATION else 0
+        done = state.done if state.round == ENUMERATION else 0
         return Progress(done, self.facts["arrangements"], "arrangements")

@@ -7,7 +7,7 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.data import Arguments, Sample
-from compstat_dist.methods.resampling.outputs import Layout
+from compstat_dist.methods.resampling.outputs import OutputLayout
 from compstat_dist.methods.resampling.sources import Columns, Source, observe, with_errors
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.user_statistic import UserStatistic
@@ -30,7 +30,7 @@ class Simulations(Source):
         self._simulator, self._several = simulator, several
         self.statistic, self._errors = statistic, errors
 
-    def observe(self, context: Context) -> tuple[Layout, Columns]:
+    def observe(self, context: Context) -> tuple[OutputLayout, Columns]:
         return observe(self.statistic, self._errors, context)
 
     def replicate(self, context: Context) -> Columns:

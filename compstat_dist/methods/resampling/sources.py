@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.methods.resampling.compiled_statistic import LONGEST_BLOCK
 from compstat_dist.methods.resampling.jackknife import Jackknife
-from compstat_dist.methods.resampling.named import LONGEST_BLOCK, Median
-from compstat_dist.methods.resampling.outputs import Layout, labels
+from compstat_dist.methods.resampling.named import Median
+from compstat_dist.methods.resampling.outputs import OutputLayout, labels
 from compstat_dist.methods.resampling.schemes import Scheme
 from compstat_dist.methods.resampling.statistic import Context, Statistic
 
@@ -23,7 +24,7 @@ class Source(ABC):
         """Compile what `replicate` will need, where its time is not mistaken for a long run's."""
 
     @abstractmethod
-    def observe(self, context: Context) -> tuple[Layout, Columns]:
+    def observe(self, context: Context) -> tuple[OutputLayout, Columns]:
         """The names of the outputs, and their values for the original data."""
 
     @abstractmethod
@@ -38,7 +39,7 @@ class Resamples(Source):
     def warm_up(self) -> None:
         self.statistic.warm_up(self.scheme.pick(0, 1, np.random.default_rng(0)))
 
-    def observe(self, context: Context) -> tuple[Layout, Columns]:
+    def observe(self, context: Context) -> tuple[OutputLayout, Columns]:
         return observe(self.statistic, None, context)
 
     def replicate(self, context: Context) -> Columns:
@@ -52,7 +53,7 @@ class StudentizedResamples(Resamples):
         super().__init__(statistic, scheme)
         self.errors, self.batch = errors, min(statistic.batch, errors.batch)
 
-    def observe(self, context: Context) -> tuple[Layout, Columns]:
+    def observe(self, context: Context) -> tuple[OutputLayout, Columns]:
         return observe(self.statistic, self.errors, context)
 
     def replicate(self, context: Context) -> Columns:
@@ -80,7 +81,7 @@ class MiddleValues(Source):
     def warm_up(self) -> None:
         self._draw(np.random.default_rng(0))
 
-    def observe(self, context: Context) -> tuple[Layout, Columns]:
+    def observe(self, context: Context) -> tuple[OutputLayout, Columns]:
         return observe(self._median, None, context)
 
     def replicate(self, context: Context) -> Columns:
@@ -99,7 +100,7 @@ class MiddleValues(Source):
 
 def observe(
     statistic: Statistic, errors: Statistic | Jackknife | None, context: Context
-) -> tuple[Layout, Columns]:
+) -> tuple[OutputLayout, Columns]:
     layout, values = statistic.observe(context)
     if errors is None:
         return layout, {"statistic": values}

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from compstat_dist.methods.protocol import Work
+from compstat_dist.inference.method import Work
 from compstat_dist.methods.resampling.data import Arguments, Data
-from compstat_dist.methods.resampling.outputs import Keys, Layout, labels
+from compstat_dist.methods.resampling.outputs import Keys, OutputLayout, labels
 from compstat_dist.methods.resampling.schemes import Picks, Scheme
 
 
@@ -24,7 +24,7 @@ class Context:
     def __init__(
         self,
         work: Work,
-        layout: Layout,
+        layout: OutputLayout,
         keys: Keys,
         finite: bool,
         count: int,
@@ -39,7 +39,7 @@ class Context:
     def labels(self) -> list[str]:
         return labels(self.layout)
 
-    def expecting(self, layout: Layout) -> "Context":
+    def expecting(self, layout: OutputLayout) -> "Context":
         return Context(self.work, layout, self.keys, self.finite, self.count, self._original)
 
     def unusable(self, values: np.ndarray) -> Any:
@@ -68,7 +68,7 @@ class Statistic(ABC):
         """Compile what `compute` will need, without calling the user's code."""
 
     @abstractmethod
-    def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
+    def observe(self, context: Context) -> tuple[OutputLayout, np.ndarray]:
         """The names of the outputs, and their row of values for the original data."""
 
     @abstractmethod

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.protocol import Readable
-from compstat_dist.stats import intervals, pvalues, ties
+from compstat_dist.inference.method import ReadableTables
+from compstat_dist.methods.resampling import pvalues
+from compstat_dist.stats import intervals, ties
 
 _THINNED_VALUES = 2**16  # from which the spread of the replicates is judged
 _THINNED_ROWS, _MOST_VALUES = 256, 2**21  # as many rows, unless there are very many outputs
@@ -19,7 +20,7 @@ class Replicates:
     Replicates come as `(replicates, outputs)`, without those that failed.
     """
 
-    def __init__(self, tables: Readable, resolution: float) -> None:
+    def __init__(self, tables: ReadableTables, resolution: float) -> None:
         self._tables, self._resolution = tables, resolution
         self.stored = tables.length("replicates/statistic")
         self.observed = self._original("statistic", np.empty(0))

@@ -15,8 +15,8 @@ from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.data import Arguments, Data
 from compstat_dist.methods.resampling.outputs import (
     SCALAR,
-    Layout,
     MissingOutputError,
+    OutputLayout,
     flatten,
     keys_of,
     layout_of,
@@ -48,7 +48,7 @@ class UserStatistic(Statistic):
         self._page = max(1, min(_LONGEST_PAGE, _PAGE_VALUES // data.values))
         self.batch = self._page if self._batched else 1
 
-    def observe(self, context: Context) -> tuple[Layout, np.ndarray]:
+    def observe(self, context: Context) -> tuple[OutputLayout, np.ndarray]:
         try:
             result = self._watched(context)(*self.data.observed())
         except Exception as error:

@@ -1,40 +1,31 @@
 """`simulate`: every simulation's parameters and outputs go to the store, in order."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.failures import require_success, store_failures
-from compstat_dist.methods.protocol import (
-    Method,
-    Progress,
-    Round,
-    Rows,
-    State,
-    Stretch,
-    Tables,
-    Work,
-)
-from compstat_dist.methods.simulation import outputs
-from compstat_dist.methods.simulation.groups import (
+from compstat_dist.inference.calls import FAILED, call_or_report
+from compstat_dist.inference.failures import require_success, store_failures
+from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
+from compstat_dist.inference.rows import between, join, take
+from compstat_dist.inference.simulation import outputs
+from compstat_dist.inference.simulation.groups import (
     Group,
     Propose,
     batches,
-    between,
     default_batch,
     derived,
-    join,
     page_size,
     pages,
-    take,
 )
-from compstat_dist.methods.simulation.outputs import Form, Output
-from compstat_dist.models.calls import Draws, Theta, WatchedTheta, each_theta
+from compstat_dist.inference.simulation.outputs import Form, Output
+from compstat_dist.models.calls import Draws, Theta, WatchedTheta, copied, each_theta
 from compstat_dist.models.model import Model, parameters
+from compstat_dist.records import record
 
 # The size of a result is unknown at first, so batches start small: (largest batch, blocks).
 _RAMP = ((16, 1), (256, 64))
@@ -43,8 +34,30 @@ _ENDLESS = 2**62
 _Done = tuple[np.ndarray, Draws, Form, dict[str, Draws]]
 
 
+@record
+class SimulateState:
+    unread: list[str]  # settings that the simulator has not looked at
+    done: int = 0
+    round: int = 0  # which has one size of batch
+    first: int = 0  # the round's first simulation
+    batch: int = 1
+    blocks: int = _ENDLESS
+    form: Form | None = None
+    keys: dict[str, Draws] = field(default_factory=dict)  # of the first result's labels
+    unmatched: int = 0  # results whose labels could not be put in that order
+
+
+@record
+class SimulatedRows:
+    number: np.ndarray
+    draws: Draws
+    parts: Draws  # of the outputs
+    notes: Draws
+    keys: dict[str, Draws]
+
+
 @dataclass
-class Simulate(Method):
+class Simulate(Method[SimulateState]):
     """Makes `total` calls' worth of simulations. `facts` about the job go into its report."""
 
     name = "simulate"
@@ -52,7 +65,7 @@ class Simulate(Method):
 
     model: Model | None
     simulator: Callable[..., Any]
-    supply: Propose
+    parameter_source: Propose
     width: int  # values in one simulation's parameters
     total: int
     batch: int | None  # the user's choice
@@ -68,35 +81,37 @@ class Simulate(Method):
         """The settings that are no parameters, and so matter only if the simulator reads them."""
         return [name for name in self.settings if not (self.model and name in self.model.prior)]
 
-    def start(self) -> State:
-        """`keys` are of the first simulation's labels, in whose order all are stored."""
-        labels = {"keys": {}, "unmatched": 0}
-        return self._enter({"done": 0, "form": None, "unread": self._watched} | labels, 0)
+    def start(self) -> SimulateState:
+        self._begin_round(state := SimulateState(self._watched), 0)
+        return state
 
-    def _enter(self, state: State, number: int) -> State:
-        """The state at the start of a round, which has one size of batch."""
-        batch, blocks = self.batch or 1, _ENDLESS
+    def _begin_round(self, state: SimulateState, number: int) -> None:
+        state.round, state.first, state.batch, state.blocks = (
+            number,
+            state.done,
+            self.batch or 1,
+            _ENDLESS,
+        )
         if self._vectorized and self.batch is None:
-            width = outputs.width_of(state["form"]) if state["form"] else 0
-            batch = default_batch(max(self.width, width), least=1)
+            width = outputs.width_of(state.form) if state.form else 0
+            state.batch = default_batch(max(self.width, width), least=1)
             if number < len(_RAMP):
-                batch, blocks = min(batch, _RAMP[number][0]), _RAMP[number][1]
-        return state | {"round": number, "first": state["done"], "batch": batch, "blocks": blocks}
+                state.batch, state.blocks = min(state.batch, _RAMP[number][0]), _RAMP[number][1]
 
     def describe(self, tables: Tables) -> None:
         tables.put("settings", self.settings, ["setting"])
         for p in parameters(self.model) if self.model else ():
             tables.put("support", {p.name: np.stack([p.lower, p.upper])}, ["_bound"])
 
-    def plan(self, state: State) -> Round | None:
-        if state["done"] >= self.total:
+    def plan(self, state: SimulateState) -> Round | None:
+        if state.done >= self.total:
             return None
-        first, batch = state["first"], state["batch"]
-        stop = min(state["blocks"], -(-(self.total - first) // batch))
-        blocks = range((state["done"] - first) // batch, stop)
-        return Round(state["round"], blocks, shared=(first, batch))
+        first, batch = state.first, state.batch
+        stop = min(state.blocks, -(-(self.total - first) // batch))
+        blocks = range((state.done - first) // batch, stop)
+        return Round(state.round, blocks, shared=(first, batch))
 
-    def advance(self, shared: tuple[int, int], carry: None, work: Work) -> tuple[None, Rows]:
+    def advance(self, shared: tuple[int, int], carry: None, work: Work) -> tuple[None, Any]:
         offset, batch = shared
         pieces, forms, read = [], [], set[str]()
         for group in self._groups(offset, batch, work):
@@ -112,50 +127,45 @@ class Simulate(Method):
             draws = take(group.draws, rows)
             if self.model is not None:
                 draws |= derived(self.model, draws, work)
-            notes = take(group.notes, rows)
-            piece = {"number": first + rows, "draws": draws, "parts": parts, "notes": notes}
-            pieces.append(piece | {"keys": keys})
-        if not pieces:
-            return None, {}
-        return None, {"simulated": join(pieces), "form": forms[0], "read": sorted(map(str, read))}
+            pieces.append(SimulatedRows(first + rows, draws, parts, take(group.notes, rows), keys))
+        return None, (join(pieces), forms[0], sorted(map(str, read))) if pieces else None
 
     def _groups(self, offset: int, batch: int, work: Work) -> Iterator[Group]:
         def propose(first: int, count: int, rng: np.random.Generator) -> tuple[Draws, Draws]:
-            return self.supply(offset + first, count, rng)
+            return self.parameter_source(offset + first, count, rng)
 
         if self._vectorized:
             return batches(work, propose, self.simulator, batch)
         return pages(work, propose, self.simulator, page_size(self.model, self.width))
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        (rows,) = stretch.rows
-        reached = state["first"] + stretch.blocks.stop * state["batch"]
-        kept = range(state["done"], min(self.total, reached))
-        store_failures(tables, stretch.failures, kept)
-        state = state | {"done": kept.stop}
-        if rows:
-            simulated = between(rows["simulated"], kept.start, kept.stop)
-            if len(simulated["number"]):
-                state["form"] = form = state["form"] or rows["form"]
-                outputs.require_alike(rows["form"], form)
-                state["keys"] = first = state["keys"] or take(simulated["keys"], 0)
-                matched = simulated["parts"], simulated["keys"], first
-                state["unmatched"] += outputs.match_labels(*matched)
-                state["unread"] = [name for name in state["unread"] if name not in rows["read"]]
-                _append(simulated, form, tables)
+    def merge(self, state: SimulateState, results: BlockResults, tables: Tables) -> None:
+        reached = state.first + results.blocks.stop * state.batch
+        kept, state.done = range(state.done, min(self.total, reached)), min(self.total, reached)
+        store_failures(tables, results.failures, kept)
+        if results.rows[0]:
+            rows, form, read = results.rows[0]
+            if len((rows := between(rows, rows.number, kept.start, kept.stop)).number):
+                state.form, state.keys = state.form or form, state.keys or take(rows.keys, 0)
+                outputs.require_alike(form, state.form)
+                state.unmatched += outputs.match_labels(rows.parts, rows.keys, state.keys)
+                state.unread = [name for name in state.unread if name not in read]
+                _append(rows, state.form, tables)
         require_success(tables, kept.stop, final=kept.stop == self.total)
-        if stretch.blocks.stop == state["blocks"] and kept.stop == reached:
-            return self._enter(state, state["round"] + 1)
-        return state
+        if results.blocks.stop == state.blocks and kept.stop == reached:
+            self._begin_round(state, state.round + 1)
 
-    def progress(self, state: State) -> Progress:
-        return Progress(state["done"], self.total, "simulations")
+    def progress(self, state: SimulateState) -> Progress:
+        return Progress(state.done, self.total, "simulations")
 
-    def report(self, state: State) -> dict[str, Any]:
-        form = state["form"] or {"kind": None, "shapes": {}, "labels": {}}
-        found = {"simulations": state["done"], "kind": form["kind"], "outputs": [*form["shapes"]]}
-        found["labels"] = {name: own for name, own in form["labels"].items() if any(own)}
-        found |= {"unmatched": state["unmatched"], "unread": state["unread"]}
+    def report(self, state: SimulateState) -> dict[str, Any]:
+        form = state.form or Form("", {}, {}, {})
+        found: dict[str, Any] = {
+            "simulations": state.done,
+            "kind": form.kind or None,
+            "outputs": [*form.shapes],
+        }
+        found["labels"] = {name: own for name, own in form.labels.items() if any(own)}
+        found |= {"unmatched": state.unmatched, "unread": state.unread}
         return found | self.facts
 
 
@@ -163,20 +173,20 @@ def _noting_reads(simulator: Callable[..., Any], read: set[str], theta: Theta, r
     return simulator(WatchedTheta(theta, read), rng)
 
 
-def _append(simulated: Rows, form: Form, tables: Tables) -> None:
-    outputs.require_names(form, [*simulated["draws"], "simulation"])
-    columns = simulated["draws"] | outputs.conform(simulated["parts"], form)
+def _append(simulated: SimulatedRows, form: Form, tables: Tables) -> None:
+    outputs.require_names(form, [*simulated.draws, "simulation"])
+    columns = simulated.draws | outputs.conform(simulated.parts, form)
     tables.append("simulations", columns, ["simulation"])
-    tables.append("simulation_stats", simulated["notes"], ["simulation"])
+    tables.append("simulation_stats", simulated.notes, ["simulation"])
 
 
 def _run_batch(group: Group, first: int, work: Work) -> _Done | None:
     ((_, rng),) = group.calls
     draws, count = group.draws, group.size
-    try:
-        result = group.simulator({name: values.copy() for name, values in draws.items()}, rng)
-    except Exception as error:
-        work.fail("simulator", error, first + np.arange(count), draws)
+    call = partial(group.simulator, copied(draws), rng)
+    if (
+        result := call_or_report(work, "simulator", call, first + np.arange(count), draws)
+    ) is FAILED:
         return None
     output, failed = outputs.split(result), np.zeros(count, bool)
     for name, part in output.parts.items():

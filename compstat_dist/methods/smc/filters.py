@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.target import Point
-from compstat_dist.methods.protocol import Rows, State, Work
-from compstat_dist.methods.series.calls import CallError
-from compstat_dist.methods.series.estimates import Filtering, FilterLikelihood
-from compstat_dist.methods.series.particles import Cloud
-from compstat_dist.methods.smc.lane import Lane
+from compstat_dist.inference.calls import CallError
+from compstat_dist.inference.density import Point
+from compstat_dist.inference.filtering.estimates import Filtering, FilterLikelihood
+from compstat_dist.inference.filtering.particles import Cloud
+from compstat_dist.inference.method import Work
+from compstat_dist.methods.smc.lane import Lane, LaneCarry
+from compstat_dist.methods.smc.population import Generation, Particles
 from compstat_dist.models.calls import Theta
 from compstat_dist.models.space import Space
 
@@ -36,9 +37,11 @@ class _LevelLikelihood(FilterLikelihood):
     the `replayed` keys, or else a new one; `last` is the latest filter, with its keys.
     """
 
-    def __init__(self, space: Space, work: Work, filtering: Filtering, stage: State) -> None:
+    def __init__(
+        self, space: Space, work: Work, filtering: Filtering, generation: Generation
+    ) -> None:
         super().__init__(space, work, filtering, 1)
-        self._marks, self._beta = stage["marks"], stage["level"][1]
+        self._marks, self._beta = generation.marks, generation.level.beta
         self.replayed: list[int] | None = None
         self.last: tuple[Cloud, list[int]]
 
@@ -61,63 +64,59 @@ class FilterLane(Lane):
     likelihood: _LevelLikelihood
 
     def __init__(
-        self, space: Space, filtering: Filtering, stage: State, carry: State, work: Work
+        self,
+        space: Space,
+        filtering: Filtering,
+        generation: Generation,
+        carry: LaneCarry,
+        work: Work,
     ) -> None:
-        super().__init__(space, _LevelLikelihood(space, work, filtering, stage), stage, carry, work)
-        self._keys: Any = carry.get("keys")
-        self._kept: State | None = carry.get("cloud")
+        likelihood = _LevelLikelihood(space, work, filtering, generation)
+        super().__init__(space, likelihood, 1.0, generation, carry, work)
         self._model: Any = None
-        self._facts: Rows = {}
-
-    def power(self) -> float:
-        return 1.0
 
     def begin(self, rng: np.random.Generator) -> None:
         """Recover the start's filter. A second estimate there measures the noise."""
-        if not self.stage["generation"]:
+        if not self.generation.number:
             return
         self.likelihood.rng = rng
-        other = self.target.complete(self.point).log_likelihood.item()
-        self.likelihood.replayed = self._keys
-        self._adopt(self.target.complete(self.point))
+        other = self.target.add_likelihood(self.carry.point).log_likelihood.item()
+        self.likelihood.replayed = self.carry.keys
+        self._adopt(self.target.add_likelihood(self.carry.point))
         self.likelihood.replayed = None
-        gap = abs(self.point.log_likelihood.item() - other)
-        self._facts["gap"] = math.inf if math.isnan(gap) else gap
+        gap = abs(self.carry.point.log_likelihood.item() - other)
+        self.rows.gap = math.inf if math.isnan(gap) else gap
 
     def _adopt(self, point: Point) -> None:
-        self.point, self._kept, self._model = point, None, None
+        """Make `point`, and the filter that has just been run there, the chain's own."""
+        self.carry.point, self.carry.cloud, self._model = point, None, None
         if point.log_likelihood.item() > -math.inf:
-            cloud, self._keys = self.likelihood.last
-            self._kept, self._model = cloud.kept(), cloud.model
+            cloud, self.carry.keys = self.likelihood.last
+            self.carry.cloud, self._model = cloud.saved(), cloud.model
 
     def step(self, number: int, rng: np.random.Generator) -> np.ndarray:
         self.likelihood.rng = rng
         with np.errstate(invalid="ignore"):  # a new filter at the start may have had no weight
             accepted = super().step(number, rng)
         if accepted[0]:
-            self._adopt(self.point)
+            self._adopt(self.carry.point)
+        self.rows.blind_to_gaps = self.likelihood.blind_to_gaps
         return accepted
 
-    def look_ahead(self, rng: np.random.Generator) -> Rows:
-        likelihood, (values,), first = self.likelihood, self.point.values, self.stage["marks"][-1]
-        indices, key = range(first, first + self.stage["horizon"]), _key(rng)
-        ahead = np.full(1 + len(indices), -np.inf)
-        if self._kept is None:
-            return {"ahead": ahead[None], "keys": np.full((1, len(self.stage["marks"]) + 1), key)}
-        ahead[0] = self.point.terms.item()
+    def look_ahead(self, rng: np.random.Generator) -> Particles:
+        likelihood, carry, marks = self.likelihood, self.carry, self.generation.marks
+        indices, key = range(marks[-1], marks[-1] + self.generation.horizon), _key(rng)
+        (values,), ahead = carry.point.values, np.full(1 + len(indices), -np.inf)
+        if carry.cloud is None or carry.keys is None:
+            return Particles(carry.point, {}, ahead[None], np.full((1, len(marks) + 1), key))
+        ahead[0] = carry.point.terms.item()
         try:
             self._model = self._model or likelihood.model(likelihood.theta(values))
-            cloud, stream = Cloud(self._model, likelihood.design, self._kept), _stream(key)
+            cloud, stream = Cloud(self._model, likelihood.design, carry.cloud), _stream(key)
             for column, index in enumerate(indices, 1):
                 ahead[column] = gain = likelihood.gains(cloud, range(index, index + 1), stream)[0]
                 if gain == -math.inf:
                     break
         except CallError as error:
             likelihood.failed(error, values)
-        return {"ahead": ahead[None], "keys": np.array([[*self._keys, key]])}
-
-    def facts(self) -> Rows:
-        return super().facts() | self._facts | {"blind_to_gaps": self.likelihood.blind_to_gaps}
-
-    def kept(self) -> State:
-        return super().kept() | {"keys": self._keys, "cloud": self._kept}
+        return Particles(carry.point, {}, ahead[None], np.array([[*carry.keys, key]]))

@@ -1,71 +1,93 @@
 """Some chains of one generation, on a worker. In generation 0 a step is a draw from the prior."""
 
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.gradient_check import check_gradient
-from compstat_dist.methods.mcmc.likelihood import Likelihood
-from compstat_dist.methods.mcmc.target import BatchTarget, Point, join
-from compstat_dist.methods.protocol import Rows, State, Work
-from compstat_dist.methods.smc.moves import Kernel
+from compstat_dist.inference.density import ModelDensity
+from compstat_dist.inference.filtering.particles import SavedCloud
+from compstat_dist.inference.gradient_check import check_gradient
+from compstat_dist.inference.likelihood import Likelihood
+from compstat_dist.inference.method import Work
+from compstat_dist.methods.smc.moves import MixedKernel
+from compstat_dist.methods.smc.population import Generation, Particles
+from compstat_dist.models.calls import Draws
 from compstat_dist.models.model import derive, sample_prior
 from compstat_dist.models.space import Space
+from compstat_dist.records import record
+
+
+@record
+class LaneCarry:
+    count: int  # of chains
+    point: Any = None
+    keys: list[int] | None = None  # for SMC²: the seeds of the chain's filter, and that filter
+    cloud: SavedCloud | None = None
+
+
+@record
+class LaneRows:
+    particles: Any = None
+    tally: Any = 0  # the kernel's
+    prior: Draws = field(default_factory=dict)  # for the group of that name, in the first task
+    lot: int | None = None
+    gap: float | None = None  # for SMC²: between two estimates of the start's log-likelihood
+    blind_to_gaps: list[str] = field(default_factory=list)
 
 
 class Lane:
-    """`stage` is the round's shared input. The first carry has only a `count` and a `point`."""
+    """The target is the prior times `likelihood` to the `power`."""
 
     def __init__(
-        self, space: Space, likelihood: Likelihood, stage: State, carry: State, work: Work
+        self,
+        space: Space,
+        likelihood: Likelihood,
+        power: float,
+        generation: Generation,
+        carry: LaneCarry,
+        work: Work,
     ) -> None:
-        self.space, self.likelihood, self.stage, self.work = space, likelihood, stage, work
-        self.target = BatchTarget(space, likelihood, self.power())
-        self.kernel = Kernel(stage["tuning"]) if stage["generation"] else None
-        self.count, self.point = carry["count"], carry["point"] and Point(*carry["point"])
-        likelihood.searching, likelihood.proven = not stage["final"], bool(stage["generation"])
-        likelihood.bulk = stage["bulk"]
-
-    def power(self) -> float:
-        """Of what the likelihood returns."""
-        return self.stage["level"][1]
+        self.space, self.likelihood, self.generation, self.work = (
+            space,
+            likelihood,
+            generation,
+            work,
+        )
+        self.target = ModelDensity(space, likelihood, power)
+        self.kernel = MixedKernel(generation.tuning) if generation.number else None
+        self.carry, self.rows = carry, LaneRows(tally=self.kernel.tally if self.kernel else 0)
+        likelihood.searching, likelihood.proven = not generation.final, bool(generation.number)
+        likelihood.bulk = generation.bulk
 
     def begin(self, rng: np.random.Generator) -> None:
-        """Before the first step."""
-        if self.stage["generation"] == 1 and self.stage["moved"] and not self.work.lane:
+        """Called before the generation's first step."""
+        if (
+            self.generation.number == 1
+            and self.generation.tuning.hamiltonian
+            and not self.work.lane
+        ):
             self.likelihood.lenient = True
-            whole = BatchTarget(self.space, self.likelihood)
-            check_gradient(whole, self.point, self.stage["moved"], rng)
+            whole = ModelDensity(self.space, self.likelihood)
+            check_gradient(whole, self.carry.point, list(self.space.model.prior), rng)
             self.likelihood.lenient = False
 
     def step(self, number: int, rng: np.random.Generator) -> np.ndarray:
-        """Which chains have a new point."""
+        """Move each chain once, and say which have a new point."""
+        carry = self.carry
         if self.kernel:
-            self.point, accepted = self.kernel(rng, self.point, self.target)
+            carry.point, accepted = self.kernel(rng, carry.point, self.target)
             return accepted
-        positions = self.space.locate(sample_prior(self.space.model, self.count, rng), rng)
-        # At first one row goes alone: a batch as long as the data would hide a mistaken axis.
-        pieces = []
-        for piece in filter(len, np.split(positions, [0 if number else 1])):
-            pieces.append(self.target(piece))
-            self.likelihood.attempt += len(piece)
-        self.point = join(pieces)
-        return np.ones(self.count, bool)
+        positions = self.space.locate(sample_prior(self.space.model, carry.count, rng), rng)
+        carry.point = self.target.attempt(positions, first_alone=not number)
+        return np.ones(carry.count, bool)
 
-    def particles(self, rng: np.random.Generator) -> Rows:
-        """The chains as they stand. `ahead` is as `levels.ascent` takes it."""
-        rows: dict[str, Any] = self.point._asdict()
-        if self.stage["final"]:
-            found = derive(self.space.model, self.space.name(rows["values"]), self.work.watch)
-            return rows | {f"derived/{name}": values for name, values in found.items()}
-        return rows | self.look_ahead(rng)
+    def particles(self, rng: np.random.Generator) -> Particles:
+        """The chains as they stand."""
+        if not self.generation.final:
+            return self.look_ahead(rng)
+        theta = self.space.name(self.carry.point.values)
+        return Particles(self.carry.point, derive(self.space.model, theta, self.work.watch))
 
-    def look_ahead(self, rng: np.random.Generator) -> Rows:
-        return {"ahead": self.point.log_likelihood[:, None]}
-
-    def facts(self) -> Rows:
-        """What the driver should know beside the particles."""
-        return {"tally": self.kernel.tally} if self.kernel else {}
-
-    def kept(self) -> State:
-        return {"count": self.count, "point": tuple(self.point)}
+    def look_ahead(self, rng: np.random.Generator) -> Particles:
+        return Particles(self.carry.point, {}, self.carry.point.log_likelihood[:, None])

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from compstat_dist.records import tuple_record
 from compstat_dist.stats.weights import effective_size, normalise
 
 _KEPT = 0.5  # of the particles, as their effective number
 _KEPT_OF_REST = 0.8  # of what is left where many have a likelihood of zero
-_LEAST_LOG_STEP, _HALVINGS = -745.0, 24
+_LEAST_LOG_STEP, _HALVINGS = -745.0, 24  # from the least float, to a step known within 0.01%
 
 
+@tuple_record
 class Level(NamedTuple):
     """The posterior given the data before `part`, times that part's likelihood to the `beta`."""
 
@@ -20,10 +22,12 @@ class Level(NamedTuple):
     beta: float
 
 
-def ascent(level: Level, ahead: np.ndarray) -> Iterator[tuple[Level, np.ndarray]]:
-    """The ends of parts that particles at `level` pass, then where they stop, with log weights.
+def next_levels(level: Level, ahead: np.ndarray) -> Iterator[tuple[Level, np.ndarray]]:
+    """The levels that particles at `level` can reach by reweighting, each with its log weights.
 
-    `ahead` has a row for each, of log-likelihoods for that level's part and some that follow.
+    Those are the ends of the parts that they pass whole, and last the level at which they stop.
+    `ahead` has a row for each particle, of log-likelihoods for the present part and some that
+    follow.
     """
     log_weights = np.zeros(len(ahead))
     for part, gains in enumerate(ahead.T, level.part):

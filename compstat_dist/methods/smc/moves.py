@@ -1,57 +1,70 @@
 """The Markov kernel of a generation, and how it is fitted to the generation before.
 
-A *jump* is an independence proposal from a mixture of normals, which passes between modes. A
-*local* move is a random walk, or a Hamiltonian trajectory if the model has a gradient.
+It mixes an independence proposal from a mixture of normals, which passes between modes, with a
+*local* move: a random walk, or HMC if the model has a gradient.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.metric import Metric
-from compstat_dist.methods.mcmc.metropolis import decide, random_walk
-from compstat_dist.methods.mcmc.steps import Moved, Tuning
-from compstat_dist.methods.mcmc.target import BatchTarget, Point
-from compstat_dist.methods.mcmc.trajectories import DIVERGENCE, Dynamics, hmc
-from compstat_dist.methods.mcmc.walks import BEST_STEP
+from compstat_dist.inference.density import LogDensity, Moved, Point
+from compstat_dist.inference.kernels.hmc import Dynamics, hmc, kinetic_limit
+from compstat_dist.inference.kernels.metric import Metric
+from compstat_dist.inference.kernels.metropolis import (
+    OPTIMAL_STEP,
+    optimal_acceptance,
+    propose_position,
+    random_walk,
+)
+from compstat_dist.records import record
 from compstat_dist.stats import mixtures
 from compstat_dist.stats.weights import effective_size
 
 _WIDE_SHARE, _WIDER = 0.1, 2.0  # of the components' copies that guard the tails
-_SHARES = 0.1, 0.9  # the least and the most steps that are jumps
 _JITTER = 0.3  # sd of the log of a local move's scale
-_LONGEST = 32  # leapfrog steps
-_FLIGHT_ACCEPTANCE = 0.75
+_LONGEST = 32  # leapfrog steps, since many short moves serve better than one long one
+_HMC_ACCEPTANCE = 0.75
 
 
-class Kernel:
-    """`tally` counts the local moves and the jumps: made in row 0, and accepted in row 1."""
+@record
+class MoveTuning:
+    hamiltonian: bool  # whether the local move is HMC
+    scale: float  # of the local move
+    share: float = 0.5  # of the steps, for the independence proposal
+    mixture: Any = None  # that proposal
+    factor: Any = None  # the local move's shape, which is that within the mixture's components
 
-    def __init__(self, tuning: Tuning) -> None:
-        self._tuning, self._mixture = tuning, mixtures.Mixture(*tuning["mixture"])
+
+class MixedKernel:
+    """`tally` counts the local and the independence moves: made in row 0, and accepted in row 1."""
+
+    def __init__(self, tuning: MoveTuning) -> None:
+        self._tuning, self._mixture = tuning, tuning.mixture
         self._edges = self._mixture.shares.cumsum()[:-1]
         self.tally = np.zeros((2, 2), np.int64)
 
-    def __call__(self, rng: np.random.Generator, point: Point, target: BatchTarget) -> Moved:
-        jump = rng.random() < self._tuning["share"]
-        point, accepted = (self._jump if jump else self._local)(rng, point, target)
-        self.tally[:, int(jump)] += [len(accepted), int(np.count_nonzero(accepted))]
+    def __call__(self, rng: np.random.Generator, point: Point, target: LogDensity) -> Moved:
+        independent = rng.random() < self._tuning.share
+        point, accepted = (self._independence if independent else self._local)(rng, point, target)
+        self.tally[:, int(independent)] += [len(accepted), int(np.count_nonzero(accepted))]
         return point, accepted
 
-    def _jump(self, rng: np.random.Generator, point: Point, target: BatchTarget) -> Moved:
+    def _independence(self, rng: np.random.Generator, point: Point, target: LogDensity) -> Moved:
         count = len(point.position)
         there = mixtures.sample(self._mixture, self._edges.searchsorted(rng.random(count)), rng)
         densities = mixtures.log_density(self._mixture, np.concatenate([point.position, there]))
-        return decide(rng, point, target, there, densities[:count] - densities[count:])
+        return propose_position(rng, point, target, there, densities[:count] - densities[count:])
 
-    def _local(self, rng: np.random.Generator, point: Point, target: BatchTarget) -> Moved:
+    def _local(self, rng: np.random.Generator, point: Point, target: LogDensity) -> Moved:
         tuning, (count, size) = self._tuning, point.position.shape
-        scales = tuning["scale"] * np.exp(_JITTER * rng.standard_normal(count))
-        if not tuning["flights"]:
-            return random_walk(rng, point, target, tuning["factor"], scales[:, None])
-        dynamics = Dynamics(Metric(np.ones(size), tuning["factor"]), scales, DIVERGENCE + 2 * size)
-        steps = max(1, round(_length(tuning["scale"]) * rng.uniform(0.5, 1.5)))
+        scales = tuning.scale * np.exp(_JITTER * rng.standard_normal(count))
+        if not tuning.hamiltonian:
+            return random_walk(rng, point, target, tuning.factor, scales[:, None])
+        dynamics = Dynamics(Metric(np.ones(size), tuning.factor), scales, kinetic_limit(size))
+        steps = max(1, round(_length(tuning.scale) * rng.uniform(0.5, 1.5)))
         with np.errstate(all="ignore"):
             there = hmc(rng, point, target.gradient(point), target, dynamics, steps).point
         return there, (there.position != point.position).any(axis=1)
@@ -62,29 +75,27 @@ def _length(step: float) -> float:
     return min(math.pi / 2 / step, _LONGEST)
 
 
-def first_tuning(size: int, flights: bool) -> Tuning:
-    scale = size**-0.25 if flights else BEST_STEP / math.sqrt(size)
-    return {"scale": scale, "share": 0.5, "flights": flights}
+def first_tuning(size: int, hamiltonian: bool) -> MoveTuning:
+    return MoveTuning(hamiltonian, size**-0.25 if hamiltonian else OPTIMAL_STEP / math.sqrt(size))
 
 
-def adapted(tuning: Tuning, tally: np.ndarray, ceiling: float) -> Tuning:
+def adapted(tuning: MoveTuning, tally: np.ndarray, ceiling: float) -> MoveTuning:
     """The scale and share after a generation. No move is accepted more often than `ceiling`."""
-    (local, jumps), size = (tally[1] + 0.5) / (tally[0] + 1), len(tuning["factor"])
-    scale = tuning["scale"]
-    # Mean squared moves of a coordinate for each call, in variances, on a normal target.
-    if tuning["flights"]:
-        goal, reach = _FLIGHT_ACCEPTANCE, 2 * local / (2 + _length(scale))
+    (local, independent), scale = (tally[1] + 0.5) / (tally[0] + 1), tuning.scale
+    # `travel` is the mean squared move of a coordinate for each call, on a standard normal target.
+    if tuning.hamiltonian:
+        travel, change = 2 * local / (2 + _length(scale)), math.exp(2 * (local - _HMC_ACCEPTANCE))
     else:
-        goal, reach = 0.234 + 0.206 / size, 0.6 * local * min(scale**2, 2)
-    share = float(np.clip(1 / (1 + (reach / (2 * jumps)) ** 2), *_SHARES))
+        travel = 0.6 * local * min(scale**2, 2)
+        change = local / (optimal_acceptance(len(tuning.factor)) * ceiling)
     if tally[0, 0]:
-        change = math.exp(2 * (local - goal)) if tuning["flights"] else local / (goal * ceiling)
-        scale = min(scale * float(np.clip(change, 0.2, 2)) ** 0.7, BEST_STEP)
-    return tuning | {"scale": scale, "share": share}
+        scale = min(scale * float(np.clip(change, 0.2, 2)) ** 0.7, OPTIMAL_STEP)
+    share = float(np.clip(1 / (1 + (travel / (2 * independent)) ** 2), 0.1, 0.9))
+    return replace(tuning, scale=scale, share=share)
 
 
-def fitted(positions: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
-    """The jumps' `mixture`, and the local moves' `factor`: the shape within its components."""
+def fitted(tuning: MoveTuning, positions: np.ndarray, weights: np.ndarray) -> MoveTuning:
+    """The tuning with its `mixture` and `factor` fitted to weighted particles."""
     x, weights = positions[weights > 0], weights[weights > 0]
     # A rejection repeats a particle, and a copy would pass for held-out support of a narrow fit.
     firsts = np.flatnonzero(np.r_[True, (x[1:] != x[:-1]).any(axis=1)])
@@ -96,12 +107,12 @@ def fitted(positions: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     else:
         shares, means, factors, _ = mixtures.fit_mixture(x, weights)
     factor = np.linalg.cholesky(np.einsum("k,kij,klj->il", shares, factors, factors))
-    mixture = (
+    mixture = mixtures.Mixture(
         np.r_[(1 - _WIDE_SHARE) * shares, _WIDE_SHARE * shares],
         np.concatenate([means, means]),
         np.concatenate([factors, _WIDER ** min(1, 2 / math.sqrt(len(factor))) * factors]),
     )
-    return {"mixture": mixture, "factor": factor}
+    return replace(tuning, mixture=mixture, factor=factor)
 
 
 def persistence(columns: np.ndarray) -> float:

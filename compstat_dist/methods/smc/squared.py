@@ -11,12 +11,15 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.protocol import Rows, State, Tables, Work
-from compstat_dist.methods.series.estimates import Filtering
-from compstat_dist.methods.series.groups import append_in_time, store_observed
+from compstat_dist.inference.filtering.estimates import Filtering
+from compstat_dist.inference.filtering.groups import store_observed
+from compstat_dist.inference.groups import append_row
+from compstat_dist.inference.method import BlockResults, Rows, Tables, Work
 from compstat_dist.methods.smc.filters import FilterLane
+from compstat_dist.methods.smc.lane import LaneCarry
 from compstat_dist.methods.smc.levels import Level
-from compstat_dist.methods.smc.sampler import Smc
+from compstat_dist.methods.smc.population import Generation, Particles
+from compstat_dist.methods.smc.sampler import Smc, SmcState
 from compstat_dist.models.space import Space
 
 MOST_GROWTH = 64  # of the state particles, over the whole run
@@ -27,68 +30,68 @@ _HORIZON, _AHEAD_VALUES = 4, 2**21  # the least observations ahead, and the most
 
 
 class Smc2(Smc):
-    """A stage also has the filters' `particles`, `marks` and `horizon`, as `filters` says."""
-
     name = "smc2"
     version = 3
     excuses_failures = False  # a filter that fails at one time would read as impossible data
     most_thin = 4
 
     def __init__(self, space: Space, draws: int, filtering: Filtering) -> None:
-        super().__init__(space, draws, 1, [])
+        super().__init__(space, draws, 1, False)
         self.filtering, self.series = filtering, filtering.series
         self.parts = len(self.series)
 
-    def start(self) -> State:
+    def start(self) -> SmcState:
         state = super().start()
-        state["stage"] |= {"particles": self.filtering.design.particles, "marks": [1]}
-        state["stage"]["horizon"] = min(_HORIZON, self.parts - 1)
-        return state | {"left": self.left(Level(0, 0), Level(0, 0)), "noise": 0.0, "blind": []}
+        state.generation.state_particles = self.filtering.design.particles
+        state.generation.horizon = min(_HORIZON, self.parts - 1)
+        return state
 
     def describe(self, tables: Tables) -> None:
         store_observed(tables, self.series)
 
-    def lane(self, stage: State, carry: State, work: Work) -> FilterLane:
-        design = replace(self.filtering.design, particles=stage["particles"])
-        return FilterLane(self.space, Filtering(self.series, design), stage, carry, work)
+    def lane(self, generation: Generation, carry: LaneCarry, work: Work) -> FilterLane:
+        design = replace(self.filtering.design, particles=generation.state_particles)
+        return FilterLane(self.space, Filtering(self.series, design), generation, carry, work)
 
-    def absorb(self, state: State, lanes: list[Rows]) -> State:
-        """`noise` is the sd of the log-likelihood's estimate, from the median gap of two."""
-        if "gap" in lanes[0]:
-            gap = float(np.median([rows["gap"] for rows in lanes]))
-            state = state | {"noise": min(gap / math.sqrt(2) / float(ndtri(0.75)), 1e6)}
-        blind = {name for rows in lanes for name in rows["blind_to_gaps"]}
-        return state | {"blind": sorted({*blind, *state["blind"]})}
+    def merge(self, state: SmcState, results: BlockResults, tables: Tables) -> None:
+        if results.rows[0].gap is not None:  # the median gap between two estimates gives their sd
+            gap = float(np.median([lane.gap for lane in results.rows]))
+            state.noise = min(gap / math.sqrt(2) / float(ndtri(0.75)), 1e6)
+        blind = {name for lane in results.rows for name in lane.blind_to_gaps}
+        state.blind_to_gaps = sorted({*blind, *state.blind_to_gaps})
+        super().merge(state, results, tables)
 
-    def staged(self, state: State, stage: State) -> State:
-        (before, begun), (part, beta) = state["stage"]["level"], stage["level"]
-        wanted = max(_HORIZON, 2 * (part - before), part // 2)
-        horizon = min(wanted, max(1, _AHEAD_VALUES // self.size), self.parts - 1 - part)
-        stage = stage | {"marks": [*stage["marks"], part + 1], "horizon": horizon, "burn": 0}
+    def following(self, state: SmcState, level: Level, persistence: float) -> Generation:
+        old, new = state.generation.level, super().following(state, level, persistence)
+        wanted = max(_HORIZON, 2 * (level.part - old.part), level.part // 2)
+        new.horizon = min(wanted, max(1, _AHEAD_VALUES // self.size), self.parts - 1 - level.part)
+        new.marks, new.burn = [*new.marks, level.part + 1], 0
         # The variance grows with the observations, and falls with the particles.
-        variance = state["noise"] ** 2 * (part + beta) / max(before + begun, 1)
-        count = math.ceil(stage["particles"] * min(variance, _GROWTH))
+        variance = state.noise**2 * sum(level) / max(sum(old), 1)
+        count = math.ceil(new.state_particles * min(variance, _GROWTH))
         count = min(count, MOST_GROWTH * self.filtering.design.particles)
-        if variance > _NOISY and count > stage["particles"]:
-            stage |= {"particles": count, "burn": _BURN}
-        return stage
+        if variance > _NOISY and count > new.state_particles:
+            new.state_particles, new.burn = count, _BURN
+        return new
 
-    def carry(self, stage: State, found: Rows, picks: np.ndarray) -> State:
-        keys = None if stage["burn"] else found["keys"][picks[0]].tolist()
-        return super().carry(stage, found, picks) | {"keys": keys}
+    def carry(self, generation: Generation, starts: Particles) -> LaneCarry:
+        return LaneCarry(1, starts.point, None if generation.burn else starts.keys[0].tolist())
 
-    def ceiling(self, state: State) -> float:
-        return max(0.05, 2 * float(ndtr(-state["noise"] / math.sqrt(2))))
+    def ceiling(self, state: SmcState) -> float:
+        return max(0.05, 2 * float(ndtr(-state.noise / math.sqrt(2))))
 
-    def described(self, state: State) -> Rows:
-        stage = state["stage"]
-        found = {"observation": stage["level"][0], "beta": stage["level"][1]}
-        noise = state["noise"] if stage["generation"] else math.nan
-        return found | {"particles": stage["particles"], "log_likelihood_sd": noise}
+    def described(self, state: SmcState) -> Rows:
+        generation = state.generation
+        return {
+            "observation": generation.level.part,
+            "beta": generation.level.beta,
+            "particles": generation.state_particles,
+            "log_likelihood_sd": state.noise if generation.number else math.nan,
+        }
 
     def passed(self, part: int, log_evidence: float, error: float, tables: Tables) -> None:
         found = {"time": self.series.times[part], "log_evidence": log_evidence, "mcse": error}
-        append_in_time(tables, "evidence", {name: np.array([v]) for name, v in found.items()})
+        append_row(tables, "evidence", "time", found)
 
     def impossible(self, part: int) -> InputError:
         return InputError(
@@ -101,5 +104,5 @@ class Smc2(Smc):
         """The effective size tends to halve as the observations double."""
         return 1 + math.ceil(math.log2(self.parts / (now.part + 1)))
 
-    def report(self, state: State) -> dict[str, Any]:
-        return super().report(state) | {"blind_to_gaps": state["blind"]}
+    def report(self, state: SmcState) -> dict[str, Any]:
+        return super().report(state) | {"blind_to_gaps": state.blind_to_gaps}

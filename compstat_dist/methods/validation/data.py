@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Data:
+class Supervised:
     """`X` is an array, a pandas object or a CSR matrix; with `pairwise`, a kernel between rows.
 
     `rows` are the positions in the user's table, before any were omitted. `units` numbers the

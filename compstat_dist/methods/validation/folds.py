@@ -5,25 +5,23 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.failures import require_success, store_failures
-from compstat_dist.methods.protocol import (
-    Method,
-    Progress,
-    Round,
-    Rows,
-    State,
-    Stretch,
-    Tables,
-    Work,
-)
+from compstat_dist.inference.failures import require_success, store_failures
+from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Rows, Tables, Work
+from compstat_dist.inference.rows import join
 from compstat_dist.methods.validation.copies import seeded_copy
-from compstat_dist.methods.validation.data import Data
+from compstat_dist.methods.validation.data import Supervised
 from compstat_dist.methods.validation.predictions import Columns, Scoring
+from compstat_dist.methods.validation.scores import TERMS
 from compstat_dist.methods.validation.splits import Splits
-from compstat_dist.stats.scores import TERMS
+from compstat_dist.records import record
 
 
-class CrossValidation(Method):
+@record
+class FoldState:
+    folds: int = 0
+
+
+class CrossValidation(Method[FoldState]):
     """Stores the held-out predictions of `repeats` passes. `facts` go into the report."""
 
     name = "cross_validate"
@@ -32,7 +30,7 @@ class CrossValidation(Method):
     def __init__(
         self,
         estimator: Any,
-        data: Data,
+        data: Supervised,
         splits: Splits,
         scoring: Scoring,
         repeats: int,
@@ -41,8 +39,8 @@ class CrossValidation(Method):
         self.estimator, self.data, self.splits, self.scoring = estimator, data, splits, scoring
         self.total, self.facts = repeats * splits.count, facts
 
-    def start(self) -> State:
-        return {"folds": 0}
+    def start(self) -> FoldState:
+        return FoldState()
 
     def describe(self, tables: Tables) -> None:
         data = self.data
@@ -51,13 +49,12 @@ class CrossValidation(Method):
             columns["group"] = data.groups
         tables.put("observed_data", columns, ["observation"])
 
-    def plan(self, state: State) -> Round | None:
-        return Round(0, range(state["folds"], self.total)) if state["folds"] < self.total else None
+    def plan(self, state: FoldState) -> Round | None:
+        return Round(0, range(state.folds, self.total)) if state.folds < self.total else None
 
     def advance(self, shared: None, carry: None, work: Work) -> tuple[None, Rows]:
         folds = [columns for fold, rng in work if (columns := self._fold(fold, rng, work))]
-        names = folds[0] if folds else ()
-        return None, {name: np.concatenate([fold[name] for fold in folds]) for name in names}
+        return None, join(folds) if folds else {}
 
     def _fold(self, fold: int, rng: np.random.Generator, work: Work) -> Columns | None:
         data, (repeat, position) = self.data, divmod(fold, self.splits.count)
@@ -87,26 +84,26 @@ class CrossValidation(Method):
         places = {"repeat": np.full(len(test), repeat), "fold": np.full(len(test), position)}
         return {"row": data.rows[test], **places, **columns}
 
-    def merge(self, state: State, stretch: Stretch, tables: Tables) -> State:
-        (rows,) = stretch.rows
-        end = min(stretch.blocks.stop, self.total)
+    def merge(self, state: FoldState, results: BlockResults, tables: Tables) -> None:
+        (rows,) = results.rows
+        end = min(results.blocks.stop, self.total)
         kept = rows["repeat"] < self.total // self.splits.count if rows else None
         for name, values in rows.items():
             dims = ["held_out", "class"] if name == "probability" else ["held_out"]
             tables.append("predictions", {name: values[kept]}, dims)
         if "probability" in rows and "predictions/class" not in tables:
             tables.put("predictions", {"class": self.scoring.classes}, ["class"])
-        store_failures(tables, stretch.failures, range(end))
+        store_failures(tables, results.failures, range(end))
         require_success(tables, end, final=end == self.total)
-        return {"folds": end}
+        state.folds = end
 
-    def progress(self, state: State) -> Progress:
-        return Progress(state["folds"], self.total, "folds")
+    def progress(self, state: FoldState) -> Progress:
+        return Progress(state.folds, self.total, "folds")
 
-    def report(self, state: State) -> dict[str, Any]:
+    def report(self, state: FoldState) -> dict[str, Any]:
         splits = self.splits
         return self.facts | {
-            "folds": state["folds"],
+            "folds": state.folds,
             "folds_a_repeat": splits.count,
             "folds_a_replicate": splits.replicate,
             "random": splits.random,

@@ -7,11 +7,16 @@ import numpy as np
 from scipy import stats
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.protocol import Work
+from compstat_dist.inference.method import Work
+from compstat_dist.methods.validation.scores import (
+    TERMS,
+    continuous_crps,
+    lattice_crps,
+    normal_crps,
+)
 from compstat_dist.models.distributions import method_of
 from compstat_dist.models.labels import require_same_order
 from compstat_dist.models.numbers import numbers
-from compstat_dist.stats.scores import TERMS, continuous_crps, lattice_crps, normal_crps
 
 Columns = dict[str, np.ndarray]
 _TAIL, _WIDEST = 1e-9, 10**7  # what is left out of a discrete CRPS, and the most that is summed

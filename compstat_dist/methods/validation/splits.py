@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError, user_traceback
-from compstat_dist.methods.protocol import Work
+from compstat_dist.inference.method import Work
 from compstat_dist.methods.validation.copies import seeded_copy
-from compstat_dist.methods.validation.data import Data
+from compstat_dist.methods.validation.data import Supervised
 
 Split = tuple[np.ndarray, np.ndarray]
 _COMPARED = 16  # of a splitter's first splits, to see whether they depend on the seed
@@ -40,7 +40,7 @@ class Splits(ABC):
 class Dealt(Splits):
     """Shuffles the units and deals them to `count` folds, class by class if there are `strata`."""
 
-    def __init__(self, data: Data, count: int, strata: np.ndarray | None) -> None:
+    def __init__(self, data: Supervised, count: int, strata: np.ndarray | None) -> None:
         self.units, self.strata = data.units, strata
         self.size = int(data.units.max()) + 1
         self.count = self.replicate = count
@@ -66,7 +66,7 @@ class Dealt(Splits):
 class Delegated(Splits):
     """The splits of a scikit-learn splitter, or a list of them. Building it checks them all."""
 
-    def __init__(self, data: Data, splitter: Any) -> None:
+    def __init__(self, data: Supervised, splitter: Any) -> None:
         self.data, self.splitter = data, splitter
         self.count = sum(1 for _ in map(self._checked, self._splits(np.random.default_rng(0))))
         if not self.count:
@@ -147,7 +147,7 @@ class Delegated(Splits):
         return train, test
 
 
-def _begin(splitter: Any, data: Data) -> Iterator[Any]:
+def _begin(splitter: Any, data: Supervised) -> Iterator[Any]:
     if data.groups is None:
         return iter(splitter.split(data.X, data.y))
     with warnings.catch_warnings():

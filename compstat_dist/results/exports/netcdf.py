@@ -6,7 +6,7 @@ from typing import Any
 
 from compstat_dist.store.layout import ArraySpec
 from compstat_dist.store.reader import Snapshot
-from compstat_dist.store.standing import status_of
+from compstat_dist.store.status import status_of
 
 
 def write_netcdf(snapshot: Snapshot, groups: list[str], path: Path) -> None:

@@ -1,64 +1,46 @@
-"""The kinds of plot. A family's `PLOTS` lists those that suit it, with its default first."""
+"""Drawing a run. A method's `PLOTS` lists the kinds that suit it, with its default first.
+
+Kinds that several families use are here. The others are in the `KINDS` of a family's `plots`.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from compstat_dist.catalog import family_module
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.results.families import family_of
-from compstat_dist.results.plots import (
-    abc,
-    chains,
-    curves,
-    draws,
-    resampling,
-    search,
-    sequential,
-    states,
-)
+from compstat_dist.results.families import summary_module
+from compstat_dist.results.plots import draws, states
 from compstat_dist.results.plots.canvas import Figure
 from compstat_dist.results.plots.subject import Subject
-from compstat_dist.store.standing import extent_of
+from compstat_dist.store.status import extent_of
 
-# How each is drawn, and the groups that it needs.
-_KINDS: dict[str, tuple[Callable[[Subject, Figure], None], tuple[str, ...]]] = {
+Kind = tuple[Callable[[Subject, Figure], None], tuple[str, ...]]  # how it is drawn; its groups
+_SHARED: dict[str, Kind] = {
     "posterior": (draws.marginals, ("posterior",)),
     "prior_posterior": (draws.prior_posterior, ("posterior", "prior")),
     "pairs": (draws.pairs, ("posterior",)),
     "forest": (draws.forest, ()),
-    "trace": (chains.trace, ("posterior",)),
-    "rank": (chains.rank, ("posterior",)),
-    "autocorrelation": (chains.autocorrelation, ("posterior",)),
-    "swaps": (chains.swaps, ("ladder",)),
     "states": (states.states, ("filtered",)),
-    "ess": (states.ess, ("filtered",)),
-    "marginals": (curves.marginals, ("marginals",)),
-    "effects": (curves.effects, ("effects",)),
-    "profile": (curves.profile, ("profile",)),
     "smoothed": (states.states, ("smoothed",)),
-    "generations": (sequential.generations, ("generations",)),
-    "evidence": (sequential.evidence, ("evidence",)),
-    "bootstrap": (resampling.bootstrap, ("replicates",)),
-    "null": (resampling.null, ("replicates",)),
-    "convergence": (resampling.convergence, ("trace",)),
-    "predictions": (resampling.predictions, ("predictions",)),
-    "distance": (abc.distance, ("posterior",)),
-    "tolerance": (abc.tolerance, ("generations",)),
-    "ranks": (abc.ranks, ("ranks",)),
-    "best": (search.best_so_far, ("evaluations",)),
-    "evaluations": (search.evaluations, ("evaluations",)),
+    "ess": (states.ess, ("filtered",)),
     "simulations": (partial(draws.marginals, group="simulations"), ("simulations",)),
 }
 _OF_SEVERAL = ("pairs", "forest")
 
 
 def _offered(subject: Subject) -> tuple[str, ...]:
-    return family_of(subject.snapshot).PLOTS
+    return summary_module(subject.snapshot).PLOTS
+
+
+def _kind(subject: Subject, name: str) -> Kind:
+    method = subject.snapshot.attributes["method"]
+    return _SHARED[name] if name in _SHARED else family_module(method, "plots").KINDS[name]
 
 
 def _has_data(subject: Subject, kind: str) -> bool:
-    if groups := _KINDS[kind][1]:
+    if groups := _kind(subject, kind)[1]:
         return all(map(subject.length, groups))
     return bool(subject.length("posterior") or subject.summary["estimate"].notna().any())
 
@@ -81,7 +63,7 @@ def draw(subject: Subject, kind: str | None, make: Callable[..., Figure]) -> Fig
     figure = make(layout="constrained")
     if _has_data(subject, kind):
         with np.errstate(all="ignore"):
-            _KINDS[kind][0](subject, figure)
+            _kind(subject, kind)[0](subject, figure)
     else:
         words = f"There is nothing for a plot of {kind!r},\nafter {extent_of(subject.snapshot)}."
         figure.text(0.5, 0.5, words, ha="center", va="center")

@@ -7,6 +7,7 @@ from compstat_dist.results.plots.canvas import (
     BLUE,
     GREY,
     PANELS,
+    Axes,
     Figure,
     density,
     dots,
@@ -100,3 +101,11 @@ def forest(subject: Subject, figure: Figure) -> None:
         one.set_yticks(places, map(text, own))
         one.set_ylim(len(columns[0]) - 0.3, -0.7)
         one.grid(axis="x", alpha=0.3)
+
+
+def labelled_panels(
+    subject: Subject, figure: Figure, title: str, labels: list[str]
+) -> dict[int, Axes]:
+    """By the labels' numbers."""
+    shown = first(figure, title, subject.pick(labels), PANELS, subject.wanted is not None)
+    return {labels.index(label): axes for label, axes in panels(figure, shown).items()}

@@ -10,12 +10,12 @@ from scipy import stats
 from scipy.stats import qmc
 
 import compstat_dist as cs
-from compstat_dist.api.launch import prepare
-from compstat_dist.engine.shipping import pack
-from compstat_dist.engine.task import NEEDS, Runner, Task
+from compstat_dist.engine.code.shipping import pack
+from compstat_dist.engine.execution.task import NEEDS, Runner, Task
+from compstat_dist.inference.method import BlockResults
+from compstat_dist.launch import prepare
 from compstat_dist.methods.integration.points import net_points, scrambled
-from compstat_dist.methods.protocol import Stretch
-from compstat_dist.store.backends import open_backend
+from compstat_dist.store.opening import open_backend
 from compstat_dist.store.writer import Writer
 from tests.stores import arrays, assert_same_bits
 
@@ -298,17 +298,17 @@ def test_another_distribution_is_another_job(store):
 def test_rows_left_waiting_by_a_call_with_another_count(earlier, now):
     jobs = [prepare(cs.integrate, wiggle, UNIFORM, draws=draws)[0] for draws in (earlier, now)]
     method, job = jobs[1].method, jobs[0]
-    task = Task(job.parcel, None, 1, 0, 0, None, None, math.inf, False, False, None, NEEDS)
+    task = Task(job.payload, None, 1, 0, 0, None, None, math.inf, False, False, None, NEEDS)
     state = method.start()
     with Writer(open_backend(None)) as tables:
         while round_ := method.plan(state):
-            job = jobs[1] if state["done"] else jobs[0]
+            job = jobs[1] if state.done else jobs[0]
             changes = {"shared": pack(round_.shared), "blocks": round_.blocks}
             result = Runner().run(
-                replace(task, job=job.parcel, round=round_.number, **changes), None
+                replace(task, job=job.payload, round=round_.number, **changes), None
             )
-            stretch = Stretch(round_, round_.blocks, [result.rows], [None], [])
-            state = method.merge(state, stretch, tables)
+            results = BlockResults(round_, round_.blocks, [result.rows], [None], [], None)
+            method.merge(state, results, tables)
     expected = integrate(wiggle, UNIFORM, draws=now).summary()["estimate"].item()
     assert method.report(state)["value"] == [expected]
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.engine import clusters
+from compstat_dist.engine.execution import clusters
 from tests.methods.mcmc.models import assert_mean, coin, mcmc, normal_mean, temper, warned
 
 both = pytest.mark.parametrize("vectorized", [False, True])

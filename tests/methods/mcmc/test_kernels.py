@@ -1,5 +1,6 @@
 """From exact draws, a kernel must leave the distribution unchanged; its broken twin must not."""
 
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,15 +9,23 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.inference.density import ModelDensity, ScalarDensity
+from compstat_dist.inference.kernels import metropolis
+from compstat_dist.inference.kernels.student import Skew, Student
+from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.kernels import HMC, NUTS, Gibbs, Metropolis, Slice
-from compstat_dist.methods.mcmc import ladder, metropolis
-from compstat_dist.methods.mcmc.likelihood import Likelihood
-from compstat_dist.methods.mcmc.steps import Setting
-from compstat_dist.methods.mcmc.student import Skew, Student
-from compstat_dist.methods.mcmc.sweep import build_sweep, with_gradient
-from compstat_dist.methods.mcmc.target import BatchTarget, ChainTarget
-from compstat_dist.methods.mcmc.walker import Course, Leg, Walker, resting
-from compstat_dist.methods.mcmc.walks import Walk
+from compstat_dist.methods.mcmc import ladder
+from compstat_dist.methods.mcmc.kernels.base import MoveConfig
+from compstat_dist.methods.mcmc.kernels.covariance import WalkTuning
+from compstat_dist.methods.mcmc.kernels.sweep import build_sweep, with_gradient
+from compstat_dist.methods.mcmc.kernels.walks import Walk
+from compstat_dist.methods.mcmc.runner import (
+    ChainCarry,
+    ChainConfig,
+    ChainRunner,
+    StoredShapes,
+    WindowConfig,
+)
 from compstat_dist.methods.mcmc.windows import Window
 from compstat_dist.models.space import Space
 
@@ -51,13 +60,12 @@ def skewed(rng, point, target):
 
 def ahead(rng, point, target):
     """Walks, and jumps from a page."""
-    tuning = {"factor": FACTOR, "scale": 1.5, "share": 0.7, "degrees": 10.0, "skew": np.array(SKEW)}
-    tuning |= {"centre": FIT.centre, "spread": FACTOR, "whiten": FIT.whiten}
+    tuning = WalkTuning(FACTOR, 1.5, FIT.centre, FACTOR, FIT.whiten, 10.0, np.array(SKEW), 0.7)
     work = SimpleNamespace(stream=lambda page: rng)
-    move = Walk(Setting("sample", tuning, {}, point.position.shape, work, ahead=True))
+    move = Walk(MoveConfig("sample", tuning, None, point.position.shape, work, ahead=True))
     for number in range(2 * STEPS):
         point, _ = move(number, rng, point, target)
-        known = move.memory()["covers"][..., 1]
+        known = move.memory().log_proposal[..., 1]
         assert np.isnan(known).all() or abs(known - FIT.log_density(point.position)).max() < 1e-9
     return point
 
@@ -82,10 +90,10 @@ def least_pvalue(sweep, batched, rng=None):
     likelihood = Likelihood(space, WORK)
     starts = space.locate({name: one.rvs(COUNT, exact) for name, one in EXACT.items()}, exact)
     if batched:
-        target = BatchTarget(space, likelihood)
+        target = ModelDensity(space, likelihood)
         ends = sweep(rng, target(starts), target).position
     else:
-        target = ChainTarget(space, likelihood)
+        target = ScalarDensity(space, likelihood)
         ends = np.array([sweep(rng, target(start), target).position for start in starts])
     assert (ends != starts).any(axis=1).mean() > 0.8
     theta = space.name(space.evaluate(ends)[0])
@@ -106,14 +114,16 @@ def test_a_walk_without_the_jacobian_fails(batched, monkeypatch):
     def natural(self, point):
         return point.log_prior - point.log_jacobian + point.log_likelihood
 
-    monkeypatch.setattr(BatchTarget if batched else ChainTarget, "log_density", natural)
+    monkeypatch.setattr(ModelDensity if batched else ScalarDensity, "log_density", natural)
     assert least_pvalue(walk, batched) < LEVEL
 
 
 @both
 def test_a_jump_without_the_hastings_ratio_fails(batched, monkeypatch):
-    decide = metropolis.decide
-    monkeypatch.setattr(metropolis, "decide", lambda *arguments: decide(*arguments[:4]))
+    propose_position = metropolis.propose_position
+    monkeypatch.setattr(
+        metropolis, "propose_position", lambda *arguments: propose_position(*arguments[:4])
+    )
     assert least_pvalue(jump, batched) < LEVEL
 
 
@@ -141,13 +151,16 @@ def swept(kernel):
     def sweep(rng, point, target):
         space = target.space
         steps = build_sweep(kernel, space)
-        course = Course(space, steps, with_gradient(steps, space), 1)
-        tunings = [step.first_tuning(np.ones(step.size)) | {"step": 0.95} for step in steps]
-        leg = Leg(Window("sample", range(STEPS)), range(0), {"observations": 0}, 0, COUNT)
-        walker = Walker(course, leg, resting(point, len(steps)), tunings, WORK, 0)
+        config = ChainConfig(space, steps, with_gradient(steps, space), 1)
+        tunings = [step.first_tuning(np.ones(step.size)) for step in steps]
+        tunings = [replace(one, step=0.95) if hasattr(one, "step") else one for one in tunings]
+        window_config = WindowConfig(
+            Window("sample", range(STEPS)), range(0), StoredShapes(), 0, COUNT
+        )
+        runner = ChainRunner(config, window_config, ChainCarry(point), tunings, WORK, 0)
         for number in range(STEPS):
-            walker.step(number, rng)
-        return walker.point
+            runner.step(number, rng)
+        return runner.point
 
     return sweep
 

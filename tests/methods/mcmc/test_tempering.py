@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.methods.mcmc import tempering
+from compstat_dist.engine import sizing
 from tests.methods.mcmc.models import (
     assert_mean,
     assert_row,
@@ -124,7 +124,7 @@ def test_the_evidence_s_intervals_cover():
 def test_rungs_spread_over_workers_give_the_same_bits(kernel, three_workers, store, monkeypatch):
     arguments = {"chains": 2, "temperatures": 3, "warmup": 20, "kernel": kernel}
     whole = arrays(temper(two_modes(), draws=12, **arguments))
-    monkeypatch.setattr(tempering, "SPREAD_SECONDS", 0)
+    monkeypatch.setattr(sizing, "SUBDIVIDE_SECONDS", 0)
     temper(two_modes(), draws=5, scheduler=three_workers, store=store, **arguments)
     assert_same_bits(arrays(temper(two_modes(), draws=12, store=store, **arguments)), whole)
 

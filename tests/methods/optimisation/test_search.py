@@ -12,8 +12,8 @@ import compstat_dist as cs
 from benchmarks.optimisation import TASKS, ours
 from compstat_dist.methods.optimisation import surrogate
 from compstat_dist.methods.optimisation.acquisition import Acquisition
-from compstat_dist.stats.classification import classify
-from compstat_dist.stats.gaussian_process import Process
+from compstat_dist.methods.optimisation.classification import classify
+from compstat_dist.methods.optimisation.gaussian_process import Process
 from tests.processes import call, write
 
 LINE, SQUARE = {"x": (0, 1)}, {"x": (0, 1), "y": (0, 1)}

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.stats.jackknife import acceleration
+from compstat_dist.methods.resampling.jackknife_values import acceleration
 
 LAW_SCHOOLS = Path(__file__).parents[3] / "examples" / "law_schools.csv"
 HOURS = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]  # Davison and Hinkley (1997)

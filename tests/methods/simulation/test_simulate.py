@@ -85,7 +85,7 @@ def test_inner_runs_say_each_kind_of_warning_once(monkeypatch):
         test = cs.permutation_test(far, n_resamples=rng.integers(100, 200), seed=rng)
         return len(test.warnings)
 
-    monkeypatch.setattr("compstat_dist.api.launch._said_by_inner_runs", set())
+    monkeypatch.setattr("compstat_dist.launch._said_by_inner_runs", set())
     with pytest.warns(cs.DiagnosticWarning) as caught:
         run = simulate(study, given=pd.DataFrame({"n": [1]}), draws=5)
     assert (run.tree["simulations"]["output"] == 1).all()

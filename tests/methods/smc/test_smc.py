@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.methods.smc.levels import Level, ascent
-from compstat_dist.stats import lineages
+from compstat_dist.methods.smc import lineages
+from compstat_dist.methods.smc.levels import Level, next_levels
 from compstat_dist.stats.weights import effective_size, normalise
 from tests.methods.mcmc.models import (
     assert_row,
@@ -157,7 +157,7 @@ def test_the_population_is_part_of_the_job(store):
 
 def test_a_level_keeps_half_and_counts_each_part_once():
     ahead = np.random.default_rng(1).normal(size=(1000, 3)) * [0.1, 0.1, 5]
-    *passed, (level, log_weights) = ascent(Level(4, 0.25), ahead)
+    *passed, (level, log_weights) = next_levels(Level(4, 0.25), ahead)
     assert [one for one, _ in passed] == [(4, 1), (5, 1)]
     np.testing.assert_allclose(log_weights, ahead @ [0.75, 1, level.beta])
     assert effective_size(normalise(log_weights)[0]) == pytest.approx(500, rel=1e-3)

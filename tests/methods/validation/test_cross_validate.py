@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeRegressor
 
 import compstat_dist as cs
-from compstat_dist.api.launch import prepare
-from compstat_dist.stats.scores import interval
+from compstat_dist.launch import prepare
+from compstat_dist.methods.validation.scores import interval
 from tests.processes import ROOT, python
 from tests.stores import arrays, assert_same_bits
 

@@ -1,1 +1,0 @@
-"""The public functions: each checks its input, builds a method and hands it to the engine."""

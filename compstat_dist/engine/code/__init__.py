@@ -1,0 +1,1 @@
+"""The user's code: shipping it to workers, and fingerprinting it."""

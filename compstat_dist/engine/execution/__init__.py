@@ -1,0 +1,1 @@
+"""Where and how tasks run: pools, dask clusters, workers and the sandbox."""

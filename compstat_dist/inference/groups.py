@@ -1,0 +1,35 @@
+"""Writing and reading the groups that many methods have in their stores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.inference.method import ReadableTables, Tables
+
+DRAW_DIMS = ("chain", "draw")
+
+
+def append_draws(
+    tables: Tables, group: str, draws: Mapping[str, np.ndarray], dims: Sequence[str] = ()
+) -> None:
+    """Add arrays of shape `(chain, draw, *dims, …)` to a group that ArviZ reads."""
+    if draws and f"{group}/chain" not in tables:
+        tables.put(group, {"chain": np.arange(len(next(iter(draws.values()))))}, ["chain"])
+    tables.append(group, draws, [*DRAW_DIMS, *dims])
+
+
+def append_sample(tables: Tables, group: str, draws: Mapping[str, np.ndarray]) -> None:
+    """Add independent draws, such as those of the `prior`, to a group with one chain."""
+    append_draws(tables, group, {name: values[None] for name, values in draws.items()})
+
+
+def append_row(tables: Tables, group: str, dim: str, facts: Mapping[str, Any]) -> None:
+    """Add one value to each array of a group, such as the figures of one generation."""
+    tables.append(group, {name: [value] for name, value in facts.items()}, [dim])
+
+
+def read_group(
+    tables: ReadableTables, group: str, start: int = 0, stop: int = 2**62
+) -> dict[str, Any]:
+    return {name: tables.rows(f"{group}/{name}", start, stop) for name in tables.names(group)}

@@ -1,0 +1,1 @@
+"""Markov kernels that more than one family moves its points with."""

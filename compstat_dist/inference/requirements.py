@@ -1,0 +1,33 @@
+"""What several methods require of a model and of their `batch` argument."""
+
+from typing import Any
+
+from compstat_dist.arguments import whole_number
+from compstat_dist.errors import InputError
+from compstat_dist.models.model import Model, parameters, refuse_names
+from compstat_dist.models.space import Space
+
+
+def require_proper(
+    model: Model, method: str, mend: str, argument: str = "model", but: Any = ()
+) -> None:
+    """Refuse an improper prior, unless its parameter is among those named in `but`."""
+    for parameter in parameters(model):
+        if not parameter.proper and parameter.name not in but:
+            raise InputError(
+                f"{argument}: {method} draws from the prior, but that of {parameter.name!r} is "
+                f"improper. {mend}."
+            )
+
+
+def evidence_space(model: Model, method: str, otherwise: str, argument: str = "model") -> Space:
+    """The space of a model that is to be run as weighted particles from its prior."""
+    refuse_names(model, ["log_evidence", "log_weight", "particle"])
+    require_proper(model, method, f"Give it a proper prior, or use {otherwise}", argument)
+    return Space(model)
+
+
+def checked_batch(batch: Any, vectorized: bool) -> int | None:
+    if batch is not None and not vectorized:
+        raise InputError("batch applies only to a model with vectorized=True.")
+    return None if batch is None else whole_number("batch", batch)

@@ -1,0 +1,1 @@
+"""Drawing parameters and calling the user's simulator, for `simulate` and ABC."""

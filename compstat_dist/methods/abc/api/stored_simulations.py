@@ -1,0 +1,99 @@
+"""A stored run of `simulate`, as the driver of an ABC run reads it."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.methods.abc.sources import Unknown
+from compstat_dist.models.calls import Draws
+from compstat_dist.store.backends import Memory
+from compstat_dist.store.opening import open_backend
+from compstat_dist.store.reader import Snapshot
+
+
+class StoredSimulations:
+    """It pickles as its location, which no worker opens, but a submitted job's driver does."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        method = snapshot.attributes["method"]
+        if method != "simulate":
+            raise InputError(f"model must be a cs.Model or a run of simulate, not one of {method}.")
+        self._outputs: list[str] = snapshot.result["outputs"]
+        if not self._outputs:
+            raise InputError("model: that run of simulate holds no simulations yet.")
+        self.length = snapshot.length(f"simulations/{self._outputs[0]}")
+        self._calls: int = snapshot.result["simulations"]
+        self._location = None if isinstance(snapshot.backend, Memory) else snapshot.backend.location
+        self._epoch = snapshot.attributes["epoch"]
+        self.snapshot = snapshot
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("snapshot", "_lost")}
+
+    @cached_property
+    def snapshot(self) -> Snapshot:
+        if self._location is None:
+            raise InputError(
+                "model: a submitted job cannot read simulations that are in this process's memory. "
+                "Give simulate a store that the scheduler's host can reach."
+            )
+        snapshot = Snapshot(open_backend(self._location))
+        if snapshot.attributes["epoch"] != self._epoch:
+            raise InputError(f"model: {self._location} holds another run on the scheduler's host.")
+        return snapshot
+
+    def require_apart(self, store: Any) -> None:
+        """`overwrite` must not destroy the simulations that the run is to read."""
+        if isinstance(store, str | os.PathLike) and open_backend(store).location == self._location:
+            raise InputError(
+                f"store: {self._location} holds the simulations. Name another for the results."
+            )
+
+    @property
+    def unknowns(self) -> list[Unknown]:
+        result = self.snapshot.result
+        if not result["parameters"]:
+            raise InputError("model: those simulations have no prior. Give simulate a cs.Model.")
+        return [
+            Unknown(name, self.snapshot.read(f"support/{name}"), name in result["discrete"])
+            for name in result["parameters"]
+        ]
+
+    def identity(self, v1: bool) -> Any:
+        """What tells these simulations from others, however many of them there are by now."""
+        attributes = self.snapshot.attributes
+        prints, settings = attributes["fingerprints"], attributes["settings"] | {"draws": None}
+        prints = prints.get("v1", prints) if v1 else prints
+        return attributes["seed"], settings, prints["data"], prints["code"], self.rows(0, 1)
+
+    def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
+        snapshot, stop = self.snapshot, min(stop, self.length)
+        paths = {name: f"simulations/{name}" for name in snapshot.names("simulations")}
+        columns = {
+            name: snapshot.rows(path, start, stop)
+            for name, path in paths.items()
+            if snapshot.specs[path].dtype != "string"
+        }
+        return columns, {name: columns.pop(name) for name in self._outputs}
+
+    def parameters(self, start: int, stop: int) -> Draws:
+        names = self.snapshot.result["parameters"]
+        return {name: self.snapshot.rows(f"simulations/{name}", start, stop) for name in names}
+
+    @cached_property
+    def _lost(self) -> np.ndarray:
+        """For each failed call, the rows that were stored before it."""
+        count = self._calls - self.length
+        failed = self.snapshot.rows("failures/attempt", 0, count) if count else np.empty(0, int)
+        return failed - np.arange(count)
+
+    def facts(self, count: int) -> dict[str, Any]:
+        lost = np.searchsorted(self._lost, count + (count == self.length))
+        source = {"support": self.snapshot.result["support"], "rows": self.length}
+        source["given"] = self.snapshot.settings["given"]
+        known = (*self._outputs, *self.snapshot.result["parameters"])
+        source["others"] = [n for n in self.snapshot.names("simulations") if n not in known]
+        return {"lost": int(lost), "source": source}

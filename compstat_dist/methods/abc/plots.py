@@ -1,0 +1,117 @@
+"""Plots of ABC: distances, the descent of ABC-SMC, and the ranks of the coverage check."""
+
+import numpy as np
+
+from compstat_dist.results.families import summary_module
+from compstat_dist.results.plots.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PANELS,
+    Figure,
+    dots,
+    first,
+    grid,
+    legend,
+    mark,
+    panels,
+    span,
+)
+from compstat_dist.results.plots.subject import Elements, Subject
+
+_DOTS, _SEARCHED = 3000, 2**16
+_BEYOND = 3  # times ε, up to which rejected simulations are shown
+_MISSES = {"candidates": "candidate_stats/distance", "populations": "population_stats/distance"}
+_CHANCE = 0.01  # that a bar of uniform ranks leaves the band
+
+
+def distance(subject: Subject, figure: Figure) -> None:
+    """Adjusted draws are shown as they were simulated, since it is those that had a distance."""
+    snapshot = subject.snapshot
+    epsilon = summary_module(snapshot).evidence_basis(snapshot)["epsilon"]
+    group, stats, title = "posterior", "sample_stats", "Draws against their distance"
+    if snapshot.settings["adjust"]:
+        group, stats, title = "unadjusted", "unadjusted_stats", f"{title}, before adjustment"
+    names = [name for name in snapshot.names(group) if name != "log_weight"]
+    found = subject.elements(group, places := subject.places(group, _DOTS), names)
+    distances = snapshot.take(f"{stats}/distance", places)
+    far, misses = _near_misses(subject, epsilon)
+    shown = first(figure, title, subject.pick(list(found)), PANELS, subject.wanted is not None)
+    for label, axes in panels(figure, shown).items():
+        dots(axes, distances, found[label], label="kept")
+        values = found[label].ravel()
+        if label in misses:
+            dots(axes, far, misses[label], color=GREY, label="some of those rejected")
+            values = np.append(values, misses[label])
+        mark(axes, epsilon, f"ε = {epsilon:.4g}")
+        low, high = span(values)
+        axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
+        axes.set_xlabel("distance", fontsize=9)
+    legend(figure)
+    for handle in figure.legends[0].legend_handles:  # the dots themselves are faint
+        handle.set(alpha=1, markersize=5)
+
+
+def _near_misses(subject: Subject, epsilon: float) -> tuple[np.ndarray, Elements]:
+    """Distances and parameters a little beyond ε, if the store has any in the same unit."""
+    for group, path in _MISSES.items():
+        if subject.length(group) and subject.snapshot.settings["distance"] != "adaptive":
+            distances = subject.snapshot.take(path, places := subject.places(group, _SEARCHED))
+            rows = np.flatnonzero((epsilon < distances) & (distances <= _BEYOND * epsilon))
+            if len(rows := rows[:: 1 + len(rows) // _DOTS]):
+                return distances[rows], subject.elements(group, places[rows])
+    return np.empty(0), {}
+
+
+def tolerance(subject: Subject, figure: Figure) -> None:
+    read = subject.snapshot.read
+    epsilons, rates = read("generations/epsilon"), read("generations/acceptance")
+    numbers = np.arange(len(epsilons))
+    figure.suptitle("Tolerance and acceptance rate")
+    upper, lower = grid(figure, 2, 1, (7, 2.1), sharex=True).ravel()
+    style = {"marker": "o", "markersize": min(5, 30 / len(numbers) ** 0.5), "color": BLUE}
+    upper.plot(numbers, epsilons, **style)
+    lower.plot(numbers, rates, **style)
+    if subject.length("evidence"):
+        final = read("evidence/epsilon")[0]
+        upper.plot(len(numbers), final, "o", color=ORANGE, label=f"final ε = {final:.4g}")
+        epsilons = np.append(epsilons, final)
+    lower.locator_params(axis="x", integer=True)
+    for axes, values in ((upper, epsilons), (lower, rates)):
+        positive = values[values > 0]
+        if not len(positive) or positive.max() < 20 * positive.min():
+            axes.set_ylim(bottom=-0.04 * axes.get_ylim()[1])
+        elif len(positive) == len(values):
+            axes.set_yscale("log")
+        else:
+            axes.set_yscale("symlog", linthresh=positive.min())
+    upper.set_ylabel("ε")
+    lower.set(xlabel="generation", ylabel="share of simulations\nwithin the previous ε")
+    legend(figure)
+
+
+def ranks(subject: Subject, figure: Figure) -> None:
+    """A hump means that the posterior is too wide, a U too narrow, and a slope off centre."""
+    from scipy.stats import binom
+
+    places, found = subject.sample("ranks")
+    bins = np.linspace(0, 1, 1 + int(np.clip(len(places) // 20, 4, 20)))
+    counts = {label: np.histogram(values, bins)[0] for label, values in found.items()}
+    title, named = "Ranks of the true values among the draws", subject.wanted is not None
+    labels, which = list(counts), "first {}"
+    if len(labels) > PANELS and not named:
+        labels, which = sorted(labels, key=lambda label: -counts[label].var()), "{} least even"
+    low, high = binom.interval(1 - _CHANCE, len(places), bins[1])
+    for label, axes in panels(figure, first(figure, title, labels, PANELS, named, which)).items():
+        band = f"where {1 - _CHANCE:.0%} of the bars end if ABC is right"
+        axes.axhspan(low, high, color=GREY, alpha=0.3, linewidth=0, label=band)
+        axes.stairs(counts[label], bins, fill=True, color=BLUE, alpha=0.55)
+        axes.set(xlim=(0, 1), ylim=(0, 1.05 * max(high, counts[label].max())))
+    legend(figure)
+
+
+KINDS = {
+    "distance": (distance, ("posterior",)),
+    "tolerance": (tolerance, ("generations",)),
+    "ranks": (ranks, ("ranks",)),
+}

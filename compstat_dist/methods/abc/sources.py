@@ -1,0 +1,168 @@
+"""Where an ABC run's simulations come from: a model's simulator, or a stored run of `simulate`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.rows import take
+from compstat_dist.inference.simulation.groups import Group, Propose, batches, derived, pages
+from compstat_dist.inference.simulation.outputs import Labels, each_result, rebuild
+from compstat_dist.inference.simulation.parameter_sources import FromPrior
+from compstat_dist.models.calls import Draws
+from compstat_dist.models.dependent import is_dependent
+from compstat_dist.models.model import Model, sample_prior
+
+_PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20
+_DEPENDENT_DRAWS = 250  # a dependent prior takes a millisecond a draw
+_PRIOR_STREAM = (0, 1)  # which no page of simulations has
+
+
+class Unknown(NamedTuple):
+    """A parameter, as far as a stored run knows it too."""
+
+    name: str
+    bounds: np.ndarray  # lower and upper, each in the parameter's shape
+    discrete: bool
+
+
+class SimulationSource(Protocol):
+    model: Model | None
+    unknowns: list[Unknown]
+    batched: bool  # whether a block is a batch, and the user's functions get it whole
+
+    def feed(self, start: int, stop: int) -> Any:
+        """In the driver: what a worker needs for the simulations from `start` to `stop`."""
+
+    def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
+        """The simulations of `work`, at parameters from `propose`, or else from the prior."""
+
+    def fresh_prior(self, work: Work) -> Draws:
+        """On a worker: the draws of the `prior` group, if this is the task to make them."""
+
+    def stored_prior(self, start: int) -> Draws:
+        """In the driver: those from `start` on that need no making."""
+
+    def derive(self, draws: Draws, work: Work) -> Draws:
+        """The derived quantities that `draws` lack."""
+
+    def facts(self, count: int) -> dict[str, Any]:
+        """For the report of a run that has used `count` simulations."""
+
+
+@dataclass
+class Simulator:
+    model: Model | None
+    unknowns: list[Unknown]
+    batched: bool
+    page: int
+
+    def feed(self, start: int, stop: int) -> bool | None:
+        """A worker has the model, and needs to know only whether its task is a round's first."""
+        return start == 0 or None
+
+    def fresh_prior(self, work: Work) -> Draws:
+        assert self.model is not None
+        if not work.fed:
+            return {}
+        slow = any(map(is_dependent, self.model.prior.values()))
+        count = min(_prior_count(self.unknowns), _DEPENDENT_DRAWS if slow else _PRIOR_DRAWS)
+        return sample_prior(self.model, count, work.stream(*_PRIOR_STREAM))
+
+    def stored_prior(self, start: int) -> Draws:
+        return {}
+
+    def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
+        assert self.model is not None
+        group, size = (batches, batch) if self.batched else (pages, self.page)
+        return group(work, propose or FromPrior(self.model), self.model.simulator, size)
+
+    def derive(self, draws: Draws, work: Work) -> Draws:
+        assert self.model is not None
+        return derived(self.model, draws, work)
+
+    def facts(self, count: int) -> dict[str, Any]:
+        return {"lost": 0}
+
+
+class SimulationStore(Protocol):
+    """A run of `simulate`, which only the driver can read."""
+
+    length: int
+
+    def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
+        """Parameters and outputs."""
+
+    def parameters(self, start: int, stop: int) -> Draws:
+        """Those of the prior alone, without reading outputs, which may be large."""
+
+    def facts(self, count: int) -> dict[str, Any]:
+        """With `lost`: the failures among the calls that gave the first `count` rows."""
+
+
+@dataclass
+class Replayed:
+    """Replays stored outputs as if they were simulated."""
+
+    store: SimulationStore
+    kind: str
+    unknowns: list[Unknown]
+    batched: bool
+    labels: Labels
+    model: Model | None = None
+
+    def feed(self, start: int, stop: int) -> tuple[int, Draws, Draws]:
+        return start, *self.store.rows(start, stop)
+
+    def fresh_prior(self, work: Work) -> Draws:
+        return {}
+
+    def stored_prior(self, start: int) -> Draws:
+        if start >= (stop := min(_prior_count(self.unknowns), self.store.length)):
+            return {}
+        return self.store.parameters(start, stop)
+
+    def groups(self, work: Work, batch: int, propose: Propose | None) -> Iterator[Group]:
+        start, draws, parts = work.fed
+        if not self.batched:
+            results = each_result(self.kind, parts, len(next(iter(parts.values()))), self.labels)
+            yield Group(start, draws, {}, partial(_next_result, results), work)
+            return
+        kind = "frame" if self.kind == "series" else self.kind
+        for block, rng in work:
+            rows = slice(block * batch - start, (block + 1) * batch - start)
+            replay = partial(_next_result, iter([rebuild(kind, take(parts, rows), self.labels)]))
+            yield Group(block * batch, take(draws, rows), {}, replay, [(block, rng)])
+
+    def derive(self, draws: Draws, work: Work) -> Draws:
+        return {}
+
+    def facts(self, count: int) -> dict[str, Any]:
+        return self.store.facts(count)
+
+
+def _prior_count(unknowns: list[Unknown]) -> int:
+    return min(_PRIOR_DRAWS, max(16, _PRIOR_VALUES // sum(u.bounds[0].size for u in unknowns)))
+
+
+def _next_result(results: Iterator[Any], theta: Any, rng: np.random.Generator) -> Any:
+    return next(results)
+
+
+def as_table(unknowns: list[Unknown], draws: Draws) -> np.ndarray:
+    """The elements of those parameters, side by side."""
+    count = len(next(iter(draws.values())))
+    columns = [draws[one.name].reshape(count, one.bounds[0].size) for one in unknowns]
+    return np.hstack([np.empty((count, 0)), *columns])
+
+
+def element_names(unknowns: list[Unknown]) -> list[str]:
+    """The names of the columns of `as_table`."""
+    return [
+        f"{one.name}{list(index) if index else ''}"
+        for one in unknowns
+        for index in np.ndindex(one.bounds.shape[1:])
+    ]

@@ -1,0 +1,49 @@
+"""What the ABC samplers remember, and the rows in which they pass simulations on."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.methods.abc.metric import DistanceMetric
+from compstat_dist.methods.abc.regression import Adjustment
+from compstat_dist.models.calls import Draws
+from compstat_dist.records import record
+
+
+@record
+class Accepted:
+    """Simulations that came near the observed data, by row."""
+
+    draws: Draws
+    distance: np.ndarray
+    gaps: Any = None  # if an adjustment or an adaptive distance needs them
+    number: Any = None  # among all the run's simulations
+    # For ABC-SMC alone:
+    z: Any = None  # the parameters, in the coordinates of the `Frame`
+    log_prior: Any = None  # the prior's density there
+    log_weight: Any = None
+    born: Any = None  # the generation that simulated it
+
+    def __len__(self) -> int:
+        return len(self.distance)
+
+
+@record
+class Adjusting:
+    """How far the regression adjustment of `count` draws has come."""
+
+    count: int
+    done: int = 0
+    held_back: int = 0  # draws that a full move would have taken out of the support
+    fit: Adjustment | None = None
+
+
+@record
+class AbcState:
+    metric: DistanceMetric
+    simulations: int = 0  # that the sampler has counted
+    piloted: int = 0
+    nearest: float = math.inf  # the least distance so far
+    sides: Any = False  # for each summary, whether one was simulated below, and above, the observed
+    adjusting: Adjusting | None = None

@@ -1,0 +1,1 @@
+"""The filters of a state space: Kalman, unscented, ensemble and particle."""

@@ -1,0 +1,52 @@
+"""`monte_carlo_test`."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from compstat_dist.arguments import choice
+from compstat_dist.engine.job import Job
+from compstat_dist.engine.options import RunOptions
+from compstat_dist.launch import public_method
+from compstat_dist.methods.resampling.api.jobs import goal_of, resampling_job
+from compstat_dist.methods.resampling.api.statistics import bind_simulator, name_of, study_for
+from compstat_dist.methods.resampling.pvalues import ALTERNATIVES
+from compstat_dist.methods.resampling.significance import MonteCarloTest
+
+
+@public_method
+def monte_carlo_test(
+    data: Any,
+    statistic: Callable[..., Any] | str,
+    simulator: Callable[[Any, np.random.Generator], Any],
+    *,
+    n_resamples: int | None = None,
+    alternative: str = "two-sided",
+    columns: Sequence[Hashable] | Hashable | None = None,
+    mcse: float | None = None,
+    nan_policy: str = "raise",
+    **options: Unpack[RunOptions],
+) -> Job:
+    """Test whether `data` could have come from `simulator` (Barnard, 1963).
+
+    `simulator(data, rng)` makes a data set like `data` under the null hypothesis. `data`,
+    `statistic`, `columns` and `nan_policy` are as in `bootstrap`. `alternative`, `mcse` and the
+    summary are as in a sampled `permutation_test`; `n_resamples` defaults to 9,999.
+
+    >>> def fair(data, rng):
+    ...     return rng.integers(2, size=len(data))
+    >>> run = monte_carlo_test([1] * 8 + [0] * 2, "mean", fair, alternative="greater", seed=1)
+    >>> row = run.summary().loc["pvalue"]
+    >>> bool(abs(row["estimate"] - 56 / 1024) < 4 * row["mcse"])
+    True
+    """
+    goal = goal_of(n_resamples, mcse)
+    choice("alternative", alternative, ALTERNATIVES)
+    study = study_for(name_of(statistic), data, columns=columns, nan_policy=nan_policy, labels={})
+    several = isinstance(data, tuple)
+    source = bind_simulator(simulator, several, study, statistic, None, MonteCarloTest.finite)
+    method = MonteCarloTest(source, alternative, goal, study.facts())
+    arguments: dict[str, Any] = {"statistic": statistic, "simulator": simulator}
+    arguments |= {"alternative": alternative, "columns": columns}
+    return resampling_job(method, study, goal, arguments)

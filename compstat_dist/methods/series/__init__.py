@@ -1,1 +1,0 @@
-"""Filters for state-space models, and Markov chains on their likelihood."""

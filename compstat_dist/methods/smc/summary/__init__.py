@@ -1,0 +1,1 @@
+"""The summary and warnings of each method, in a module of its name."""

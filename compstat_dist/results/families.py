@@ -1,0 +1,19 @@
+"""Finding the code that summarises a stored run.
+
+A family's `summary` module has `summary(snapshot, level)`, `warnings(snapshot)` and `PLOTS`. In a
+family of several methods it is a package, with one such module under each method's name.
+"""
+
+from types import ModuleType
+
+from compstat_dist.catalog import METHODS, family_module
+from compstat_dist.errors import InputError
+from compstat_dist.store.reader import Snapshot
+
+
+def summary_module(snapshot: Snapshot) -> ModuleType:
+    method = str(snapshot.attributes["method"])
+    if method not in METHODS:
+        raise InputError(f"store: this version has no method {method!r}. Upgrade compstat-dist.")
+    module = family_module(method, "summary")
+    return family_module(method, f"summary.{method}") if hasattr(module, "__path__") else module

@@ -1,0 +1,1 @@
+"""Jobs that are submitted to a cluster, and the `compstat cluster` commands behind them."""
