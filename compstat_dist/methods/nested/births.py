@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from compstat_dist.inference.density import ModelDensity
 from compstat_dist.inference.likelihood import NOWHERE, Likelihood, box_around
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
@@ -40,7 +41,6 @@ class Births:
     calls: int
     tally: MoveTally | None
     prior: Any  # the values of all its draws, in the first round
-    entropy: int
 
 
 def span_of(block: int, count: int, batch: int) -> slice:
@@ -58,26 +58,19 @@ def new_points(space: Space, order: BirthOrder, batch: int, work: Work) -> Itera
     for block, rng in work:
         span, likelihood.calls = span_of(block, order.count, batch), 0
         likelihood.attempt, tally, prior = order.attempts + span.start * order.steps, None, None
-        entropy = 0
         if chains:
             points, tally = chains(take(order.starts, span), order.threshold, rng)
         else:
-            points = _from_prior(space, likelihood, span.stop - span.start, rng)
+            points = _from_prior(ModelDensity(space, likelihood), span.stop - span.start, rng)
             prior = None if order.attempts else points.values
-            entropy = int(rng.integers(2**62))
             points = take(points, points.log_likelihood > -np.inf)
         points.derived = derived(space.model, space.name(points.values), work)
-        yield Births(points, likelihood.calls, tally, prior, entropy)
+        yield Births(points, likelihood.calls, tally, prior)
 
 
-def _from_prior(
-    space: Space, likelihood: Likelihood, count: int, rng: np.random.Generator
-) -> LivePoints:
-    theta = sample_prior(space.model, count, rng)
-    position = space.locate(theta, rng)
-    values, log_prior, _ = space.evaluate(position)
-    inside, alone = log_prior > -np.inf, np.arange(count) == 0
-    # One row goes alone: a batch as long as the data would hide a mistaken axis.
-    totals = np.maximum(*(likelihood.batch(values, inside & rows)[0] for rows in (alone, ~alone)))
-    values[~inside] = space.flatten(theta)[~inside]
-    return LivePoints(position, values, log_prior, totals)
+def _from_prior(target: ModelDensity, count: int, rng: np.random.Generator) -> LivePoints:
+    theta = sample_prior(target.space.model, count, rng)
+    point = target.attempt(target.space.locate(theta, rng), first_alone=True)
+    # A draw whose density underflows still belongs in the group `prior`.
+    values = np.where(point.log_prior[:, None] > -np.inf, point.values, target.space.flatten(theta))
+    return LivePoints(point.position, values, point.log_prior, point.log_likelihood)

@@ -57,7 +57,6 @@ class NestedState:
     log_volume: float = 0.0  # of the prior above it
     log_evidence: float = -math.inf  # of the dead
     stop: str | None = None  # why the run has ended
-    entropy: int = 0
 
     @property
     def remaining(self) -> float:
@@ -75,7 +74,7 @@ class Nested(Method[NestedState]):
     batch: int
 
     name = "nested_sampling"
-    version = 6
+    version = 7
 
     def start(self) -> NestedState:
         return NestedState(first_tuning(self.space.size), BirthOrder(self.live_points, 0, True))
@@ -100,11 +99,10 @@ class Nested(Method[NestedState]):
             state.calls += sum(block.calls for block in state.arrived)
             (self._after_chains if state.order.kernel else self._after_prior)(state, tables)
             state.round, state.arrived = state.round + 1, []
-            self._next_round(state, tables, np.random.default_rng([state.entropy, state.round]))
+            self._next_round(state, tables, results.stream())
 
     def _after_prior(self, state: NestedState, tables: Tables) -> None:
         if not state.round:
-            state.entropy = state.arrived[0].entropy
             values = np.concatenate([block.prior for block in state.arrived])
             append_sample(tables, "prior", self.space.name(values))
         numbers = state.found + np.arange(sum(len(block.points) for block in state.arrived))

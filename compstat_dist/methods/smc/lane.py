@@ -31,7 +31,6 @@ class LaneRows:
     particles: Any = None
     tally: Any = 0  # the kernel's
     prior: Draws = field(default_factory=dict)  # for the group of that name, in the first task
-    lot: int | None = None
     gap: float | None = None  # for SMC²: between two estimates of the start's log-likelihood
     blind_to_gaps: list[str] = field(default_factory=list)
 

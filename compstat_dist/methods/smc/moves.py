@@ -15,9 +15,11 @@ from compstat_dist.inference.kernels.hmc import Dynamics, hmc, kinetic_limit
 from compstat_dist.inference.kernels.metric import Metric
 from compstat_dist.inference.kernels.metropolis import (
     OPTIMAL_STEP,
+    independence_share,
     optimal_acceptance,
     propose_position,
     random_walk,
+    walk_travel,
 )
 from compstat_dist.records import record
 from compstat_dist.stats import mixtures
@@ -86,12 +88,11 @@ def adapted(tuning: MoveTuning, tally: np.ndarray, ceiling: float) -> MoveTuning
     if tuning.hamiltonian:
         travel, change = 2 * local / (2 + _length(scale)), math.exp(2 * (local - _HMC_ACCEPTANCE))
     else:
-        travel = 0.6 * local * min(scale**2, 2)
+        travel = local * walk_travel(scale)
         change = local / (optimal_acceptance(len(tuning.factor)) * ceiling)
     if tally[0, 0]:
         scale = min(scale * float(np.clip(change, 0.2, 2)) ** 0.7, OPTIMAL_STEP)
-    share = float(np.clip(1 / (1 + (travel / (2 * independent)) ** 2), 0.1, 0.9))
-    return replace(tuning, scale=scale, share=share)
+    return replace(tuning, scale=scale, share=independence_share(2 * independent, travel))
 
 
 def fitted(tuning: MoveTuning, positions: np.ndarray, weights: np.ndarray) -> MoveTuning:

@@ -52,7 +52,6 @@ class SmcState:
     history: list[Any] = field(default_factory=list)  # a `lineages.History`
     levels: int = 0  # so far in this part of the data
     ended: bool = False
-    lot: int = 0
     noise: float = 0.0  # for SMC²: the sd of the log-likelihood's estimate
     blind_to_gaps: list[str] = field(default_factory=list)
 
@@ -61,7 +60,7 @@ class Smc(Method[SmcState]):
     """From the prior to the posterior by powers of the likelihood."""
 
     name = "smc"
-    version = 3
+    version = 4
     excuses_failures = True  # far from the posterior, where a NaN is then a rejection
     parts = 1  # of the data
     most_thin = 32
@@ -98,8 +97,6 @@ class Smc(Method[SmcState]):
             lane.likelihood.attempt = first + number * self.chains
             if not number:
                 lane.begin(rng)
-            if not (number or work.lane):
-                lane.rows.lot = int(rng.integers(2**62))
             if not (number or work.lane or shared.number):
                 lane.rows.prior = prior_draws(self.space, rng)
             lane.step(number, rng)
@@ -114,12 +111,11 @@ class Smc(Method[SmcState]):
         if not state.generation.number:
             require_success(tables, state.done * self.chains, state.done == self.length)
         append_sample(tables, "prior", lanes[0].prior)
-        state.lot = lanes[0].lot or state.lot
         state.tally += sum(lane.tally for lane in lanes)
         if lanes[0].particles:
             state.pieces.append(gathered([lane.particles for lane in lanes], axis=0))
         if state.done == self._steps(state.generation):
-            self._end_generation(state, tables, np.random.default_rng(state.lot))
+            self._end_generation(state, tables, results.stream())
 
     def _end_generation(self, state: SmcState, tables: Tables, rng: np.random.Generator) -> None:
         generation, found = state.generation, gathered(state.pieces, axis=1)

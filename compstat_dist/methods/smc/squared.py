@@ -31,7 +31,7 @@ _HORIZON, _AHEAD_VALUES = 4, 2**21  # the least observations ahead, and the most
 
 class Smc2(Smc):
     name = "smc2"
-    version = 3
+    version = 4
     excuses_failures = False  # a filter that fails at one time would read as impossible data
     most_thin = 4
 
