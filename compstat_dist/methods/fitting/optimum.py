@@ -19,6 +19,7 @@ from compstat_dist.methods.fitting.ascent import (
 )
 from compstat_dist.methods.fitting.surface import LikelihoodSurface
 from compstat_dist.records import tuple_record
+from compstat_dist.stats.curvature import negative_hessian
 
 REGULAR, ROUGH, FLAT, BOUNDARY = KINDS = ("regular", "rough", "flat", "boundary")
 _FALL = 0.02  # at a fifth of a standard error
@@ -99,7 +100,7 @@ def _irregularity(probe: AxisSearch, noise: float) -> str | None:
 
 
 def _information(surface: LikelihoodSurface, point: FitPoint, axes: np.ndarray) -> np.ndarray:
-    """Minus the Hessian, from second differences along the axes and their sums."""
+    """The observed information along the `axes`, with steps that stand clear of the noise."""
 
     step = min(1.0, max(_STEP, (10 * _CLEAR * surface.noise) ** 0.5))
 
@@ -107,11 +108,7 @@ def _information(surface: LikelihoodSurface, point: FitPoint, axes: np.ndarray) 
         log_likelihoods = surface(point.position + step * np.vstack([directions, -directions]))
         return (point.log_likelihood - log_likelihoods).reshape(2, -1).sum(axis=0) / step**2
 
-    sums = np.zeros((len(axes), len(axes)))
-    for row, axis in enumerate(axes):
-        sums[row, : row + 1] = curvature((axis + axes[: row + 1]) / 2)
-    sums += np.tril(sums, -1).T
-    return 2 * sums - np.add.outer(sums.diagonal(), sums.diagonal()) / 2
+    return negative_hessian(curvature, axes)
 
 
 class Errors(NamedTuple):

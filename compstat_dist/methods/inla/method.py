@@ -20,7 +20,7 @@ from compstat_dist.methods.inla.corrections import (
 from compstat_dist.methods.inla.designs import DesignState, Grid, Scatter
 from compstat_dist.methods.inla.gaussian import Gaussian
 from compstat_dist.methods.inla.model import Fit, LatentModel
-from compstat_dist.methods.inla.search import Mode, find_mode, starting_points
+from compstat_dist.methods.inla.search import find_mode, starting_points
 from compstat_dist.records import record
 from compstat_dist.stats.weights import normalise
 
@@ -49,7 +49,7 @@ class InlaState:
     shared: InlaRound
     round: int = 0
     done: int = 0
-    found: list[Mode | Any] = field(default_factory=list)  # by this round's blocks
+    found: list[Any] = field(default_factory=list)  # by this round's blocks
     design: DesignState = field(default_factory=DesignState)
     weights: Any = None  # of the points whose marginals are computed
     sums: Any = None  # of those marginals
@@ -60,7 +60,7 @@ class Inla(Method[InlaState]):
     """A block is one start, one point or one draw. Only the draws are random."""
 
     name = "inla"
-    version = 1
+    version = 2
 
     def __init__(self, model: LatentModel, draws: int, facts: dict[str, Any]) -> None:
         self.model, self.draws, self.facts = model, draws, facts
@@ -150,7 +150,7 @@ class Inla(Method[InlaState]):
                 raise InputError(_NO_FIT)
             design, x = self.design.begin(modes), modes[0].x
         else:
-            if np.array(state.found).max() == -math.inf and state.design.u is None:
+            if max(state.found) == -math.inf and state.design.u is None:
                 raise InputError(_NO_FIT)
             design = self.design.absorb(state.design, np.array(state.found))
             x = state.shared.x

@@ -1,13 +1,13 @@
 """The search for a mode of the hyperparameters' posterior."""
 
 import math
-from itertools import combinations
 
 import numpy as np
 from scipy import optimize
 
 from compstat_dist.methods.inla.model import LatentModel
 from compstat_dist.records import record
+from compstat_dist.stats.curvature import negative_hessian
 
 _DIFFERENCE = 1e-3  # of a central difference, well above the error of the inner Newton fit
 _GAIN = 0.01  # in two iterations, below which the search ends: the design needs no exact mode
@@ -79,8 +79,7 @@ def find_mode(model: LatentModel, start: np.ndarray, curvature: bool) -> Mode | 
             widths[j] = min(widths[j] * max(ratio, 0.1), _WIDEST)
             if 0.9 < ratio < 1.1:
                 break
-    hessian = axes.copy()
-    for i, j in combinations(range(len(u) * curvature), 2):
-        along, across = widths * (axes[i] + axes[j]), widths * (axes[i] - axes[j])
-        hessian[i, j] = hessian[j, i] = (drop(along) - drop(across)) / 4
+    hessian = axes
+    if curvature:
+        hessian = negative_hessian(lambda steps: np.array(list(map(drop, steps))), widths * axes)
     return Mode(u, x, peak, widths, hessian)
