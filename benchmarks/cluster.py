@@ -49,7 +49,7 @@ def deliveries(cluster: Cluster, store: Path) -> Reading:
 
     with cluster.client() as client:
         accept_all(simulator, 1500, client, store)
-        fetched = [event["bytes"] for _, event in client.get_events("compstat-parcels")]
+        fetched = [event["bytes"] for _, event in client.get_events("compstat-payloads")]
         workers = len(client.nthreads())
     return Reading(
         "Copies of a 200 MB data set sent a worker", sum(fetched) / 2e8 / workers, "", 1.01

@@ -11,9 +11,11 @@ from compstat_dist.catalog import METHODS, load
 from compstat_dist.engine.driver import execute
 from compstat_dist.engine.execution.task import in_user_code
 from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import OPTION_NAMES, Options
+from compstat_dist.engine.options import OPTION_NAMES, Options, RunOptions
 from compstat_dist.errors import InputError, out_of_memory, suggestion, warn
 from compstat_dist.results.run import Run
+
+__all__ = ["Job", "RunOptions", "find_method", "prepare", "public_method"]
 
 _P = ParamSpec("_P")
 _said_by_inner_runs: set[str] = set()

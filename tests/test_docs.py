@@ -8,11 +8,12 @@ import os
 import re
 import shlex
 import shutil
-from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 
 from compstat_dist.catalog import METHODS
+from compstat_dist.results.families import summary_module
 from tests.processes import ROOT, compstat, python, write
 
 README = ROOT / "README.md"
@@ -75,5 +76,5 @@ def test_each_method_can_be_chosen_and_has_its_plots_listed(method):
     assert f"`{method}`" in prose(ROOT / "docs/choosing.md")
     rows = [line.split("|") for line in prose(ROOT / "docs/results.md").splitlines()]
     (kinds,) = [row[2] for row in rows if len(row) == 4 and f"`{method}`" in row[1]]
-    family = import_module(f"compstat_dist.results.families.{method}")
+    family = summary_module(SimpleNamespace(attributes={"method": method}))
     assert tuple(re.findall(r"`(\w+)`", kinds)) == family.PLOTS

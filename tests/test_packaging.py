@@ -26,7 +26,7 @@ def wheel(folder):
     (built,) = folder.glob("*.whl")
     with zipfile.ZipFile(built) as archive:
         names = archive.namelist()
-    assert "compstat_dist/py.typed" in names
+    assert {"compstat_dist/py.typed", "compstat_dist/__init__.pyi"} <= set(names)
     assert all(name.startswith("compstat_dist") for name in names)
     return built
 

@@ -11,9 +11,9 @@ from tests.contract.cases import CASES
 
 
 class Committing(driver._Driver):
-    def _attend(self, window):
+    def _between_results(self, queue):
         self._commit_due = 0 if self._dispatcher.received > 1.1 * self._committed else math.inf
-        super()._attend(window)
+        super()._between_results(queue)
 
 
 if __name__ == "__main__":

@@ -101,6 +101,30 @@ def test_it_is_extended_only_by_the_algorithm_that_began_it(tmp_path):
     assert "uncut" in CASES["mcmc-scalar"].run(20, store=store, scheduler="sync").warnings[0]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "abc_coverage.abc-coverage",
+        "abc_rejection.abc-nearest",
+        "abc_rejection.abc-stored",
+        "bayes_optimize.optimise",
+        "cross_validate.validation-grouped",
+        "ensemble_filter.ensemble",
+        "integrate.integrate-weighted",
+        "monte_carlo_test.monte-carlo",
+        "rejection_sample.rejection",
+    ],
+)
+def test_its_state_is_taken_up_by_an_unchanged_algorithm(name, tmp_path):
+    store, _ = unpacked(HERE / f"format-1/{name}.zip", tmp_path)
+    skip_another_python(store)
+    case = CASES[name.partition(".")[2]]
+    extended = case.run(2 * count_of(case), store=store, scheduler="sync")
+    fresh = case.run(2 * count_of(case), scheduler="sync")
+    assert extended.status == "complete"
+    pd.testing.assert_frame_equal(extended.summary(), fresh.summary(), rtol=1e-6)
+
+
 @pytest.mark.slow
 @each_archive
 def test_it_can_be_reported(archive, tmp_path):

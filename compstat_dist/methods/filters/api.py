@@ -6,12 +6,10 @@ from dataclasses import asdict
 from typing import Any, Unpack
 
 from compstat_dist.arguments import choice, flag, is_number, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
 from compstat_dist.inference.filtering.arguments import particle_design
 from compstat_dist.inference.filtering.propagation import propagation
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.filters import ensemble
 from compstat_dist.methods.filters.kalman import Kalman, Unscented
 from compstat_dist.methods.filters.particle_filter import ParticleFilter

@@ -3,10 +3,8 @@
 from typing import Unpack
 
 from compstat_dist.arguments import flag, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.fitting.search import NAMES, MaximumLikelihood
 from compstat_dist.models.model import Model, prior_identity, refuse_names, require_model
 from compstat_dist.models.space import Space

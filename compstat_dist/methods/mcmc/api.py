@@ -14,12 +14,10 @@ from compstat_dist.arguments import (
     positive_number,
     whole_number,
 )
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
 from compstat_dist.inference.filtering.arguments import Build, checked_filtering, filter_model
 from compstat_dist.inference.requirements import require_proper
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.mcmc.chains import Chains
 from compstat_dist.methods.mcmc.goal import EffectiveGoal
 from compstat_dist.methods.mcmc.kernels.noisy_walk import NoisyWalk

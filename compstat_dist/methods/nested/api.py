@@ -3,10 +3,8 @@
 from typing import Unpack
 
 from compstat_dist.arguments import positive_number, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.inference.requirements import evidence_space
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.nested.sampler import Nested
 from compstat_dist.models.model import Model, prior_identity, require_model
 

@@ -8,10 +8,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from compstat_dist.arguments import LIMITS, choice, is_number, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.optimisation.box import Box, Range
 from compstat_dist.methods.optimisation.search import NAMES, BayesOptimize
 from compstat_dist.models.model import require_name

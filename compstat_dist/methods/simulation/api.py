@@ -7,13 +7,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from compstat_dist.arguments import whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
 from compstat_dist.inference.requirements import checked_batch, require_proper
 from compstat_dist.inference.simulation.groups import Propose
 from compstat_dist.inference.simulation.parameter_sources import FromPrior, FromTable, even_stride
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.simulation.simulate import Simulate
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from compstat_dist.arguments import POPULATION, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.inference.filtering.arguments import Build, checked_filtering, filter_model
 from compstat_dist.inference.requirements import evidence_space
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.smc.sampler import Smc
 from compstat_dist.methods.smc.squared import Smc2
 from compstat_dist.models.model import (

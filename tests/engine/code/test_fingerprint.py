@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import compstat_dist as cs
 from compstat_dist.engine.code.fingerprint import Fingerprint
+from compstat_dist.engine.code.fingerprint_v1 import FingerprintV1
 
 SOURCE = """
     import functools
@@ -152,3 +154,16 @@ def test_swapping_two_closures_is_a_change():
     """
     swapped = source.replace("adder(1), adder(2)", "adder(2), adder(1)")
     assert fingerprint(load(source)).whole != fingerprint(load(swapped)).whole
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("bootstrap", "758ab4d03ea741764a4334a4"),
+        ("smc2", "8d95127c2c483ac7d660c47c"),
+        ("submit", "fefce35387c4b47e8ca75cb6"),
+    ],
+)
+def test_our_functions_keep_the_digests_of_the_first_release(name, digest):
+    """A user's simulator may call them, and its stores must still be known."""
+    assert FingerprintV1({"function": getattr(cs, name)}).whole == digest

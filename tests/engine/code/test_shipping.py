@@ -138,11 +138,11 @@ def test_large_data_reach_each_worker_once(three_workers):
 
     data = np.arange(3e6)
     with Client(three_workers, set_as_default=False) as client:
-        before = len(client.get_events("compstat-parcels"))
+        before = len(client.get_events("compstat-payloads"))
         run = accept_all(lambda theta, rng: data[rng.integers(len(data))], 50_000, scheduler=client)
         assert run.status == "complete"
-        assert 1 <= len(client.get_events("compstat-parcels")) - before <= 3
-        assert client.get_metadata("compstat-parcels") == {}
+        assert 1 <= len(client.get_events("compstat-payloads")) - before <= 3
+        assert client.get_metadata("compstat-payloads") == {}
 
 
 GLOBAL_GENERATOR = np.random.default_rng(1)

@@ -8,6 +8,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from compstat_dist.engine import driver
+from compstat_dist.inference.stopping import FRUITLESS
 from compstat_dist.methods.abc import rejection
 from tests.engine.models import accept_all, coin
 from tests.methods.abc.models import CUBIC, FIXED, MODE_EDGES, abc, assert_near, cubic_model
@@ -143,7 +144,7 @@ def test_failures_in_a_batch_are_recorded_row_by_row():
 
 
 def test_an_unreachable_epsilon_warns_early_and_stops_at_the_cap(monkeypatch, store):
-    monkeypatch.setattr(driver, "_ALARM_SECONDS", 0)
+    monkeypatch.setattr(driver, "_EARLY_WARNING_SECONDS", 0)
     with pytest.warns(cs.DiagnosticWarning) as caught:
         run = cs.abc_rejection(coin(vectorized=True), 12.5, epsilon=1, store=store, **FIXED)
     early, final, outside = (str(warning.message) for warning in caught)
@@ -167,7 +168,7 @@ def test_a_raised_cap_carries_on(store):
 def test_the_default_cap_moves_once_a_draw_is_accepted():
     run = abc(cubic_model(), 2, epsilon=0.01, draws=1000)
     assert run.status == "complete"
-    assert run.tree.attrs["result"]["simulations"] > rejection.FRUITLESS
+    assert run.tree.attrs["result"]["simulations"] > FRUITLESS
     uncapped = abc(cubic_model(), 2, epsilon=0.01, draws=1000, simulations=10**9)
     assert_same_bits(arrays(run), arrays(uncapped))
 

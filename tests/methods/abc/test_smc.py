@@ -193,7 +193,7 @@ def test_a_falling_acceptance_rate_stops_it():
 
 
 def test_a_cap_warns_early_and_can_be_raised(monkeypatch, store):
-    monkeypatch.setattr(driver, "_ALARM_SECONDS", 0)
+    monkeypatch.setattr(driver, "_EARLY_WARNING_SECONDS", 0)
     with pytest.warns(cs.DiagnosticWarning) as caught:
         run = smc(normal_mean(), 1.0, draws=200, epsilon=0.002, simulations=20_000, store=store)
     early, final = (str(warning.message) for warning in caught)

@@ -51,15 +51,15 @@ def test_outputs_come_back_as_they_were_returned(wrap, summaries):
 
 
 def test_too_few_stored_simulations_then_more(tmp_path, store):
-    store = tmp_path / "simulations.zarr"
-    simulate(normal_mean(), draws=2000, store=store)
-    short = abc(store, 1, epsilon=0.1, draws=200, store=store)
+    simulations = tmp_path / "simulations.zarr"
+    simulate(normal_mean(), draws=2000, store=simulations)
+    short = abc(simulations, 1, epsilon=0.1, draws=200, store=store)
     assert short.status == "partial"
     assert "the end of the stored 2,000 simulations" in short.warnings[0]
-    simulate(normal_mean(), draws=10_000, store=store)
+    simulate(normal_mean(), draws=10_000, store=simulations)
     assert_same_bits(
-        arrays(abc(store, 1, epsilon=0.1, draws=200, store=store)),
-        arrays(abc(store, 1, epsilon=0.1, draws=200)),
+        arrays(abc(simulations, 1, epsilon=0.1, draws=200, store=store)),
+        arrays(abc(simulations, 1, epsilon=0.1, draws=200)),
     )
     with pytest.raises(cs.InputError, match="the run of simulate differs"):
         abc(simulate(normal_mean(2), draws=2000), 1, epsilon=0.1, draws=200, store=store)

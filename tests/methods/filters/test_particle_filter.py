@@ -122,10 +122,10 @@ def test_pruning_changes_no_trajectory():
         x, parents = rng.normal(size=(20, 2)), rng.integers(20, size=20) if time % 3 else None
         whole.add(x, parents)
         pruned.add(x, parents)
-        pruned = Genealogy(pruned.kept()) if time % 7 == 0 else pruned
+        pruned = Genealogy(pruned.saved()) if time % 7 == 0 else pruned
     paths = whole.trajectories(np.arange(20))
     assert_array_equal(pruned.trajectories(np.arange(20)), paths)
-    assert len(pruned.kept()["states"]) < 300 * 20 / 8
+    assert len(pruned.saved()["states"]) < 300 * 20 / 8
     assert_allclose(pruned.smoothed(np.full(20, 0.05))[0], paths.mean(axis=0))
 
 

@@ -90,7 +90,7 @@ def test_a_bound_that_fails_late_withdraws_the_draws(store, monkeypatch):
 
 
 def test_a_hopeless_rate_warns_early_and_stops_at_the_cap(monkeypatch):
-    monkeypatch.setattr(driver, "_ALARM_SECONDS", 0)
+    monkeypatch.setattr(driver, "_EARLY_WARNING_SECONDS", 0)
     with pytest.warns(cs.DiagnosticWarning, match="Only 0 of the first 8,192 .* cap of 1,000,000"):
         run = sample(log_bound=50)
     assert run.status == "partial"

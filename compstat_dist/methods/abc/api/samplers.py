@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 from compstat_dist.arguments import POPULATION, is_number, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.abc.adjusted import Adjusted
 from compstat_dist.methods.abc.api.problem import (
     ProblemIdentity,

@@ -9,10 +9,8 @@ import pandas as pd
 
 from compstat_dist.arguments import choice, whole_number
 from compstat_dist.engine.execution.threads import single_threaded
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.inla.api.confounding import confounding
 from compstat_dist.methods.inla.api.effects import effect_of, sd_of
 from compstat_dist.methods.inla.api.formula import coefficients_of, evaluate, numbers

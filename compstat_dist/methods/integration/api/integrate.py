@@ -7,10 +7,8 @@ import numpy as np
 
 from compstat_dist.arguments import choice, error_target, whole_number
 from compstat_dist.engine.execution.threads import single_threaded
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.integration.calls import BatchFunction
 from compstat_dist.methods.integration.expectation import Expectation
 from compstat_dist.methods.integration.integrand import Integrand

@@ -8,10 +8,8 @@ import numpy as np
 
 from compstat_dist.arguments import is_number, whole_number
 from compstat_dist.engine.execution.threads import single_threaded
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.integration.calls import BatchFunction, default_batch
 from compstat_dist.methods.integration.rejection import Rejection
 from compstat_dist.models.distributions import as_distribution, require_density

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from compstat_dist.arguments import error_target, whole_number
-from compstat_dist.engine.job import Job
 from compstat_dist.inference.stopping import Goal
+from compstat_dist.launch import Job
 from compstat_dist.methods.resampling.api.study import Study
 from compstat_dist.methods.resampling.replication import Replication
 

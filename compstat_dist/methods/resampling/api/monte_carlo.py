@@ -6,9 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from compstat_dist.arguments import choice
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.resampling.api.jobs import goal_of, resampling_job
 from compstat_dist.methods.resampling.api.statistics import bind_simulator, name_of, study_for
 from compstat_dist.methods.resampling.pvalues import ALTERNATIVES

@@ -7,10 +7,8 @@ from typing import Any, Unpack
 import pandas as pd
 
 from compstat_dist.arguments import choice
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.resampling.api import exchanges
 from compstat_dist.methods.resampling.api.jobs import RESAMPLES, goal_of, resampling_job
 from compstat_dist.methods.resampling.api.samples import correlation_by_row, parts_of, select

@@ -8,10 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from compstat_dist.arguments import choice, is_number, whole_number
-from compstat_dist.engine.job import Job
-from compstat_dist.engine.options import RunOptions
 from compstat_dist.errors import InputError
-from compstat_dist.launch import public_method
+from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.validation.api.supervised import as_data, identity
 from compstat_dist.methods.validation.copies import is_unseeded
 from compstat_dist.methods.validation.data import Supervised
