@@ -77,7 +77,7 @@ def find_method(name: Any) -> Callable[..., Any]:
 
 @cache
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """Its own, without the options of every method."""
+    """The function's own parameters, without the options that every method takes."""
     parameters = inspect.signature(function).parameters.values()
     return [one for one in parameters if one.kind != one.VAR_KEYWORD]
 

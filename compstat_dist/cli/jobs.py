@@ -19,7 +19,7 @@ from compstat_dist.tables.limits import local_path, require_file
 from compstat_dist.tables.options import READING_NAMES
 
 MOST_JOB_BYTES = 4 * 2**20
-_KEY_PARTS = 32
+_KEY_PARTS = 32  # in a dotted key; the TOML parser takes quadratic time over them
 _LONG_KEY = re.compile(
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_KEY_PARTS}}}"""
 )
@@ -74,7 +74,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _parsed(text: str) -> dict[str, Any]:
-    if _LONG_KEY.search(text):  # whose cost in tomllib grows with the square of its length
+    if _LONG_KEY.search(text):
         raise InputError(f"a key has more than {_KEY_PARTS} parts joined by dots.")
     return tomllib.loads(text)
 

@@ -18,9 +18,9 @@ from compstat_dist.engine.sizing import Sizer, task_seconds
 from compstat_dist.errors import ClusterError
 from compstat_dist.inference.method import Round
 
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.05  # the longest that a signal or a commit waits for attention
 _WAITING_BYTES = 32 * 2**20  # of results behind a slow task, before the other workers wait too
-_WAITING_BYTES_PER_SLOT = 2**20
+_WAITING_BYTES_PER_SLOT = 2**20  # more, so that a large cluster stays busy
 _LOSSES = 20  # of one task with its worker, although the user's code ran in a sandbox
 OWN_ENTROPY = (
     "Your code draws random numbers from a generator of its own, so the seed does not determine "

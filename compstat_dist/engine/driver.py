@@ -32,7 +32,7 @@ from compstat_dist.store.backends import Backend
 from compstat_dist.store.opening import open_backend
 from compstat_dist.store.writer import Writer
 
-COMMIT_SECONDS = 1.0
+COMMIT_SECONDS = 1.0  # and so about the most finished work that a kill loses
 _COMMIT_SHARE = 0.05  # commits come less often where they would take more of the time than this
 _EARLY_WARNING_SECONDS = 2.0  # a shorter run gives its warnings at the end
 

@@ -21,7 +21,7 @@ class CallError(Exception):
 
 
 def call_or_raise(role: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """For code that does not know which attempt it serves: its caller reports the `CallError`."""
+    """Call `function`, and turn its exception into a `CallError` for an outer loop to report."""
     try:
         return function(*arguments)
     except Exception as error:

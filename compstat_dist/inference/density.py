@@ -57,7 +57,7 @@ class LogDensity(ABC):
 
     @abstractmethod
     def gradient(self, point: Point) -> np.ndarray:
-        """Of the log density by the position; NaN where the density is known to be zero."""
+        """The log density's gradient by the position; NaN where the density is zero."""
 
     @abstractmethod
     def name(self, values: np.ndarray) -> Draws:

@@ -11,8 +11,8 @@ from compstat_dist.models.calls import show
 from compstat_dist.models.space import Part
 
 _POINTS, _COORDINATES = 3, 24  # the most that are tried, the second for each parameter
-_STEPS = (1e-4, 1e-3, 1e-2, 1e-5, 1e-6, 1e-7, 1e-8)
-_AGREE = 0.01
+_STEPS = (1e-4, 1e-3, 1e-2, 1e-5, 1e-6, 1e-7, 1e-8)  # the likeliest to agree first
+_AGREE = 0.01  # relative; a real mistake is usually a factor or a sign
 _NOISE = 1e-6  # of a log-likelihood in single precision
 
 

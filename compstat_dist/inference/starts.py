@@ -16,7 +16,7 @@ from compstat_dist.models.priors import Parameter
 from compstat_dist.models.space import Space
 
 START_TRIES = 2000  # rejected draws after which the search gives up
-_PRIOR_DRAWS = 1000
+_PRIOR_DRAWS = 1000  # enough to plot, and to tell a posterior from
 _STRATUM = 16  # prior draws that stand for each start's slice of the prior
 
 

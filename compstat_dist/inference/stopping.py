@@ -12,7 +12,7 @@ from itertools import count
 from compstat_dist.inference.method import Progress
 
 FIRST_CHECK = 1000  # fewer rows say too little about their own error
-_CHECKS_A_DOUBLING = 4
+_CHECKS_A_DOUBLING = 4  # so that a run overshoots its goal by under a fifth
 
 
 # The default cap of a rejection sampler: so many tries while none is accepted, or for each draw.

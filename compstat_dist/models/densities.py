@@ -22,11 +22,11 @@ from compstat_dist.models.transforms import FLOATS, HUGE, Line, Rounding, Transf
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _STEP = 1e-5  # of a central difference
-_LARGEST_INTEGER = 2.0**53
+_LARGEST_INTEGER = 2.0**53  # beyond which floats skip integers
 _REMEMBERED = 4096  # masses of a discrete scalar
 _NEAR_BOUND = 15  # a coordinate beyond which a density is a power of the distance to its bound
 _TAIL_STEPS = 2**8, 2**12  # floats from a bound, between which that power is measured
-_SCATTER_TRIES = 100
+_SCATTER_TRIES = 100  # a bound on a loop that usually ends at once
 
 
 class _Tail(NamedTuple):

@@ -22,7 +22,7 @@ def is_dependent(given: Any) -> bool:
 
 
 class DependentParameter:
-    """Its shape and kind are learnt from `trials` of the earlier parameters, and must not change.
+    """A prior that depends on earlier parameters. `trials` of those fix its shape and kind.
 
     `parents` are those that the function read in the trials. `lower` and `upper` are infinite.
     """

@@ -23,7 +23,7 @@ def element_labels(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
 
 
 def labels_at(name: str, shape: tuple[int, ...], places: Any) -> list[str]:
-    """Those of the elements at some `places` of the flattened array."""
+    """The labels of the elements at some `places` of the flattened array."""
     if not shape:
         return [name] * len(places)
     indices = (axis.tolist() for axis in np.unravel_index(np.asarray(places, int), shape))

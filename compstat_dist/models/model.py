@@ -22,7 +22,7 @@ STORE_NAMES = ("chain", "draw", "candidate", "failure", "attempt", "message")
 _ROLES = ("log_likelihood", "simulator", "gradient", "constraint", "derived")
 _TRIALS = 8  # of a dependent prior's function, when the model is made
 _RAREST = 10**5  # prior draws for each that the constraint allows
-_BATCH_VALUES = 2**20
+_BATCH_VALUES = 2**20  # drawn at once under a constraint, to bound the memory
 
 
 class Model:

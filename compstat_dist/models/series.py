@@ -70,7 +70,7 @@ class Series:
 
     @property
     def identity(self) -> dict[str, Any]:
-        """In the form of a job's `data`."""
+        """The observations and their times, as a job's `data`."""
         return {"observed": self.values.astype(float), "times": self.times, "t0": self.t0}
 
 

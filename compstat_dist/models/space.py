@@ -184,7 +184,7 @@ class Space:
         return positions
 
     def gradient(self, positions: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """Of `log_prior` plus a function whose gradient by the `values` is `slopes`, by row.
+        """The gradient by position of `log_prior`, plus a function with `slopes` by the values.
 
         It is zero for a discrete parameter, and a difference quotient where others depend on one.
         """

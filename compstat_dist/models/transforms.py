@@ -112,7 +112,7 @@ class Rounding:
 
 
 class Elementwise:
-    """For an array parameter whose elements are bounded in different ways."""
+    """The transform of an array parameter whose elements are bounded in different ways."""
 
     def __init__(self, lower: np.ndarray, upper: np.ndarray) -> None:
         kinds = np.isfinite(lower) + 2 * np.isfinite(upper)

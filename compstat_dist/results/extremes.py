@@ -13,7 +13,7 @@ from compstat_dist.store.reader import Snapshot
 _FEW = 10  # effective draws, on which a variance may not rest
 _SKEWED = 9  # a kurtosis, that of the exponential, up to which a sample is merely small
 _AT_EDGE = 0.01  # of the draws
-_SMALLEST, _LARGEST = 1e-300, 1e300
+_SMALLEST, _LARGEST = 1e-300, 1e300  # near the ends of the floats
 
 
 def extreme_warnings(

@@ -26,7 +26,7 @@ def general_warnings(snapshot: Snapshot) -> list[str]:
 
 
 def precision_warnings(snapshot: Snapshot, error: float, counter: str) -> list[str]:
-    """For a run that met its cap `counter` while its largest `error` was above `mcse`."""
+    """Warn if a run met its cap `counter` while its largest `error` was above `mcse`."""
     wanted = snapshot.settings["mcse"]
     if wanted is None or error <= wanted or snapshot.attributes["status"] != "complete":
         return []

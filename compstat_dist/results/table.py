@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Row = dict[str, float]
 Columns = dict[str, Any]  # each has a value for every row of a block, or one for all
 COLUMNS = ("estimate", "sd", "lower", "upper", "mcse")
-_NAMED = 4
+_NAMED = 4  # labels that a warning lists
 
 
 class Block(NamedTuple):

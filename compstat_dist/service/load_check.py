@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-SECONDS = 120
+SECONDS = 120  # for a job to load, which may import large libraries
 
 
 async def try_job(data: bytes, dask_worker: Any = None) -> str | None:

@@ -45,7 +45,7 @@ def serve(
     count = CPU_COUNT if workers is None else workers
     listening.require_protection(ip, encrypted, insecure)
     own = tls.security_for("scheduler") if encrypted else None
-    crew = _Crew(count, ip, tls.security_for("worker") if encrypted and count else None)
+    local_workers = _Workers(count, ip, tls.security_for("worker") if encrypted and count else None)
     listening.require_free(ip, port)
     # The dashboard asks for no certificate, so it is shown only to those who could do worse.
     web_ip = ip if insecure and not encrypted else LOOPBACK
@@ -65,12 +65,12 @@ def serve(
             await scheduler
         except (OSError, RuntimeError, ValueError) as error:
             raise ClusterError(f"The scheduler did not start: {error.__cause__ or error}") from None
-        closing.push_async_callback(crew.kill)
+        closing.push_async_callback(local_workers.kill)
         closing.push_async_callback(_let_drivers_commit, scheduler)
-        await crew.start(scheduler.address)
+        await local_workers.start(scheduler.address)
         web = unparse_host_port(web_ip, scheduler.http_server.port)
         ready(scheduler.address, f"http://{web}")
-        await _first_of(scheduler.finished(), *([crew.maintain()] if count else []))
+        await _first_of(scheduler.finished(), *([local_workers.maintain()] if count else []))
 
     return _until_signalled(run)
 
@@ -89,19 +89,19 @@ def join(
     with clusters.client_for(address, security):
         pass  # a nanny would take longer to fail, and say less about why
     health_port = listening.free_or_any(LOOPBACK, _WORKER_HEALTH_PORT)
-    crew = _Crew(workers or CPU_COUNT, ip, security, health_port)
+    local_workers = _Workers(workers or CPU_COUNT, ip, security, health_port)
 
     async def run(closing: AsyncExitStack) -> None:
-        closing.push_async_callback(crew.kill)
-        await crew.start(address)
+        closing.push_async_callback(local_workers.kill)
+        await local_workers.start(address)
         ready(address, None)
-        await crew.maintain()
+        await local_workers.maintain()
         raise ClusterError(f"The scheduler at {address} is gone, so its workers have stopped.")
 
     return _until_signalled(run)
 
 
-class _Crew:
+class _Workers:
     """Workers of one thread each, which share the machine's memory equally."""
 
     def __init__(self, count: int, ip: str, security: Security | None, health_port: int = 0):

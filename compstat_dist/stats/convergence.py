@@ -13,7 +13,7 @@ import numpy as np
 from compstat_dist.stats.selection import Scan
 
 R_HAT, LEAST_ESS = 1.01, 400  # as those authors advise
-LEAST_DRAWS = 8
+LEAST_DRAWS = 8  # in a chain, so that each half has an autocorrelation
 LONGEST = 2**19  # values given to ArviZ at once, whose ranks and FFTs take 25 times their memory
 _TAILS = (0.05, 0.95)
 _SCORES = 2**10  # values that stand for the distribution of a longer run

@@ -55,7 +55,7 @@ def spread_of(scan: Scan, estimate: np.ndarray) -> Spread:
 
 
 def percentile_levels(level: float) -> np.ndarray:
-    """As a column, so that they serve any number of outputs."""
+    """The two tail levels, as a column, so that they serve any number of outputs."""
     return np.array([[(1 - level) / 2], [(1 + level) / 2]])
 
 

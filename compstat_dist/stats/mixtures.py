@@ -14,10 +14,10 @@ from compstat_dist.records import tuple_record
 from compstat_dist.stats.weights import effective_size
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
-_MOST_POINTS = 3000
-_MOST_COMPONENTS = 32
+_MOST_POINTS = 3000  # that a fit uses; more would cost time and hardly change it
+_MOST_COMPONENTS = 32  # since every density costs a term for each
 _STEPS = 6  # of EM after each split
-_SHRINKAGES = 1.0, 0.7, 0.3, 0.05, 0.0
+_SHRINKAGES = 1.0, 0.7, 0.3, 0.05, 0.0  # of the correlations, among which a fit chooses
 _GAIN = 0.03  # in held-out log density a point, for which more components are taken
 _CELL_VARIANCE = 0.05  # the least: a whole number then moves to a neighbour 2.5% of the time
 _VALUES = 2**20  # in memory at once
@@ -97,7 +97,7 @@ def fit_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> Mixture:
 
 
 def select_mixture(x: np.ndarray, weights: np.ndarray, cells: int = 0) -> tuple[Mixture, float]:
-    """By EM, halving components for as long as that predicts a held-out quarter better.
+    """Fit by EM, splitting components for as long as that predicts a held-out quarter better.
 
     The same test decides how far correlations are shrunk, which matters in many dimensions. That
     shrinkage is returned too.

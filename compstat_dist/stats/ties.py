@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 COARSE = 0.01  # a resolution at which distinct values may well be taken for ties
-_COARSEST = 0.1
+_COARSEST = 0.1  # the largest resolution, however coarse the data
 _FINEST = 1e-10  # data may be differences of larger numbers, whose rounding they no longer show
 _ROUNDINGS = 4  # of the data and of their sums, in each of the two values compared
 _SAFETY = 8  # times a statistic's measured noise, within which values tie

@@ -39,7 +39,7 @@ class Weighted(NamedTuple):
 
 
 def weighted_moments(values: np.ndarray, weights: np.ndarray) -> Weighted:
-    """Of one variable under normalised `weights`, at any scale that floats can hold.
+    """The moments of one variable under normalised `weights`, at any scale that floats hold.
 
     The error is the delta method's √Σw²(x − mean)². With equal weights, the sd has `ddof=1` and
     the error is sd/√n. Both are NaN if one draw holds all the weight.

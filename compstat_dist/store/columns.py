@@ -42,7 +42,7 @@ def width_of(arrays: Arrays, path: str) -> int:
 
 
 def slabs(arrays: Arrays, path: str, places: np.ndarray | None = None) -> Iterator[Slab]:
-    """Of the elements at `places`, or else of all. Each is valid until the next is asked for."""
+    """Slabs of the elements at `places`, or of all. Each is valid until the next is asked for."""
     spec = arrays.specs[path]
     places = np.arange(width_of(arrays, path)) if places is None else places
     chains = math.prod(spec.shape[: spec.axis])

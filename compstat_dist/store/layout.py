@@ -18,9 +18,9 @@ from compstat_dist.store.backends import Readable
 
 FORMAT_VERSION = 1
 METADATA = "zarr.json"
-CHUNK_BYTES = 512 * 1024
+CHUNK_BYTES = 512 * 1024  # a commit rewrites the last chunk, and a reader fetches each
 CHECKSUM_BYTES = 4
-_GROUP_BYTES = 64 * CHUNK_BYTES
+_GROUP_BYTES = 64 * CHUNK_BYTES  # of open chunks in one group, to bound the writer's memory
 _CREATOR = "compstat-dist"
 
 
@@ -100,7 +100,7 @@ def growing_axis(dims: tuple[str, ...]) -> int:
 
 
 def storable(values: Any) -> np.ndarray:
-    """As an array of a type that Zarr has; a long double becomes a double."""
+    """`values` as an array of a type that Zarr has; a long double becomes a double."""
     array = np.asarray(values)
     return array.astype(float) if array.dtype.char == "g" else array
 

@@ -5,7 +5,7 @@ import os
 from compstat_dist.store.backends import PRIVATE, Backend, Readable
 
 _KEY = f"{PRIVATE}/log"
-_KEPT_BYTES = 2**18
+_KEPT_BYTES = 2**18  # from the end of a log
 
 
 def tail(descriptor: int) -> str:

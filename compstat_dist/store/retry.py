@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from compstat_dist.errors import warn
 
-RETRY_SECONDS = 120.0
+RETRY_SECONDS = 120.0  # long enough to free a disk or restart a server
 _Value = TypeVar("_Value")
 
 

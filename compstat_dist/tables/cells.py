@@ -16,7 +16,7 @@ MISSING = frozenset(["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN"
 _OTHER = {".": ",", ",": "."}
 _SPACERS = "'’\u00a0\u202f\u2009"  # not a plain space: "100 200" is more likely two numbers
 _TRUTH = {"true": True, "false": False}
-_SAMPLE = 1000
+_SAMPLE = 1000  # cells, by which a column's kind is judged
 
 
 def _number(mark: str) -> re.Pattern[str]:

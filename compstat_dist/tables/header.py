@@ -11,7 +11,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.tables.cells import MISSING, is_number
 from compstat_dist.tables.options import spelled
 
-HEAD_ROWS = 200
+HEAD_ROWS = 200  # that are searched for the header
 
 
 class Row(NamedTuple):

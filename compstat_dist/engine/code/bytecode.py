@@ -57,7 +57,7 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
 
 
 def globals_named_in_text(function: FunctionType) -> dict[str, Any]:
-    """Those that only strings name: in `df.query("a > @CUT")`, `eval("2 * K")` or a formula."""
+    """The globals that only strings name, as in `df.query("a > @CUT")` or a formula."""
     scope, codes = function.__globals__, list(_nested(function.__code__))
     names = {name for code in codes for name in code.co_names}
     sources = [

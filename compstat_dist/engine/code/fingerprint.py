@@ -42,7 +42,7 @@ _BOOKKEEPING = re.compile(
 
 
 class Fingerprint:
-    """Of named values. `parts` has a digest for each function and variable, and `whole` for all.
+    """Digests of named values: `parts` has one for each function and variable, `whole` for all.
 
     Neither depends on the folder of an absolute path or on the order of a dict, because a project
     may move, and a dict that is built from a set has another order in each process. `paths` has

@@ -57,7 +57,7 @@ def _cached(function: Any, parameters: dict[str, Any], attributes: dict[str, Any
 
 
 def member_attributes(member: enum.Enum) -> dict[str, Any]:
-    """Those that the user gave a member of an enumeration, which pickle leaves out."""
+    """The attributes that the user gave a member of an enumeration, which pickle leaves out."""
     own = ("_value_", "_name_", "__objclass__", "_sort_order_", "_inverted_")
     return {name: value for name, value in vars(member).items() if name not in own}
 

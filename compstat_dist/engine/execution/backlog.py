@@ -12,7 +12,7 @@ from typing import Any
 from compstat_dist.engine.sizing import task_seconds
 
 _TARGET_SECONDS = 5.0  # dask's default: it wants a thread for each this much of work
-_MOST = 2000
+_MOST = 2000  # placeholder tasks, each of which costs the scheduler a little
 _HUNGRY_UPDATES = 4  # updates in a row with tasks waiting, before we ask for more threads
 
 

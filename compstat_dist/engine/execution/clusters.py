@@ -34,7 +34,7 @@ CLUSTER_CONFIG = {
     "distributed.admin.tick.limit": "365 days",
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10  # after which a wrong address is likelier than a slow host
 
 
 class _Client(Client):

@@ -21,7 +21,7 @@ from compstat_dist.errors import ClusterError
 _INLINE_BYTES = (
     32 * 1024
 )  # a larger payload waits on the scheduler, and each worker fetches it once
-_PIECE_BYTES = 16 * 2**20
+_PIECE_BYTES = 16 * 2**20  # of a payload in one message, so the scheduler stays responsive
 
 
 class DaskPool:

@@ -12,7 +12,7 @@ from compstat_dist.models.state_space import GaussianStateSpace, parts_of
 from compstat_dist.records import tuple_record
 
 SECONDS = 0.005  # of a task's calls that are recorded, apart from the first of each function
-_MOST_CALLS = 32
+_MOST_CALLS = 32  # recorded in a task, since every checkpoint holds them
 _ROUNDING = 1e-11  # of the size of a result, by which another CPU or library may move it
 _LOG_ROUNDING = 1e-6  # of any one of its numbers, which may have lost digits by cancellation
 _LOG_FLOOR = -750  # below the log of the least float

@@ -22,7 +22,7 @@ import psutil
 from compstat_dist.engine.execution.task import LostCallError, Result, Runner, Task
 from compstat_dist.errors import UserCodeError
 
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.05  # and so the precision of `timeout`
 _CALL, _SINCE = 0, 1  # the stamps: the call's number in its task, and its start or else 0
 
 

@@ -27,7 +27,7 @@ def triangular(root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class NormalDensity(NamedTuple):
-    """Of a centred normal vector: `whiten` makes it standard."""
+    """The density of a centred normal vector, which `whiten` makes standard."""
 
     whiten: np.ndarray
     log_peak: float
@@ -39,7 +39,7 @@ class NormalDensity(NamedTuple):
 
 
 def density(lower: np.ndarray) -> NormalDensity | None:
-    """From a triangular root; None if that is singular."""
+    """The normal density with this triangular root; None if the root is singular."""
     sds = abs(lower.diagonal())
     if not (sds > _SINGULAR * abs(lower).max(axis=1)).all():
         return None
@@ -56,7 +56,7 @@ class Update(NamedTuple):
 
 
 def condition(slopes: np.ndarray, noise: np.ndarray) -> Update | None:
-    """Of standard normal `z` on `slopes @ z + noise @ e`; None if that has no density."""
+    """Condition a standard normal `z` on `slopes @ z + noise @ e`; None if that has no density."""
     count, size = slopes.shape
     joint = np.zeros((count + size, size + noise.shape[1]))
     joint[:count, :size], joint[:count, size:], joint[count:, :size] = slopes, noise, np.eye(size)

@@ -16,7 +16,7 @@ _SHARES = 0.1, 0.9  # each proposal keeps some steps, in case the other only see
 
 
 def optimal_acceptance(size: int) -> float:
-    """That of the best random walk: 0.44 in one dimension, falling to 0.234 (same source)."""
+    """The best random walk's acceptance: 0.44 in one dimension, falling to 0.234."""
     return 0.234 + 0.206 / size
 
 

@@ -20,9 +20,9 @@ from compstat_dist.models.model import Model, derive
 # From the first simulation's number, a count and a stream: parameters, and notes on each row.
 Propose = Callable[[int, int, np.random.Generator], tuple[Draws, Draws]]
 _OWN_NAMES = ("simulation", "sample", "particle", "generation", "log_weight")
-_PAGE_VALUES = 4096
+_PAGE_VALUES = 4096  # enough to dwarf SciPy's cost for each call
 _DEPENDENT_PAGE = 32  # a dependent prior takes a millisecond a draw
-_LARGEST_BATCH = 2**14
+_LARGEST_BATCH = 2**14  # beyond which NumPy gains nothing
 _BATCH_VALUES = 2**18  # in the parameters or the output of one vectorised call
 
 

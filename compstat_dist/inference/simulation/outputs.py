@@ -18,7 +18,7 @@ UNNAMED = "output"
 
 Labels = dict[str, list[Any]]  # by part and axis, the arguments of a pandas index, or None
 _STORED = "?" + np.typecodes["AllInteger"] + "efd"  # the types that are kept as they are
-_MOST_LABELS = 10_000
+_MOST_LABELS = 10_000  # of an axis, since the store keeps them in its metadata
 
 
 @record

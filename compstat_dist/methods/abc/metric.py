@@ -33,7 +33,10 @@ class DistanceMetric:
 def fit_metric(
     distance: str, observed: np.ndarray, raw: np.ndarray, parameters: np.ndarray | None
 ) -> tuple[DistanceMetric, np.ndarray]:
-    """From a pilot's `raw` summaries, learning if given its `parameters`; and the pilot's gaps."""
+    """Fit the metric to a pilot's `raw` summaries, and return it with the pilot's gaps.
+
+    Given the pilot's `parameters`, it learns summaries too.
+    """
     metric, usable = DistanceMetric(observed), np.isfinite(raw).all(axis=1)
     needed = 10
     if usable.sum() >= needed and parameters is not None:

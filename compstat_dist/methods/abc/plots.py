@@ -19,7 +19,7 @@ from compstat_dist.results.plots.canvas import (
 )
 from compstat_dist.results.plots.subject import Elements, Subject
 
-_DOTS, _SEARCHED = 3000, 2**16
+_DOTS, _SEARCHED = 3000, 2**16  # points drawn, and rows searched for near misses
 _BEYOND = 3  # times ε, up to which rejected simulations are shown
 _MISSES = {"candidates": "candidate_stats/distance", "populations": "population_stats/distance"}
 _CHANCE = 0.01  # that a bar of uniform ranks leaves the band

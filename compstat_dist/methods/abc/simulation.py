@@ -33,7 +33,7 @@ class Request(NamedTuple):
     pilot: bool = False
 
     def blocks(self, done: int, limit: int) -> range:
-        """Those that hold the simulations from `done` to `limit`."""
+        """The blocks that hold the simulations from `done` to `limit`."""
         return range((done - self.offset) // self.batch, -(-(limit - self.offset) // self.batch))
 
 

@@ -16,7 +16,7 @@ from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
 from compstat_dist.models.model import Model, sample_prior
 
-_PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20
+_PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20  # the most draws and numbers in the group `prior`
 _DEPENDENT_DRAWS = 250  # a dependent prior takes a millisecond a draw
 _PRIOR_STREAM = (0, 1)  # which no page of simulations has
 
@@ -44,13 +44,13 @@ class SimulationSource(Protocol):
         """On a worker: the draws of the `prior` group, if this is the task to make them."""
 
     def stored_prior(self, start: int) -> Draws:
-        """In the driver: those from `start` on that need no making."""
+        """In the driver: the stored draws of the `prior` group, from `start` on."""
 
     def derive(self, draws: Draws, work: Work) -> Draws:
         """The derived quantities that `draws` lack."""
 
     def facts(self, count: int) -> dict[str, Any]:
-        """For the report of a run that has used `count` simulations."""
+        """Entries for the report of a run that has used `count` simulations."""
 
 
 @dataclass
@@ -97,10 +97,10 @@ class SimulationStore(Protocol):
         """Parameters and outputs."""
 
     def parameters(self, start: int, stop: int) -> Draws:
-        """Those of the prior alone, without reading outputs, which may be large."""
+        """The prior's parameters alone, without reading outputs, which may be large."""
 
     def facts(self, count: int) -> dict[str, Any]:
-        """With `lost`: the failures among the calls that gave the first `count` rows."""
+        """Entries for the report. `lost` counts the failures behind the first `count` rows."""
 
 
 @dataclass

@@ -78,7 +78,7 @@ def _rotated(anomalies: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def first_members(parts: GaussianParts, design: Design, rng: np.random.Generator) -> np.ndarray:
-    """From a child stream, so that the first analysis draws the same wherever it is done."""
+    """Draw the first ensemble from a child stream, so that it is the same wherever it is drawn."""
     return scattered(parts.space.initial_mean, parts.initial_root, design.members, rng.spawn(1)[0])
 
 

@@ -56,7 +56,7 @@ class Replicate(Protocol):
         """What another task needs to go on."""
 
     def result(self, rng: np.random.Generator) -> Any:
-        """After the last step, whose stream `rng` still is."""
+        """The replicate's result. `rng` is still the stream of its last step."""
 
 
 class Replicated(Method[FilterState]):

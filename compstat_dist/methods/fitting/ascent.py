@@ -24,7 +24,7 @@ class FitPoint(NamedTuple):
     log_likelihood: float
 
 
-class AxisSearch(NamedTuple):
+class AxisFall(NamedTuple):
     """How the surface falls at `length` times an axis, forwards and backwards."""
 
     length: float
@@ -40,7 +40,7 @@ def negligible(surface: LikelihoodSurface, log_likelihood: float) -> float:
 
 def search_axis(
     surface: LikelihoodSurface, point: FitPoint, axis: np.ndarray, fall: float, longest: float
-) -> AxisSearch:
+) -> AxisFall:
     """Search for the length at which the two sides have fallen by about `fall` on average.
 
     Beside a wall, beyond which the log-likelihood is -inf, the other side's change alone counts.
@@ -58,11 +58,11 @@ def search_axis(
         falls = point.log_likelihood - log_likelihoods
         ratio = (falls.mean() if np.isfinite(falls).all() else abs(falls.min())) / fall
         if 0.5 <= ratio <= 2:
-            return AxisSearch(length, falls, True, best)
+            return AxisFall(length, falls, True, best)
         if ratio > 2:
             long, beyond = length, falls
         elif length >= longest:
-            return AxisSearch(length, falls, False, best)
+            return AxisFall(length, falls, False, best)
         else:
             short = length
         if long < 1.001 * short:  # a cliff
@@ -71,7 +71,7 @@ def search_axis(
         if short and long < math.inf:
             length = math.sqrt(short * long)
         length = min(length, longest)
-    return AxisSearch(min(long, longest), beyond, long < math.inf, best)
+    return AxisFall(min(long, longest), beyond, long < math.inf, best)
 
 
 def quasi_newton(

@@ -11,7 +11,7 @@ import numpy as np
 
 from compstat_dist.methods.fitting.ascent import (
     FARTHEST,
-    AxisSearch,
+    AxisFall,
     FitPoint,
     maximise,
     negligible,
@@ -25,7 +25,7 @@ REGULAR, ROUGH, FLAT, BOUNDARY = KINDS = ("regular", "rough", "flat", "boundary"
 _FALL = 0.02  # at a fifth of a standard error
 _STEP = 0.01  # of the Hessian's differences, in standard errors
 _CLEAR = 200  # times the noise: the least fall, and a tenth of a Hessian's second difference
-_TURNS, _POLISHES = 5, 3
+_TURNS, _POLISHES = 5, 3  # rotations of the axes, and fresh searches along them
 _LONGEST = 1e7  # a standard error over the conditional ones, beyond which rounding takes over
 _SAME = 0.01  # a difference in log-likelihood
 
@@ -90,7 +90,7 @@ def _describe(surface: LikelihoodSurface, point: FitPoint) -> Optimum:
     return Optimum(point, False, axes[regular] / np.sqrt(curvatures[regular])[:, None], irregular)
 
 
-def _irregularity(probe: AxisSearch, noise: float) -> str | None:
+def _irregularity(probe: AxisFall, noise: float) -> str | None:
     finite = probe.falls[np.isfinite(probe.falls)]
     if not len(finite) or abs(finite).max() < 1e-6 + 10 * noise:
         return FLAT
@@ -112,7 +112,7 @@ def _information(surface: LikelihoodSurface, point: FitPoint, axes: np.ndarray) 
 
 
 class Errors(NamedTuple):
-    """By quantity. `factor.T @ factor` is the covariance, by the delta method."""
+    """Each quantity's standard error. `factor.T @ factor` is their delta-method covariance."""
 
     estimate: np.ndarray
     sd: np.ndarray  # NaN unless its kind is regular
@@ -139,7 +139,7 @@ def errors(surface: LikelihoodSurface, optimum: Optimum) -> Errors:
 def other_optima(
     surface: LikelihoodSurface, optimum: Optimum, ends: list[FitPoint]
 ) -> list[FitPoint]:
-    """Those of the `ends`, which come highest first, that a valley parts from every higher one."""
+    """The `ends`, which come highest first, that a valley parts from every higher one."""
     shares = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])[:, None]
     ridge = any(
         kind != ROUGH for kind, _ in optimum.irregular

@@ -17,7 +17,7 @@ from compstat_dist.methods.fitting.surface import LikelihoodSurface, Penalty
 
 _STRIDE = 0.4  # between knots, in the root of the deviance
 _STIFFNESS = 16  # over a stride squared: the quantity then lags the penalty by a tenth of one
-_TRIES = 60
+_TRIES = 60  # six times the knots that a regular profile needs
 _UNBOUNDED = 1e6  # first strides
 
 

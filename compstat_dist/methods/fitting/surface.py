@@ -14,7 +14,7 @@ from compstat_dist.models.space import Space
 
 _STEP = 1e-3  # of a central difference, along an axis about as long as a standard error
 _NOISE_STEP = 1e-3  # of the same, over which a smooth surface has no sixth difference
-_NOISE_POINTS, _NOISE_ORDER = 12, 6
+_NOISE_POINTS, _NOISE_ORDER = 12, 6  # on each side, and the order of their differences
 _NOISE_RANGE = 1e-11, 0.01  # below is the rounding of doubles; above, a kink or a random function
 _ATTEMPTS = 2**32  # numbers set aside for each block's calls
 
@@ -52,7 +52,7 @@ class LikelihoodSurface:
         return float(self(position[None])[0])
 
     def measure_noise(self, position: np.ndarray, axes: np.ndarray) -> None:
-        """From high differences along a line (Moré and Wild, 2011).
+        """Estimate `noise` from high-order differences along a line (Moré and Wild, 2011).
 
         Single precision or an ODE solver makes it millions of times that of doubles. A kink shows
         too, but on one side only, and so the quieter side counts.
@@ -73,7 +73,7 @@ class LikelihoodSurface:
 
     @property
     def step(self) -> float:
-        """Of a central difference: as long as balances the noise against a third derivative."""
+        """The step of a central difference, which balances noise against the third derivative."""
         return max(_STEP, (30 * self.noise) ** (1 / 3))
 
     def _penalised(self, points: Point) -> np.ndarray:
@@ -117,7 +117,7 @@ class LikelihoodSurface:
         return with_prior - prior
 
     def quantities(self, position: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Those of `position`, and their change by each step; NaN where one leaves the support."""
+        """The quantities at `position`, and their change by each step; NaN off the support."""
         values, log_prior, _ = self.space.evaluate(np.vstack([position, position + steps]))
         found = self._with_derived(values[log_prior > -np.inf])
         quantities = np.full((len(values), found.shape[1]), np.nan)

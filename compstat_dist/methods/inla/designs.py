@@ -49,7 +49,7 @@ class Grid:
     _DEPTHS = (1.0, 14.0, 12.0, 9.0)  # how far below its peak the log density is followed
     _EVEN = 8.0  # the spacing is about even for this many sds
     _REACH = 25.0  # of a coordinate from its mode
-    _IMBALANCE, _MOST_POINTS = 0.05, 30_000
+    _IMBALANCE, _MOST_POINTS = 0.05, 30_000  # between alternate points; a bound on the time
 
     def __init__(self, unbounded: np.ndarray) -> None:
         self.unbounded, self.size = unbounded, len(unbounded)

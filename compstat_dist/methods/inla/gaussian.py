@@ -49,7 +49,7 @@ class SparsityPattern:
 
 
 class Gaussian:
-    """It has mean zero. `log_det` is that of its precision on the subspace.
+    """A Gaussian field of mean zero. `log_det` is that of its precision, on the subspace.
 
     `grips` are the pins' entries. Only rounding depends on them: each should be within a few orders
     of magnitude of one over its node's sd. A singular precision raises `LinAlgError`.

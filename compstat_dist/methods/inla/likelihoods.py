@@ -27,11 +27,11 @@ class ResponseFamily(ABC):
 
     @abstractmethod
     def slopes(self, eta: np.ndarray, noise: float) -> Pair:
-        """Its first derivatives, and minus the second."""
+        """The log-likelihood's first derivatives by `eta`, and minus the second."""
 
     @abstractmethod
     def higher(self, eta: np.ndarray) -> Pair:
-        """Its third and fourth derivatives."""
+        """The log-likelihood's third and fourth derivatives by `eta`."""
 
 
 class Normal(ResponseFamily):

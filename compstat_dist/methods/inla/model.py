@@ -16,7 +16,7 @@ from compstat_dist.methods.inla.hyperparameters import Hyperparameter
 from compstat_dist.methods.inla.likelihoods import ResponseFamily
 from compstat_dist.methods.inla.triangles import row_numbers
 
-_NEWTON_STEPS, _HALVINGS = 100, 60
+_NEWTON_STEPS, _HALVINGS = 100, 60  # bounds that only a fit without a mode meets
 # Squared lengths of a Newton step, in posterior sds.
 _CONVERGED, _ROUNDING, _SAFE = 1e-14, 1e-5, 1e-3
 

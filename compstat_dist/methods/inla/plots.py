@@ -17,7 +17,7 @@ from compstat_dist.results.plots.draws import labelled_panels
 from compstat_dist.results.plots.subject import Subject
 
 _TAIL = 5e-4  # of a marginal, left out on each side
-_NAMED_LEVELS, _SEPARATE_LEVELS = 25, 100
+_NAMED_LEVELS, _SEPARATE_LEVELS = 25, 100  # that fit an axis as labels, and as separate bars
 
 
 def marginals(subject: Subject, figure: Figure) -> None:

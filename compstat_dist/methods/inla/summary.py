@@ -12,7 +12,7 @@ from compstat_dist.store.reader import Snapshot
 PLOTS = ("marginals", "effects", "forest", "pairs")
 _STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
 _SHIFT = 0.3  # in posterior sds
-_EVIDENCE_ERROR = 1.0
+_EVIDENCE_ERROR = 1.0  # in the log evidence, enough to change a comparison
 _ROUNDING = 1e-14  # of the largest response
 _DOUBTS = {
     "open": "The hyperparameters' posterior does not die away where it can be computed, so it may "

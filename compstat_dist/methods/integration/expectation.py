@@ -30,7 +30,7 @@ from compstat_dist.records import from_dicts, record
 from compstat_dist.stats.tails import Extremes
 
 _TRIAL, _SAMPLING = range(2)  # the rounds' numbers
-_LARGEST_BATCH = 2**14
+_LARGEST_BATCH = 2**14  # beyond which NumPy gains nothing
 _LONG = 10**6  # draws after which an error that cannot be believed is worth a warning
 
 

@@ -13,7 +13,7 @@ from compstat_dist.methods.integration.calls import BatchFunction
 from compstat_dist.models.distributions import Distribution
 
 Shape = tuple[int, ...]
-_PROBES, _PROBE_VALUES, _PROBE_CALLS = 8192, 2**21, 1024
+_PROBES, _PROBE_VALUES, _PROBE_CALLS = 8192, 2**21, 1024  # points, their numbers, and calls
 _NOT_FINITE = "returned NaN or infinity"
 _DEPTH = 35.0  # probes reach tail probabilities of exp(-_DEPTH) / 2
 

@@ -12,7 +12,7 @@ _COLLINEAR = 1e-10  # the least eigenvalue of a correlation matrix that counts a
 
 @tuple_record
 class Moments(NamedTuple):
-    """Of several variables. No square of a value is held, so that 1e-200 is as good as 1.
+    """Means, spreads and correlations. No square is held, so that 1e-200 is as good as 1.
 
     `norm` is the root of the summed squared deviations. `correlation` has a row for each
     variable, and a column for each of the last few.
@@ -27,7 +27,7 @@ class Moments(NamedTuple):
 
 
 def moments_of(values: np.ndarray, last: int) -> Moments:
-    """Of `(variables, size)` values, with the correlations of all with the `last` few."""
+    """The moments of `(variables, size)` values, with all correlations with the `last` few."""
     low, high = values.min(axis=1), values.max(axis=1)
     mean = values.mean(axis=1).clip(low, high)
     scale = np.where(high > low, high - low, 1.0)

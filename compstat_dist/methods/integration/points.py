@@ -16,7 +16,7 @@ from compstat_dist.inference.stopping import FIRST_CHECK, Goal
 from compstat_dist.models.distributions import Distribution
 
 MOST_DRAWS = 10**15
-SCRAMBLINGS = 32
+SCRAMBLINGS = 32  # independent nets, whose spread gives the error
 _BITS = 52  # of a point in the cube, which is the middle of its cell and so never 0 or 1
 
 

@@ -35,7 +35,7 @@ class Tally:
 
 
 def tally_of(terms: np.ndarray, controls: int) -> Tally:
-    """Of `(rows, draws in a unit, units)` terms, whose rows are those of `Integrand.terms`."""
+    """Tally `(rows, draws in a unit, units)` terms, whose rows are those of `Integrand.terms`."""
     values = independent(terms)
     moments = moments_of(values, controls + 1)
     paired, netted = terms.shape[1] == 2, terms.shape[1] == SCRAMBLINGS
@@ -81,7 +81,7 @@ def joined(first: Tally | None, second: Tally) -> Tally:
 
 
 class Estimate(NamedTuple):
-    """By output, unless it says otherwise."""
+    """The integral and its error. Arrays are by output, unless they say otherwise."""
 
     value: np.ndarray
     error: np.ndarray

@@ -20,7 +20,7 @@ from compstat_dist.results.plots.subject import Elements, Subject
 
 _TRACES, _COLOURED, _POINTS = 8, 6, 500  # panels; chains in colour; points of a chain's line
 _RANK_BINS = 20
-_LAGS, _LAGGED_VALUES = 100, 2**22
+_LAGS, _LAGGED_VALUES = 100, 2**22  # lags shown, and the most values that are read for them
 
 
 def _worst_first(
@@ -62,7 +62,7 @@ def trace(subject: Subject, figure: Figure) -> None:
 
 
 def rank(subject: Subject, figure: Figure) -> None:
-    """After Vehtari and others (2021), with a row of colours in place of each histogram."""
+    """Rank plots (Vehtari and others, 2021), with a row of colours in place of each histogram."""
     from scipy.stats import rankdata
 
     _, found = subject.sample("posterior")

@@ -17,7 +17,7 @@ from compstat_dist.inference.method import Rows, Work
 from compstat_dist.inference.rows import map_arrays
 from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig, Trace
 from compstat_dist.methods.mcmc.kernels.walks import WalkKernel
-from compstat_dist.methods.mcmc.windows import SETTLED, Window
+from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, Window
 from compstat_dist.models.model import derive, layout_of, require_layout
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
@@ -119,7 +119,7 @@ class ChainRunner:
         self._attempts, self._sums = window.attempts + first, dict(carry.sums)
         self._origin = window.window.iterations.start if kind == "sample" else 0
         self._likelihood = config.likelihood(work, window.layout.observations)
-        self._likelihood.searching = kind not in SETTLED
+        self._likelihood.searching = kind not in FINAL_WINDOWS
         self._likelihood.bulk = NOWHERE if self._likelihood.searching else window.bulk
         self._target: Any = ModelDensity(space, self._likelihood, beta)
         self.point, memories = carry.point, carry.memory or [None] * len(tunings)

@@ -7,9 +7,9 @@
 | "covariance" | The proposals' covariance, or the mass matrix |
 | "step_size" | The final step size |
 
-Only tunings are pooled between chains. No chain is ever moved, restarted or dropped, so chains that
-disagree go on disagreeing until a valid step joins them. Unless the user fixed its length, warm-up
-repeats a window through which chains are still climbing.
+Only tunings are pooled between chains. No chain is dropped or reset to another's position, so
+chains that disagree go on disagreeing until their own moves join them. Unless the user fixed its
+length, warm-up repeats a window through which chains are still climbing.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,7 @@ _PERCENTAGES = (
 )
 _SHORTEST = 20  # iterations; a shorter window joins the next of its kind
 SEARCHING = ("axes", "search")
-SETTLED = ("step_size", "sample")  # by which no chain should be far out
+FINAL_WINDOWS = ("step_size", "sample")  # by which no chain should be far out
 REPEATS = {"search": 4, "covariance": 4}  # the most of one window
 
 
@@ -50,7 +50,10 @@ def schedule(warmup: int) -> list[Window]:
 
 
 def lowest_settled(log_densities: np.ndarray, size: int) -> float:
-    """The log density below which a chain is far under the best, and so has not settled."""
+    """The log density below which a chain is far under the best, and so has not settled.
+
+    The margin is a rule of thumb: at rest, a chain is about `size / 2` below the mode.
+    """
     return log_densities.max() - (10 + 2 * size)
 
 

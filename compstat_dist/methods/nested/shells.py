@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import digamma, ndtr, polygamma
 
 _POINTS_A_NAT = 30  # live ones for each nat of an epoch, which leaves some 15 families at its end
-_SHORTEST_EPOCH = 6.0
+_SHORTEST_EPOCH = 6.0  # nats, since kinship that outlasts an epoch is missed
 _LEAST_ROUNDS = 3  # whose sum of insertion scores is taken for normal
 
 
@@ -49,7 +49,7 @@ def insertion_score(new: np.ndarray, live: np.ndarray) -> float:
 
 
 def insertion_scores(levels: np.ndarray, born: np.ndarray, parent: np.ndarray) -> np.ndarray:
-    """That of each round of births by Markov chains. The arguments are as for `Families`."""
+    """The `insertion_score` of each round of births. The arguments are as for `Families`."""
     alive, bred = np.flatnonzero(parent < 0), np.flatnonzero(parent >= 0)
     bred, scores = bred[np.argsort(born[bred], kind="stable")], []
     for new in filter(len, np.split(bred, np.flatnonzero(np.diff(born[bred])) + 1)):
@@ -60,7 +60,7 @@ def insertion_scores(levels: np.ndarray, born: np.ndarray, parent: np.ndarray) -
 
 
 def insertion_pvalue(scores: np.ndarray) -> float:
-    """Of the sums of `scores` over the whole run and over its halves, quarters and eighths.
+    """A p-value from the sums of `scores` over the run, and its halves, quarters and eighths.
 
     Each of those four lengths gets an equal share of the level, by Bonferroni's rule.
     """

@@ -19,11 +19,11 @@ from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "prior_posterior", "pairs", "forest")
 _STICKY = 0.4  # a correlation between the ends of a round's chains
-_STICKY_ROUNDS = 4
+_STICKY_ROUNDS = 4  # since one or two are soon forgotten
 _INFLATION = 1.5  # of the error by families, over that of independent points
 _ROUGH = 1.0  # an error of log_evidence
-_POINTS_A_COORDINATE = 25
-_FEW_FOUND = 100
+_POINTS_A_COORDINATE = 25  # live ones, for a proposal to be fitted well
+_FEW_FOUND = 100  # among which a mode with a few percent of the mass may be absent
 _UNEVEN = 0.005  # a p-value of the insertion ranks
 
 

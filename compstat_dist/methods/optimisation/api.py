@@ -15,7 +15,7 @@ from compstat_dist.methods.optimisation.search import NAMES, BayesOptimize
 from compstat_dist.models.model import require_name
 
 _WORDS = ("integer", "log")
-_LARGEST_INTEGER = 10**12
+_LARGEST_INTEGER = 10**12  # whose neighbours stay distinct when scaled to the unit box
 _NARROWEST = 1e-9  # of a range, over the size of its ends; points of a narrower one would coincide
 
 

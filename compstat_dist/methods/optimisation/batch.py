@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from compstat_dist.methods.optimisation.box import Box
 
 LISTED = 2048  # a box with no more points than this is searched whole
-_SCATTERED = 512
+_SCATTERED = 512  # random points from which a search of a larger box starts
 _BATCH_GAP, _GAP = 1e-3, 1e-6  # shares of a range: from others of a batch, and from earlier points
 
 

@@ -53,7 +53,7 @@ class Box:
         return np.where(chosen, np.minimum(even, self._high), points)
 
     def neighbours(self, points: np.ndarray) -> np.ndarray:
-        """Those with one integer one more or one less."""
+        """The points that differ from these by one, in one integer parameter."""
         steps = np.eye(self.dimensions)[self.integer]
         moved = points[:, None] + np.vstack([steps, -steps])
         return moved.reshape(-1, self.dimensions).clip(self._low, self._high)

@@ -15,7 +15,7 @@ from compstat_dist.methods.optimisation.gaussian_process import matern
 _SCALES = (1.0, 0.3, 0.1, 0.03)  # times the root of the dimension
 _SDS = (0.3, 3.0, 15.0, 75.0)  # of the log odds; the least suits labels that fall at random
 _LEVEL = 2.0  # the prior sd of a constant in the log odds
-_STRETCH = 4.0
+_STRETCH = 4.0  # of one length scale at a time, among the kernels tried
 
 
 class Classifier:
@@ -46,7 +46,7 @@ class Classifier:
         self.log_evidence: float = reached - np.log(factor.diagonal()).sum()
 
     def log_chance(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of a true label at each row, and its gradient."""
+        """The log probability of a true label at each row, and its gradient."""
         scaled = x / self.scales
         correlations, decay = matern(scaled, self._x)
         odds = (self.sd**2 * correlations + _LEVEL**2) @ self._weights

@@ -70,7 +70,7 @@ def misfit(x: np.ndarray, y: np.ndarray, scales: np.ndarray, nugget: float) -> M
 
 
 class Prediction(NamedTuple):
-    """Of the function without its noise. Slopes have a row for each point, if asked for."""
+    """The posterior of the noiseless function. Slopes have a row a point, if asked for."""
 
     mean: np.ndarray
     sd: np.ndarray

@@ -18,7 +18,7 @@ class History(NamedTuple):
 
     @property
     def usable(self) -> np.ndarray:
-        """Those that are finite, and not a penalty that towers over all the other losses."""
+        """Which losses are finite, and not a penalty that towers over all the others."""
         finite = np.isfinite(self.losses)
         levels = np.unique(self.losses[finite]) / 2  # halved, so that differences are finite
         if len(levels) > 3 and (levels[-1] - levels[0]) / _PENALTY > levels[-2] - levels[0]:

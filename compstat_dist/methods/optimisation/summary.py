@@ -15,7 +15,7 @@ _LATE, _GAIN = 0.2, 0.1  # a share of the evaluations, and of the progress that 
 
 
 class Outcome(NamedTuple):
-    """Under noise, `value` and `sd` are the surrogate's; without one yet, `sd` is NaN."""
+    """The best point. Under noise, `value` and `sd` are the surrogate's, if there is one yet."""
 
     evaluation: int
     point: dict[str, float]

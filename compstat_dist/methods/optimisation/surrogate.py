@@ -15,8 +15,8 @@ from compstat_dist.methods.optimisation.gaussian_process import JITTER, Process,
 
 _FITTED, _CONDITIONED = 200, 1000  # the most evaluations that fit the kernel, and that it is given
 _SCALE, _SCALE_SD = 0.3, 1.0  # log-normal prior; its median grows as the root of the dimension
-_SCALES = math.log(2e-3), math.log(100)
-_NUGGET, _NUGGET_SD = math.log(1e-2), 4.0
+_SCALES = math.log(2e-3), math.log(100)  # bounds, in widths of the box
+_NUGGET, _NUGGET_SD = math.log(1e-2), 4.0  # a wide prior on the log noise
 _NOISE_EVIDENCE = 2.0  # in log posterior density, for a fit with noise to be preferred
 
 
@@ -51,7 +51,7 @@ def fit_losses(places: np.ndarray, losses: np.ndarray, noisy: bool) -> Surrogate
 
 
 def fit_successes(places: np.ndarray, succeeded: np.ndarray) -> Classifier:
-    """Of many evaluations, it takes the latest and a sample of the earlier ones."""
+    """A classifier of where calls succeed, from the latest and a sample of the earlier ones."""
     rows = _chosen(-np.arange(len(places)), _FITTED)
     return classify(places[rows], succeeded[rows])
 

@@ -16,12 +16,12 @@ from compstat_dist.methods.resampling.outputs import SCALAR, OutputLayout
 from compstat_dist.methods.resampling.schemes import Picks
 from compstat_dist.methods.resampling.statistic import Context, Statistic
 
-LONGEST_BLOCK = 4096
+LONGEST_BLOCK = 4096  # replicates, beside which a call costs nothing
 _BLOCK_VALUES = 2**17  # a block's table of picks then stays in the processor's cache
 
 
 class Named(Statistic):
-    """Its data are writable, contiguous float arrays: `samples` of them, `columns` wide."""
+    """A compiled statistic of `samples` writable, contiguous float arrays, `columns` wide."""
 
     symmetric = True
     samples: ClassVar[int] = 1

@@ -16,7 +16,7 @@ from compstat_dist.inference.compiler import kernel
 
 u32: Any = np.uint32
 u64: Any = np.uint64
-_LANES = 64
+_LANES = 64  # generators that step together, so that the loop is vectorised
 _HALVES, _QUARTERS = u64(2 * _LANES), u64(4 * _LANES)
 _ZERO, _ONE, _HALF, _LOW = u64(0), u64(1), u64(32), u64(2**32 - 1)
 

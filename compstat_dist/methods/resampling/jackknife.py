@@ -15,7 +15,7 @@ _MOST_NAMED = 2**17  # for a named statistic without strata, whose jackknife wou
 
 
 class Jackknife:
-    """Of `statistic`, with `strata` and `run` as for `Deletions`; by default a stratum a sample."""
+    """The jackknife of `statistic`, with `strata` and `run` as for `Deletions`."""
 
     def __init__(self, statistic: Statistic, strata: np.ndarray | None, run: int) -> None:
         self._statistic, self._strata, self._run = statistic, strata, run
@@ -37,7 +37,7 @@ class Jackknife:
         return min(1, self.deletions.total) if self._named else self.deletions.total
 
     def values(self, context: Context) -> np.ndarray:
-        """Of the original data, for the task's blocks."""
+        """The jackknife values of the original data, for the task's blocks."""
         deletions = self.deletions
         if self._named:
             values = self._named.without(deletions, None).T

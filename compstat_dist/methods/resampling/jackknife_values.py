@@ -46,7 +46,7 @@ def medians_without(ordered: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def standard_errors(
     values: np.ndarray, stratum: np.ndarray, kept: np.ndarray, share: float
 ) -> np.ndarray:
-    """For a mean that is s/√n.
+    """The jackknife's standard errors. For a mean that is s/√n.
 
     >>> standard_errors(np.array([4.0, 3.5, 1.5]), np.zeros(3, int), np.full(3, 2 / 3), 1).round(4)
     np.float64(1.5275)

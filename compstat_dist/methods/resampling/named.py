@@ -13,7 +13,7 @@ from compstat_dist.methods.resampling.deletions import Deletions
 from compstat_dist.methods.resampling.jackknife_values import medians_without
 from compstat_dist.methods.resampling.schemes import Picks
 
-_CANCELLED = 64 * np.finfo(float).eps
+_CANCELLED = 64 * np.finfo(float).eps  # of a sum of squares, which rounding alone may leave
 
 
 class Mean(FromSums):

@@ -9,7 +9,7 @@ from compstat_dist.methods.resampling.data import Arguments, Sample, take
 from compstat_dist.stats import ties
 
 Evaluate = Callable[[Arguments], np.ndarray]  # a value for each output; NaN where the call fails
-_NUDGES, _SHUFFLES = 3, 2
+_NUDGES, _SHUFFLES = 3, 2  # calls, few since the statistic may be costly
 _LARGE_INTEGER = 10**6  # beside columns of floats, smaller integers are exact, and may be labels
 _MOST_VALUES = 2**21  # in data that are probed, since each probe copies them several times
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 INDEX = np.uint32
-MOST_ROWS = 2**31
+MOST_ROWS = 2**31  # so that an index fits 32 bits
 BLOCK_KINDS = ("circular", "moving", "stationary")
 
 

@@ -71,7 +71,7 @@ def correlations(xy: np.ndarray, table: np.ndarray, start: int, stop: int, out: 
 
 @kernel
 def cross_correlations(x: np.ndarray, y: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    """Of `x`, which has mean 0 and a sum of squares of 1, with the picked rows of `y`."""
+    """Correlate `x`, which has mean 0 and a sum of squares of 1, with the picked rows of `y`."""
     n = len(x)
     for replicate in range(len(table)):
         line = table[replicate]

@@ -25,7 +25,7 @@ from compstat_dist.methods.resampling.schemes import Picks, Scheme
 from compstat_dist.methods.resampling.statistic import Context, Statistic
 
 _PAGE_VALUES = 2**16  # in the resamples that are picked at once
-_LONGEST_PAGE = 512
+_LONGEST_PAGE = 512  # resamples that are drawn at once
 _PLAIN = (float, np.float64)
 # A call's number, its arguments, and the picks and line from which they came, if any.
 Case = tuple[int, Arguments, Picks | None, int]

@@ -15,7 +15,7 @@ from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("simulations", "forest")
 _ROWS = "simulation_stats/row"
-_BATCHES = 50
+_BATCHES = 50  # of simulations, whose means give the error
 
 
 def summary(snapshot: Snapshot, level: float) -> Iterator[Block]:

@@ -39,12 +39,12 @@ def added_variance(history: History, shares: np.ndarray) -> np.ndarray:
 
 
 def evidence_error(variances: np.ndarray) -> float:
-    """From the sum of every generation's `added_variance`. Kinship can only add to it."""
+    """The log evidence's error: the larger of the sums of each generation's `added_variance`."""
     return math.sqrt(variances.max())
 
 
 def mean_error(values: np.ndarray, *groupings: np.ndarray) -> float:
-    """Of the mean of `values` that depend on each other within groups: the largest by any."""
+    """The error of the mean of `values` that are dependent within groups, by the worst grouping."""
     unit = float(np.ptp(values.astype(float))) or 1.0
     deviations = (values - values.mean()) / unit / len(values)
     variances = [

@@ -28,7 +28,7 @@ from compstat_dist.stats.weights import effective_size
 _WIDE_SHARE, _WIDER = 0.1, 2.0  # of the components' copies that guard the tails
 _JITTER = 0.3  # sd of the log of a local move's scale
 _LONGEST = 32  # leapfrog steps, since many short moves serve better than one long one
-_HMC_ACCEPTANCE = 0.75
+_HMC_ACCEPTANCE = 0.75  # a little above the optimal 0.65, for safety
 
 
 @record

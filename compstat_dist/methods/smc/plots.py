@@ -5,7 +5,7 @@ import numpy as np
 from compstat_dist.results.plots.canvas import BLUE, ORANGE, Figure, band, grid, legend
 from compstat_dist.results.plots.subject import Subject
 
-_TIMES = 4000
+_TIMES = 4000  # the most that are drawn
 
 
 def generations(subject: Subject, figure: Figure) -> None:
@@ -35,7 +35,7 @@ def generations(subject: Subject, figure: Figure) -> None:
 
 
 def evidence(subject: Subject, figure: Figure) -> None:
-    """As the observations come in, and what each adds: a low one is a surprise to the model."""
+    """The evidence as observations come in, and what each adds: a low one surprises the model."""
     time, total, error = (
         subject.snapshot.read(f"evidence/{name}") for name in ("time", "log_evidence", "mcse")
     )

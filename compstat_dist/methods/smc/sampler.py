@@ -57,7 +57,7 @@ class SmcState:
 
 
 class Smc(Method[SmcState]):
-    """From the prior to the posterior by powers of the likelihood."""
+    """Move particles from the prior to the posterior, through powers of the likelihood."""
 
     name = "smc"
     version = 4

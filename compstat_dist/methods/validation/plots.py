@@ -11,7 +11,7 @@ from compstat_dist.results.plots.canvas import (
 )
 from compstat_dist.results.plots.subject import Subject
 
-_CLASSES = 20
+_CLASSES = 20  # the most whose table can be read
 
 
 def predictions(subject: Subject, figure: Figure) -> None:

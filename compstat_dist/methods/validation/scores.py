@@ -15,7 +15,7 @@ TERMS = {
     "crps": "crps",
 }
 Curve = Callable[[np.ndarray], np.ndarray]  # of arrays whose last axis is the rows
-_NODES = 96
+_NODES = 96  # of the Gauss-Legendre rule
 _VALUES = 2**18  # evaluated at once
 
 

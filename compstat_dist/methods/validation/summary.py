@@ -10,7 +10,7 @@ from compstat_dist.results.table import Row
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("predictions",)
-_FEW_GROUPS = 10
+_FEW_GROUPS = 10  # from which a standard error is itself off by a quarter
 
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:

@@ -21,7 +21,7 @@ _MAIN = (
     "predictions",
     "trace",
 )
-_PIECE_VALUES = 2**20
+_PIECE_VALUES = 2**20  # in memory at once
 
 
 def main_group(snapshot: Snapshot) -> str:

@@ -46,14 +46,14 @@ def _has_data(subject: Subject, kind: str) -> bool:
 
 
 def kinds_of(subject: Subject) -> list[str]:
-    """Those that have something to show."""
+    """The kinds of plot that have something to show."""
     several = len(subject.summary.index.difference(draws.FIGURES_OF_MERIT)) > 1
     kinds = (k for k in _offered(subject) if several or k not in _OF_SEVERAL)
     return [kind for kind in kinds if _has_data(subject, kind)]
 
 
 def draw(subject: Subject, kind: str | None, make: Callable[..., Figure]) -> Figure:
-    """On a figure from `make`. By default, the family's first kind that has data."""
+    """Draw on a figure from `make`; by default, the method's first kind that has data."""
     known = _offered(subject)
     if kind is None:
         kind = next((k for k in known if _has_data(subject, k)), known[0])

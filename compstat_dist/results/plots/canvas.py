@@ -98,7 +98,7 @@ def span(values: np.ndarray) -> tuple[float, float]:
 
 
 def edges(values: np.ndarray) -> np.ndarray:
-    """Of a histogram's bins. Values on a lattice get whole numbers of its steps."""
+    """The edges of a histogram's bins. Values on a lattice get whole numbers of its steps."""
     (low, high), values = span(values), finite(values)
     count = int(np.clip(2 * len(values) ** (1 / 3), 10, 60))
     gaps = np.diff(np.unique(values[(low <= values) & (values <= high)]))

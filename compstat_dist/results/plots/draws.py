@@ -22,7 +22,7 @@ from compstat_dist.results.plots.canvas import (
 from compstat_dist.results.plots.subject import Subject
 
 FIGURES_OF_MERIT = [*EVIDENCE_ROWS, "log_likelihood", "aic", "bic"]  # on scales of their own
-_PAIRS, _MOST_PAIRS, _DOTS = 5, 12, 4000
+_PAIRS, _MOST_PAIRS, _DOTS = 5, 12, 4000  # variables by default and on request, and points
 _FOREST, _COLUMN = 150, 50  # rows in all, and in one column
 
 
@@ -106,6 +106,6 @@ def forest(subject: Subject, figure: Figure) -> None:
 def labelled_panels(
     subject: Subject, figure: Figure, title: str, labels: list[str]
 ) -> dict[int, Axes]:
-    """By the labels' numbers."""
+    """A panel for each wanted label, keyed by the label's place in `labels`."""
     shown = first(figure, title, subject.pick(labels), PANELS, subject.wanted is not None)
     return {labels.index(label): axes for label, axes in panels(figure, shown).items()}

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 Elements = dict[str, np.ndarray]
 _READ_VALUES = 2**25  # beyond which a group is sampled in stretches, and not read through
-_STRETCHES = 64
-_KEPT_VALUES = 2**23
+_STRETCHES = 64  # of a long run that are read, in place of all of it
+_KEPT_VALUES = 2**23  # in memory for one plot
 
 
 class Subject:
@@ -43,7 +43,7 @@ class Subject:
         return self.snapshot.length(f"{group}/{names[0]}") if names else 0
 
     def pick(self, labels: Sequence[str]) -> list[str]:
-        """Those of the `labels` that are wanted, in the user's order."""
+        """The `labels` that are wanted, in the user's order."""
         if self.wanted is None:
             return list(labels)
         picked: list[str] = []

@@ -27,7 +27,7 @@ from compstat_dist.results.run import Run
 
 Summaries = Callable[[Any], Any] | str | Sequence[Callable[[Any], Any] | str] | None
 Distance = Callable[[Any, Any], Any] | str | None
-_LEAST_PARTICLES = 10
+_LEAST_PARTICLES = 10  # to which a proposal can be fitted
 _SMC_PAGE = 512  # proposals drawn at once for scalar calls, of which a step may need only a few
 _TABLE_VALUES = 2**26  # half a gigabyte on each worker
 

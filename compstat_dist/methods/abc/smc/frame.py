@@ -1,8 +1,8 @@
 """The coordinates in which ABC-SMC fits its proposal.
 
 They are the model's unconstrained coordinates, with the discrete ones first. Each of the others
-goes through an arcsinh that makes its prior close to a standard normal, so that a normal mixture
-can cover the prior's tails.
+goes through an arcsinh that gives its prior a standard normal's median and quartiles, and shortens
+heavy tails, so that a normal mixture can cover them.
 """
 
 import math
@@ -30,7 +30,7 @@ class Frame:
     unit: np.ndarray
     gain: np.ndarray
     sd: np.ndarray  # of the prior, in this frame
-    log_allowed: float  # the share of the prior that a constraint allows
+    log_allowed: float  # the log of the prior's share that a constraint allows
     allowed_variance: float  # of that estimate
 
     def enter(self, positions: np.ndarray) -> np.ndarray:
@@ -69,13 +69,13 @@ def fit_frame(model: Model, draws: int, rng: np.random.Generator) -> Frame:
     bent = np.arcsinh((marks - marks[2]) / spread / _BENDS[:, None, None])
     light = bent[:, 4] - bent[:, 0] <= 1.05 * _NORMAL_TAILS * (bent[:, 3] - bent[:, 1])
     choice = np.where(light, np.arange(len(_BENDS))[:, None], 0).max(axis=0)
-    bend = np.where(choice == len(_BENDS) - 1, 2.0**20, _BENDS[choice])
+    bend = np.where(choice == len(_BENDS) - 1, 2.0**20, _BENDS[choice])  # as good as linear
     ends = np.arcsinh((marks[[1, 3]] - marks[2]) / spread / bend)
     gain = _NORMAL_IQR / np.where(ends[1] > ends[0], ends[1] - ends[0], _NORMAL_IQR)
-    share, error = _allowed_share(model, max(4096, 10 * draws), rng)
+    share, variance = _allowed_share(model, max(4096, 10 * draws), rng)
     sd = np.append(spread[:cells].clip(0.5), np.ones(space.size - cells))
     curve = marks[2, cells:], (spread * bend)[cells:], gain[cells:]
-    return Frame(order, cells, *curve, sd, math.log(share), error)
+    return Frame(order, cells, *curve, sd, math.log(share), variance)
 
 
 def _allowed_share(model: Model, hits: int, rng: np.random.Generator) -> tuple[float, float]:

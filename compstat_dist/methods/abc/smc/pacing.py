@@ -31,10 +31,10 @@ def next_review(state: AbcSmcState, draws: int) -> int:
 def _needed(state: AbcSmcState, draws: int) -> float:
     """Simulations to the generation's end or the run's, at this generation's rates."""
     done, generation = state.generation_simulations, state.generation
-    needed = (WANTED * state.size - state.inside) * done / max(generation.accepted, 0.5)
-    if generation.hits:
-        lacking = max(state.size - state.hits, draws / 20)
-        needed = min(needed, (lacking + math.sqrt(lacking)) * done / generation.hits)
+    needed = (WANTED * state.size - state.within_tolerance) * done / max(generation.accepted, 0.5)
+    if generation.within_epsilon:
+        lacking = max(state.size - state.within_epsilon, draws / 20)  # no tiny last steps
+        needed = min(needed, (lacking + math.sqrt(lacking)) * done / generation.within_epsilon)
     return needed
 
 

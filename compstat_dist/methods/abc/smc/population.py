@@ -3,6 +3,9 @@
 Generation g made n_g proposals, and gives a simulation within the tolerance the weight
 w = prior / proposal. So each generation alone estimates the evidence, by Σw / n_g. They are pooled
 as Σ c_g w / Σ c_g n_g, where c_g = Σw / Σw² makes each count by its effective size.
+
+Since c_g comes from the weights that it multiplies, and n_g from the acceptances, the evidence has
+a bias that vanishes as the generations grow. Its error takes both as fixed.
 """
 
 import math
@@ -30,7 +33,7 @@ class Population(NamedTuple):
     weights: np.ndarray
     epsilon: float
     log_evidence: float
-    error: float
+    log_evidence_error: float
 
     @property
     def ess(self) -> float:
@@ -47,23 +50,27 @@ def pool_generations(state: AbcSmcState) -> tuple[Accepted, list[tuple[float, in
             steadied = np.append(logs, np.full(_PSEUDO_COUNT, proposal.log_mean_weight))
             log_c = normalise(steadied)[1] - normalise(2 * steadied)[1]
         pieces.append(
-            replace(new, log_weight=logs + log_c, born=np.full(len(new), len(state.efforts)))
+            replace(new, log_weight=logs + log_c, born=np.full(len(new), len(state.pooling_terms)))
         )
-    return (join(pieces), [*state.efforts, (log_c, state.generation.proposals)]) if pieces else None
+    return (
+        (join(pieces), [*state.pooling_terms, (log_c, state.generation.proposals)])
+        if pieces
+        else None
+    )
 
 
 def is_ample(log_weights: np.ndarray, draws: int) -> bool:
-    """Whether these particles make a population: enough to give `draws` that mostly differ."""
+    """Whether systematic resampling would give `draws` mostly distinct values from these."""
     if not draws <= len(log_weights) < _LARGEST * draws:
         return len(log_weights) >= draws
     return bool(np.minimum(1, draws * normalise(log_weights)[0]).sum() >= _DISTINCT * draws)
 
 
 def ample_size(pool: Accepted, draws: int) -> int:
-    """About the fewest of the nearest that make a population; over the pool's size if none do."""
+    """About the fewest of the nearest that make a population; more than the pool, if none do."""
     logs, size = pool.log_weight[np.argsort(pool.distance, kind="stable")], draws
     while size <= len(logs) and not is_ample(logs[:size], draws):
-        size = math.ceil(1.04 * size)
+        size = math.ceil(1.04 * size)  # in steps of 4%, to keep the search short
     return size
 
 
@@ -74,14 +81,18 @@ def kth_distance(pool: Accepted, count: int) -> float:
 
 
 def population_within(
-    pool: Accepted, efforts: list[tuple[float, int]], epsilon: float, slack: float, tolerance: float
+    pool: Accepted,
+    pooling_terms: list[tuple[float, int]],
+    epsilon: float,
+    slack: float,
+    tolerance: float,
 ) -> Population:
     """The pool's members within `epsilon`, with their final weights and the evidence.
 
     The last generation kept only those within `tolerance`, so it does not count for the others.
     """
     members = take(pool, pool.distance <= epsilon + slack)
-    log_c, proposals = np.array(efforts).T
+    log_c, proposals = np.array(pooling_terms).T
     with np.errstate(divide="ignore"):
         sizes = log_c + np.log(proposals)
     every, earlier = normalise(sizes)[1], normalise(sizes[:-1])[1]
@@ -99,13 +110,13 @@ def evidence_of(population: Population, state: AbcSmcState) -> dict[str, float]:
     return {
         "epsilon": population.epsilon,
         "log_evidence": population.log_evidence,
-        "mcse": math.sqrt(population.error**2 + variance),
+        "mcse": math.sqrt(population.log_evidence_error**2 + variance),
     }
 
 
 def store_generation(population: Population, state: AbcSmcState, tables: Tables) -> None:
     """Store a finished generation."""
-    members, generation = population.members, len(state.efforts)
+    members, generation = population.members, len(state.pooling_terms)
     with np.errstate(divide="ignore"):
         columns = {"log_weight": np.log(population.weights)}
     columns["generation"] = np.full(len(population.weights), generation)

@@ -18,8 +18,9 @@ from compstat_dist.records import record
 from compstat_dist.stats import mixtures
 from compstat_dist.stats.mixtures import Mixture
 
-# Each component comes in these widths, where the data have narrowed it, with these least shares.
-_WIDTHS, _LEAST_SHARES = (1.0, 1.4, 2.5, 8.0), (0.0, 0.12, 0.08, 0.03)
+# Each component comes in copies that are tempered by T: in units of the prior's sd, a precision p
+# above 1 becomes 1 + (p − 1) / T. The hotter ones keep these shares, to guard the tails.
+_TEMPERATURES, _LEAST_SHARES = (1.0, 1.4, 2.5, 8.0), (0.0, 0.12, 0.08, 0.03)
 _PRIOR_SHARE = 0.02  # the least, so that no weight exceeds 50
 _TUNING_POINTS, _TUNING_STEPS = 2000, 40  # after which the shares hardly change
 _WEIGHTLESS = 40.0  # below a typical log weight: a share of 4e-18
@@ -43,21 +44,23 @@ def fit_proposal(
 ) -> Proposal:
     """Fit the weighted `population`, and tune the components' shares to its rows in `aim`.
 
-    The effective draws a simulation go as 1 / E[prior / proposal] over the posterior (Alsing,
-    Wandelt and Feeney, 2018). The shares minimise that mean, by a fixed-point iteration.
+    The effective sample size that a proposal yields is proportional to 1 / E[prior / proposal] over
+    the posterior (compare Alsing, Wandelt and Feeney, 2018). The shares minimise that mean, by a
+    fixed-point iteration.
     """
     fitted = mixtures.fit_mixture(population.z, weights, frame.cells)
     factors = fitted.factors / frame.sd[:, None]
     axes, roots, _ = np.linalg.svd(factors)
-    widened = []  # most along the axes where the data have narrowed the prior
-    for width in _WIDTHS:
-        stretch = np.sqrt(np.maximum(1, width / (1 + (width - 1) * roots**2)))
-        stretch *= 1 + (width - 1) / (8 * math.sqrt(len(frame.sd)))  # for the prior's own tails
+    widened = []
+    for temperature in _TEMPERATURES:
+        stretch = np.sqrt(np.maximum(1, temperature / (1 + (temperature - 1) * roots**2)))
+        # Every axis gets a little more, for the prior's own tails; less in many dimensions.
+        stretch *= 1 + (temperature - 1) / (8 * math.sqrt(len(frame.sd)))
         upper = np.linalg.qr((axes * (roots * stretch)[:, None]).mT, mode="r")
         signs = np.sign(np.diagonal(upper, axis1=1, axis2=2))
         widened.append(frame.sd[:, None] * (upper * signs[:, :, None]).mT)
     least = np.append(np.outer(_LEAST_SHARES, fitted.shares), _PRIOR_SHARE)
-    means = np.tile(fitted.means, (len(_WIDTHS), 1))
+    means = np.tile(fitted.means, (len(_TEMPERATURES), 1))
     mixture = Mixture(least[:-1], means, np.concatenate(widened), frame.cells)
 
     aim = aim[:: -(-len(aim) // _TUNING_POINTS)]
@@ -66,7 +69,9 @@ def fit_proposal(
     level = float(np.median(ratios.max(axis=0)))
     ratios = np.exp((ratios - level).clip(-150, 150))
     aimed, spare = weights[aim] / weights[aim].sum(), 1 - least.sum()
-    tuned = np.append(np.tile(fitted.shares, len(_WIDTHS)), 1) * spare / (len(_WIDTHS) + 1)
+    tuned = (
+        np.append(np.tile(fitted.shares, len(_TEMPERATURES)), 1) * spare / (len(_TEMPERATURES) + 1)
+    )
     for _ in range(_TUNING_STEPS):
         tuned *= np.sqrt(ratios @ (aimed / np.square((least + tuned) @ ratios)))
         tuned *= spare / tuned.sum()
@@ -107,6 +112,7 @@ class Proposer:
     def _is_weightless(self, z: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
         """Whether the prior all but excludes a point, which the simulator is then spared."""
         least = self.proposal.log_mean_weight - _WEIGHTLESS
+        # As a cheap screen, weights are computed only where the prior density is tiny.
         suspect = (log_prior > -np.inf) & (log_prior < least - _WEIGHTLESS)
         if suspect.any():
             suspect[suspect] = self.proposal.log_weights(z[suspect], log_prior[suspect]) < least

@@ -1,8 +1,8 @@
 """The rounds of ABC-SMC. The package's docstring lists the steps of the algorithm.
 
-A generation simulates until twice a population, of all simulations so far, beat its tolerance. The
-nearest half of those set the next tolerance and fit the next proposal. So a population is at hand
-after any simulation, and a budget is used whole.
+A generation simulates until nearly twice a population, of all simulations so far, meet its
+tolerance. The nearest population of those sets the next tolerance and fits the next proposal. An
+unfinished generation's particles count too, so a budget is used whole.
 """
 
 import math
@@ -43,7 +43,7 @@ from compstat_dist.stats.weights import normalise
 
 _SCALE_SIMULATIONS = 1000  # from which an adaptive distance is scaled again
 _JUDGED = 20  # acceptances that `min_acceptance` must have promised, before a lack of them counts
-_BLOCKS = 16  # into which a generation is cut at least, so that workers can share it
+_BLOCKS = 16  # that a generation as long as the last would have, for the workers to share
 
 
 class AbcSmc(AbcSampler[AbcSmcState]):
@@ -79,7 +79,7 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         """Simulate up to the next review; or, once after generation 0, fit the frame."""
         if state.stop or state.simulations >= self.limit:
             return None
-        if state.efforts and state.frame is None:
+        if state.pooling_terms and state.frame is None:
             return Round(1, range(1), state.survivors, phase="framing the prior", stage=PREPARING)
         generation, gaps = state.generation, self.problem.adjust or self._adaptive
         propose = state.proposal and (state.frame, state.proposal)
@@ -87,7 +87,7 @@ class AbcSmc(AbcSampler[AbcSmcState]):
             state.tolerance, state.metric, generation.batch, generation.first, propose, gaps
         )
         blocks = request.blocks(state.simulations, min(self.limit, generation.review_at))
-        return Round(len(state.efforts), blocks, request)
+        return Round(len(state.pooling_terms), blocks, request)
 
     def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Any]:
         """The frame is fitted on a worker, since the prior may call the user's code."""
@@ -135,7 +135,7 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         generation, start, end = state.generation, state.simulations, min(stop, self.limit)
         own = slice(start - stop + len(rows.tries), end - stop + len(rows.tries))
         near = replace(between(rows.near, rows.near.number, start, end), number=None)
-        hits = int(self._is_final(state, near.distance).sum())
+        within_epsilon = int(self._is_final(state, near.distance).sum())
         rows.count_into(state, end)
         if near:
             generation.particles = (
@@ -145,11 +145,14 @@ class AbcSmc(AbcSampler[AbcSmcState]):
             earlier = [] if generation.early_gaps is None else [generation.early_gaps]
             generation.early_gaps = join([*earlier, rows.early_gaps[own]])
         generation.proposals += int(rows.tries[own].sum())
-        generation.accepted, generation.hits = (
+        generation.accepted, generation.within_epsilon = (
             generation.accepted + len(near),
-            generation.hits + hits,
+            generation.within_epsilon + within_epsilon,
         )
-        state.inside, state.hits = state.inside + len(near), state.hits + hits
+        state.within_tolerance, state.within_epsilon = (
+            state.within_tolerance + len(near),
+            state.within_epsilon + within_epsilon,
+        )
         if end == generation.review_at:
             self._review(state, tables)
 
@@ -165,7 +168,7 @@ class AbcSmc(AbcSampler[AbcSmcState]):
                 state.stop = "epsilon"
                 return
             state.size = ample_size(pool, self.draws)
-        full = state.inside >= pacing.ENOUGH * state.size
+        full = state.within_tolerance >= pacing.ENOUGH * state.size
         promised = (self.min_acceptance or 0) * state.generation_simulations
         if state.generation.accepted < promised and (full or promised >= _JUDGED):
             state.stop = "acceptance"
@@ -175,21 +178,21 @@ class AbcSmc(AbcSampler[AbcSmcState]):
             state.generation.review_at = pacing.next_review(state, self.draws)
 
     def _next_generation(
-        self, state: AbcSmcState, pool: Accepted, efforts: list[Any], tables: Tables
+        self, state: AbcSmcState, pool: Accepted, pooling_terms: list[Any], tables: Tables
     ) -> None:
         """Lower the tolerance to the distance of the pool's `size`-th nearest, which survive."""
-        if self._adaptive and state.efforts:
+        if self._adaptive and state.pooling_terms:
             state.metric = rescaled(state.metric, state.generation.early_gaps, state.tolerance)
             pool.distance = measure(state.metric, pool.gaps)
         if self._is_final(state, epsilon := kth_distance(pool, state.size)):
             state.stop = "epsilon"
             return
         slack = self.slack(state, epsilon)
-        population = population_within(pool, efforts, epsilon, slack, math.inf)
+        population = population_within(pool, pooling_terms, epsilon, slack, math.inf)
         store_generation(population, state, tables)
-        state.survivors, state.efforts = population.members, efforts
+        state.survivors, state.pooling_terms = population.members, pooling_terms
         state.tolerance = math.nextafter(epsilon - slack, -1)  # below any ties, so that it falls
-        state.inside = int((state.survivors.distance <= state.tolerance).sum())
+        state.within_tolerance = int((state.survivors.distance <= state.tolerance).sum())
         batch = min(
             self.largest, max(self.comparison.batch, state.generation_simulations // _BLOCKS)
         )
@@ -206,14 +209,18 @@ class AbcSmc(AbcSampler[AbcSmcState]):
             state.proposal = fit_proposal(state.frame, known, normalise(known.log_weight)[0], aim)
 
     def close(self, state: AbcSmcState, tables: Tables) -> None:
-        """Store the best population that the simulations so far give."""
+        """Store the best population that the simulations so far give.
+
+        At the end of the budget, `draws` particles within epsilon suffice, however uneven their
+        weights.
+        """
         if (pooled := pool_generations(state)) is None:
             return
-        pool, efforts = pooled
-        reached = state.hits >= self.draws
+        pool, pooling_terms = pooled
+        reached = state.within_epsilon >= self.draws
         epsilon = self._goal if reached else kth_distance(pool, ample_size(pool, self.draws))
         population = population_within(
-            pool, efforts, epsilon, self.slack(state, epsilon), state.tolerance
+            pool, pooling_terms, epsilon, self.slack(state, epsilon), state.tolerance
         )
         members = take(population.members, population.weights > 0)
         members.draws["log_weight"] = np.log(population.weights[population.weights > 0])
@@ -238,7 +245,11 @@ class AbcSmc(AbcSampler[AbcSmcState]):
 
     def progress(self, state: AbcSmcState) -> Progress:
         if self.epsilon is not None:
-            done = state.hits * self.draws // (state.size if self.plan(state) else self.draws)
+            done = (
+                state.within_epsilon
+                * self.draws
+                // (state.size if self.plan(state) else self.draws)
+            )
             return Progress(min(done, self.draws), self.draws, "draws")
         done = max(state.simulations, state.piloted)
         return Progress(done, done if state.stop else self.limit, "simulations")
@@ -246,17 +257,18 @@ class AbcSmc(AbcSampler[AbcSmcState]):
     def report(self, state: AbcSmcState) -> dict[str, Any]:
         ended = self.plan(state) is None
         return super().report(state) | {
-            "generations": len(state.efforts),
+            "generations": len(state.pooling_terms),  # without the last
             "stop": state.stop or ("simulations" if ended else None),
-            "capped": ended and self.epsilon is not None and state.hits < self.draws,
+            "capped": ended and self.epsilon is not None and state.within_epsilon < self.draws,
         }
 
     def early_warning(self, state: AbcSmcState) -> str | None:
         done, accepted = state.generation_simulations, state.generation.accepted
-        if self.epsilon is None or done < 1000 or not state.efforts:
+        if self.epsilon is None or done < 1000 or not state.pooling_terms:
             return None
         if (
-            state.hits + plausible_hits(accepted) * (self.limit - state.simulations) / done
+            state.within_epsilon
+            + plausible_hits(accepted) * (self.limit - state.simulations) / done
             >= self.draws
         ):
             return None

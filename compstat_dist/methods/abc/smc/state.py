@@ -22,7 +22,7 @@ class AbcGeneration:
     review_at: int  # the run's simulations at which it is next judged
     proposals: int = 0  # including those outside the prior, which are not simulated
     accepted: int = 0  # simulations within its tolerance
-    hits: int = 0  # and within the final one
+    within_epsilon: int = 0  # and within the final one
     particles: Accepted | None = None  # the accepted
     early_gaps: Any = None  # of its first simulations, which scale an adaptive distance
 
@@ -32,10 +32,12 @@ class AbcSmcState(AbcState):
     generation: Any = None  # an `AbcGeneration`
     tolerance: float = _FINITE  # that a simulation of this generation must meet
     size: int = 0  # the particles that a population is expected to need
-    inside: int = 0  # particles of all generations within `tolerance`
-    hits: int = 0  # and within the final one
+    within_tolerance: int = 0  # particles of all generations within `tolerance`
+    within_epsilon: int = 0  # and within the final one
     survivors: Any = None  # the last population, as `Accepted`
-    efforts: list[tuple[float, int]] = field(default_factory=list)  # past generations' log c and n
+    pooling_terms: list[tuple[float, int]] = field(
+        default_factory=list
+    )  # past generations' log c and n
     frame: Frame | None = None
     proposal: Proposal | None = None  # None for the prior
     resampling_seed: int | None = None

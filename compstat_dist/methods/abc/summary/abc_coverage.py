@@ -12,7 +12,7 @@ from compstat_dist.store.reader import Snapshot
 PLOTS = ("ranks", "forest")
 _CHANCE = 0.01  # of a warning about a method that is right
 _FEW_DRAWS = 20  # among which any rank looks uniform
-_FEW_REPLICATES = 50
+_FEW_REPLICATES = 50  # with which a coverage has an error of 3 points
 
 
 def _ranks(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:

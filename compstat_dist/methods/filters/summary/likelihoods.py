@@ -16,7 +16,7 @@ _TOO_FAR = 2.5  # times the squared error that the filter expects
 
 
 def exact_summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    """Of a filter that draws nothing. The likelihood of a part of the data is not given."""
+    """The summary of a filter that draws nothing. It is empty until all the data are filtered."""
     if snapshot.length("filtered/time") < snapshot.length("observed_data/time"):
         return {"log_likelihood": {}}
     total = math.fsum(snapshot.read("filtered/log_likelihood"))
@@ -25,7 +25,7 @@ def exact_summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
 
 
 def replicated_row(logs: np.ndarray, estimate: float, error: float, level: float) -> Row:
-    """With Student's interval, and the sd of one replicate's log-likelihood."""
+    """A summary row with Student's interval, and the sd of one replicate's log-likelihood."""
     margin, finite = error * stdtrit(len(logs) - 1, (1 + level) / 2), logs[logs > -np.inf]
     return {
         "estimate": estimate,

@@ -17,7 +17,7 @@ from compstat_dist.models.distributions import Distribution, as_distribution, re
 from compstat_dist.models.numbers import numbers
 
 _DRAWS, _CAP = 100_000, 2**30  # the defaults without and with `mcse`
-_SOBOL_CONTROLS = SCRAMBLINGS // 4
+_SOBOL_CONTROLS = SCRAMBLINGS // 4  # so that the error keeps most of its degrees of freedom
 
 
 @public_method

@@ -14,7 +14,7 @@ from compstat_dist.methods.integration.calls import BatchFunction, default_batch
 from compstat_dist.methods.integration.rejection import Rejection
 from compstat_dist.models.distributions import as_distribution, require_density
 
-_LARGEST_BATCH = 2**13
+_LARGEST_BATCH = 2**13  # so that a small run wastes few proposals
 
 
 @public_method

@@ -8,7 +8,7 @@ from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "pairs", "forest")
-_FEW_DRAWS = 100
+_FEW_DRAWS = 100  # which leave only 2.5 beyond each end of a 95% interval
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:

@@ -1,9 +1,9 @@
 """What a sweep asks of each of its kernels.
 
-A `Kernel` updates some of the parameters. Its *tuning*, such as a step size, is shared by all
-chains and changes only between windows. For each window it builds a `Move`, which a lane calls at
-every iteration. A move's *memory*, such as its acceptance counts, lasts for that window. Tunings
-and memories are records, and each kernel has its own.
+A `Kernel` updates some of the parameters. Its *tuning*, such as a window's first step size, is
+shared by all chains and changes only between windows. For each window it builds a `Move`, which a
+lane (a group of chains that run in one task) calls at every iteration. A move's *memory*, such as
+its acceptance counts, lasts for that window. Each kernel has its own records for both.
 """
 
 from abc import ABC, abstractmethod
@@ -45,7 +45,7 @@ class Trace(NamedTuple):
 
 
 class Kernel(ABC):
-    """It moves the `coordinates` of a position; None is for a kernel on the natural scale.
+    """An update of some `coordinates`; those are None for a kernel on the natural scale.
 
     The moves of a kernel with `statistics` have a dict `info` of those, and a `gradient`, by chain.
     """

@@ -33,7 +33,7 @@ class WalkTuning:
     share: float = 0.0
 
 
-def settled(seen: Trace) -> tuple[slice, np.ndarray]:
+def usable_draws(seen: Trace) -> tuple[slice, np.ndarray]:
     """An index of the snapshots and the chains that have stopped climbing."""
     count, _, size = seen.positions.shape
     low = lowest_settled(seen.log_density[count // 2 :].mean(axis=0), size)
@@ -64,7 +64,7 @@ def principal_axes(factor: np.ndarray, seen: Trace) -> np.ndarray:
 
 def fit_proposals(tuning: WalkTuning, seen: Trace, independence: bool) -> WalkTuning:
     """A walk takes the covariance within chains; an `independence` proposal covers them all."""
-    positions, old = seen.positions[settled(seen)], tuning.factor
+    positions, old = seen.positions[usable_draws(seen)], tuning.factor
     if len(positions) < _FEWEST_SNAPSHOTS:
         return tuning
     centre = positions.mean(axis=(0, 1))

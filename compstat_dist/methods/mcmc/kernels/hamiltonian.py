@@ -1,7 +1,10 @@
 """HMC and NUTS as kernels of a sweep, with their warm-up.
 
-In place of Hoffman and Gelman's dual averaging, each chain moves its log step size towards the
-wanted acceptance by Robbins-Monro updates, and sampling uses the median of the chains' last ones.
+In place of Hoffman and Gelman's search for a first step size, each window starts at d^(-1/4) for d
+coordinates. In place of their dual averaging, each chain then moves its log step size towards the
+wanted acceptance by Robbins-Monro updates. Only the last window's result is kept: sampling uses the
+median over the chains. Every step size is jittered, in sampling too.
+
 `mass_matrix` fits the metric after each "search" and "covariance" window.
 """
 
@@ -19,10 +22,10 @@ from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig, Tr
 from compstat_dist.methods.mcmc.kernels.covariance import SIZES
 from compstat_dist.methods.mcmc.kernels.mass_matrix import HamiltonianTuning, fit_metric
 from compstat_dist.methods.mcmc.kernels.nuts import nuts
-from compstat_dist.methods.mcmc.kernels.search import Search, axis_lengths
+from compstat_dist.methods.mcmc.kernels.search import AxisSearch, axis_lengths
 from compstat_dist.methods.mcmc.kernels.specifications import Hamiltonian
 from compstat_dist.methods.mcmc.kernels.walks import gain
-from compstat_dist.methods.mcmc.windows import SETTLED
+from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
 from compstat_dist.records import record
 
 _SEARCHED = 32  # axes an iteration, before any gradient is followed
@@ -30,9 +33,9 @@ _SEARCH_DEPTH = 6  # of a tree, while the metric is too poor for a long one to p
 _INDEPENDENCE_EVERY = 4  # iterations of early warm-up
 _FEWEST_SNAPSHOTS = 8  # to fit a metric to
 _ADAPTED = 10  # transitions, before which a chain's step size is mostly noise
-_LAGS = 4.0, 16.0  # of a step behind the median: the least and the most that are made up for
+_LAGS = 4.0, 16.0  # for HMC: median / least step, from which and up to which it lengthens
 _HOPELESS, _RETREAT = 1e-3, -1.5  # an acceptance, and the change of the log step that it brings
-_LARGEST_STEP = 2.0  # beyond which the leapfrog scheme is unstable on a standard normal
+_LARGEST_STEP = 2.0  # before jitter; beyond it, leapfrog is unstable on a standard normal
 _JITTER = 0.2  # of the step size, which breaks resonances and lets a chain into narrow places
 
 
@@ -52,17 +55,21 @@ class HamiltonianMemory:
 class _HamiltonianMove:
     """One transition an iteration; in warm-up, an update of each chain's step size too.
 
-    Early warm-up also offers each chain independence proposals from where the others are, since a
-    metric that suits those can be useless to a chain that is still far out.
+    Between the first fit of a dense metric and the "step_size" window, some iterations first try a
+    Student-t proposal fitted to the window before. That fetches a chain that is still far out, to
+    which the metric is useless.
     """
 
     def __init__(self, kernel: "HamiltonianKernel", config: MoveConfig) -> None:
         tuning, (rows, size) = config.tuning, config.shape
         self._kernel, self._window, self._longest_sd = kernel, config.window, tuning.longest_sd
-        self._metric, self._settled = Metric(tuning.scales, tuning.factor), config.window in SETTLED
-        # Until it has settled, a chain may be far out, and rightly fast.
-        self._max_kinetic_energy = kinetic_limit(size) if self._settled else math.inf
-        fitted = not self._settled and tuning.centre is not None and tuning.factor.size
+        self._metric, self._final = (
+            Metric(tuning.scales, tuning.factor),
+            config.window in FINAL_WINDOWS,
+        )
+        # A chain that falls in from far out gains much kinetic energy, so early on any is allowed.
+        self._max_kinetic_energy = kinetic_limit(size) if self._final else math.inf
+        fitted = not self._final and tuning.centre is not None and tuning.factor.size
         self._proposal = self._metric.student(tuning.centre) if fitted else None
         self._memory = config.memory or HamiltonianMemory(
             np.full(rows, tuning.step), np.zeros(rows, np.int64), *np.zeros((3, rows))
@@ -78,7 +85,7 @@ class _HamiltonianMove:
         depth = min(kernel.depth, _SEARCH_DEPTH) if self._window == "search" else kernel.depth
         step = memory.step * rng.uniform(1 - _JITTER, 1 + _JITTER, len(point.position))
         dynamics = Dynamics(self._metric, step, self._max_kinetic_energy)
-        target.likelihood.lenient = not self._settled
+        target.likelihood.lenient = not self._final  # so that an overflow is a rejection
         with np.errstate(all="ignore"):
             if self._proposal is not None and number % _INDEPENDENCE_EVERY == 0:
                 point, _ = independence(rng, point, target, self._proposal)
@@ -149,7 +156,7 @@ class HamiltonianKernel(Kernel):
         if config.window != "axes":
             return _HamiltonianMove(self, config)
         axes = config.tuning.scales[..., None] * np.eye(self.size)
-        return Search(axes, config, min(self.size, _SEARCHED))
+        return AxisSearch(axes, config, min(self.size, _SEARCHED))
 
     def first_tuning(self, scales: np.ndarray) -> HamiltonianTuning:
         """The best step falls as the fourth root of the dimension (Beskos and others, 2013)."""
@@ -162,7 +169,7 @@ class HamiltonianKernel(Kernel):
             return replace(tuning, step=float(np.exp(np.median(np.log(memory.step)))))
         if len(seen.positions) < _FEWEST_SNAPSHOTS:
             return tuning
-        return fit_metric(tuning, seen, mixed=window == "covariance")
+        return fit_metric(tuning, seen, late=window == "covariance")
 
     def report(self, memory: HamiltonianMemory) -> dict[str, np.ndarray]:
         return {

@@ -135,7 +135,7 @@ class Proposed(NaturalKernel):
 
 
 class GibbsKernel(NaturalKernel):
-    """Unless it is the `last` of several in a row, it leaves the likelihood to the next."""
+    """A draw from a full conditional. Of several in a row, the `last` calls the likelihood."""
 
     label = "gibbs"
     last = True

@@ -15,7 +15,7 @@ from compstat_dist.inference.kernels.metropolis import independence_share, walk_
 from compstat_dist.methods.mcmc.kernels.base import Move, MoveConfig, Trace
 from compstat_dist.methods.mcmc.kernels.covariance import WalkTuning
 from compstat_dist.methods.mcmc.kernels.walks import WalkKernel, WalkMemory
-from compstat_dist.methods.mcmc.windows import SETTLED
+from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
 from compstat_dist.records import record
 
 _PROBED = 40  # iterations between the pairs of filters that measure the noise
@@ -23,7 +23,7 @@ _PROBED = 40  # iterations between the pairs of filters that measure the noise
 
 @record
 class NoisyMemory:
-    """Of one chain. In sampling, the likelihood is now and then estimated twice at its point."""
+    """One chain's memory. In sampling, the likelihood is at times estimated twice at its point."""
 
     walk: Any  # the inner move's
     pairs: np.ndarray
@@ -38,7 +38,7 @@ class _NoisyMove:
 
     def __call__(self, number: int, rng: np.random.Generator, point: Point, target: Any) -> Moved:
         target.likelihood.rng = rng
-        if self._window not in SETTLED:
+        if self._window not in FINAL_WINDOWS:
             again = target.add_likelihood(point)
             point = target.choose(again.log_likelihood > -np.inf, again, point)
         elif self._window == "sample" and number % _PROBED == 0:

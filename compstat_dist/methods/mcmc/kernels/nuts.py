@@ -4,6 +4,12 @@ As in Stan, the next draw is chosen among the trajectory's states by their weigh
 by a slice variable, and a U-turn is judged by summed momenta (Betancourt, 2017, appendix A).
 Momenta are whitened by the mass matrix. `hamiltonian` tunes that and the step size, and `lockstep`
 runs the generators below, in which `yield position` evaluates the density and its gradient.
+
+A trajectory diverges if its energy error passes `DIVERGENCE`, which is 1000. It also does so,
+before the model is called, if its kinetic energy at a half step passes `max_kinetic_energy`; the
+reverse step has the same half-step energy, so the kernel stays reversible. Leaving the support ends
+a trajectory but, unlike in Stan, is no divergence. That step is left out of the mean acceptance,
+which is 0 if it was the first.
 """
 
 import math
@@ -45,7 +51,7 @@ class _Tree(NamedTuple):
 _Subtree = Generator[np.ndarray, Evaluation, _Tree | None]
 
 
-class _Chain:
+class _NutsTransition:
     """One chain's transition. Its public attributes end as columns of `sample_stats`."""
 
     def __init__(self, rng: np.random.Generator, metric: Metric, step: float, limit: float):
@@ -151,7 +157,7 @@ def nuts(
 ) -> Transition:
     """One transition of each chain in the batch `point`, where the `gradient` is known."""
     chains = [
-        _Chain(rng, dynamics.metric.of_row(row), step, dynamics.max_kinetic_energy)
+        _NutsTransition(rng, dynamics.metric.of_row(row), step, dynamics.max_kinetic_energy)
         for row, step in enumerate(dynamics.step.tolist())
     ]
     starts = zip(chains, evaluations_of(point, target, gradient), strict=True)

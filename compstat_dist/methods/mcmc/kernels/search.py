@@ -1,4 +1,7 @@
-"""The move that begins warm-up: it finds the posterior, and the scale of each axis."""
+"""The move that begins warm-up: it finds the posterior, and the scale of each axis.
+
+It is a search, and does not leave the posterior invariant.
+"""
 
 import math
 from typing import Any
@@ -12,7 +15,7 @@ from compstat_dist.records import record
 
 _GROW, _SHRINK = 2.0, 0.6  # they balance at 42% acceptance, near the best for one coordinate
 _STRIDE_LIMIT = 1e30  # on its growth or shrinking in one window
-_FADING, _WAKE = 0.15, 0.2  # the weight of the latest value in those two fading means
+_FADING, _WAKE = 0.15, 0.2  # the weight of the latest value in `log_lengths` and in `wake`
 _LONGEST_CYCLE = 8  # of strides, between two steps along the way that the chain has come
 _CLIMB = 1.0  # of the log density, which tells a slope from the noise of a chain at rest
 
@@ -24,7 +27,7 @@ class SearchMemory:
     wake: Any = None  # a fading mean of the chain's positions
 
 
-class Search:
+class AxisSearch:
     """Steps along `axes` columns of `factor` an iteration, each with a stride of its own.
 
     A stride doubles on acceptance, and shrinks and turns on rejection, as in Rosenbrock's (1960)
@@ -84,5 +87,5 @@ class Search:
 
 
 def axis_lengths(memory: SearchMemory) -> np.ndarray:
-    """How much longer each axis should be, by the strides that a `Search` came to."""
+    """How much longer each axis should be, by the strides that a `AxisSearch` came to."""
     return np.exp(np.median(memory.log_lengths, axis=0)) / OPTIMAL_STEP

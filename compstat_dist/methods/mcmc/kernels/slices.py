@@ -13,7 +13,7 @@ from compstat_dist.methods.mcmc.kernels.lockstep import (
     evaluations_of,
     in_lockstep,
 )
-from compstat_dist.methods.mcmc.kernels.search import Search
+from compstat_dist.methods.mcmc.kernels.search import AxisSearch
 from compstat_dist.methods.mcmc.kernels.walks import WalkKernel
 from compstat_dist.methods.mcmc.windows import SEARCHING
 
@@ -46,7 +46,7 @@ def slice_along(rng: np.random.Generator, here: Evaluation, width: np.ndarray) -
 def slice_sweep(
     rng: np.random.Generator, point: Point, target: LogDensity, factor: np.ndarray
 ) -> Moved:
-    """Along each column of `factor`, which is shared or has a leading axis by row."""
+    """A slice step along each column of `factor`, which is shared or has a leading axis."""
 
     def along_each(here: Evaluation, widths: np.ndarray) -> Trajectory:
         for width in widths:
@@ -74,7 +74,7 @@ class _Slices:
 
 
 class SliceKernel(WalkKernel):
-    """Its axes are learnt as a walk's are."""
+    """Slice sampling along axes that are learnt as a random walk's are."""
 
     label = "slice"
     draws = 1000
@@ -84,7 +84,9 @@ class SliceKernel(WalkKernel):
 
     def move(self, config: MoveConfig) -> Move:
         factor = config.tuning.factor
-        return Search(factor, config, self.size) if config.window in SEARCHING else _Slices(factor)
+        return (
+            AxisSearch(factor, config, self.size) if config.window in SEARCHING else _Slices(factor)
+        )
 
     def learn(self, tuning: WalkTuning, window: str, after: str, seen: Trace, memory: Any) -> Any:
         sized = window == "step_size"  # which a slice does not have

@@ -30,7 +30,7 @@ _FEW_VALUES = 16  # a discrete parameter with no more is a label, which a joint 
 
 
 def listed_kernels(kernel: Any) -> list[KernelSpec]:
-    """Those that `kernel` asks for. The parameters that they leave out get a default."""
+    """The kernels that the user's argument asks for. Parameters left out get a default later."""
     if isinstance(kernel, str):
         if kernel not in (known := ("auto", "metropolis", *_NAMED)):
             raise InputError(f"kernel: there is no {kernel!r}. {suggestion(kernel, known)}")

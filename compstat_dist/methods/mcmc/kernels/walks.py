@@ -23,7 +23,7 @@ from compstat_dist.methods.mcmc.kernels.covariance import (
     usable,
 )
 from compstat_dist.methods.mcmc.kernels.independence import Independence, PagedIndependence
-from compstat_dist.methods.mcmc.kernels.search import Search, axis_lengths
+from compstat_dist.methods.mcmc.kernels.search import AxisSearch, axis_lengths
 from compstat_dist.methods.mcmc.windows import SEARCHING
 from compstat_dist.records import record
 
@@ -55,7 +55,7 @@ class WalkMemory:
 
 
 def gain(steps: int) -> float:
-    """The weight of the latest step in a Robbins-Monro update, which fades as they go on."""
+    """The weight of a Robbins-Monro update. Any power from -1 to -0.5 converges."""
     return 2 * (steps + 3) ** -0.6
 
 
@@ -111,7 +111,9 @@ class WalkKernel(Kernel):
         return max(1000, self.size * min(400, max(100, 3200 // chains)))
 
     def move(self, config: MoveConfig) -> Move:
-        return Search(config.tuning.factor, config) if config.window in SEARCHING else Walk(config)
+        return (
+            AxisSearch(config.tuning.factor, config) if config.window in SEARCHING else Walk(config)
+        )
 
     def first_tuning(self, scales: np.ndarray) -> WalkTuning:
         size, scale = self.size, OPTIMAL_STEP / math.sqrt(self.size)

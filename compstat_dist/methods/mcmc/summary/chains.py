@@ -30,7 +30,7 @@ from compstat_dist.stats.convergence import (
 from compstat_dist.store.columns import Slab, width_of
 from compstat_dist.store.reader import Snapshot
 
-_FAR_APART = 1.1
+_FAR_APART = 1.1  # Gelman and Rubin's older bar for R-hat
 _GLANCE = 15_000, 200  # values, and the least draws a chain, that are looked at first
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
 _SETTLED = 0.5  # sds between a chain's halves

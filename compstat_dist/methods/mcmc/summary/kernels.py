@@ -8,9 +8,9 @@ from compstat_dist.store.reader import Snapshot
 
 _ACCEPTANCE = 0.05, 0.8  # a random walk outside these has lost most of its efficiency
 _LEAST_FIXED = 0.1  # the lower end for a proposal that the user can mend
-_ENOUGH_WALKS = 100
+_ENOUGH_WALKS = 100  # to judge an acceptance rate by
 _DIVERGENT = 1e-3  # of the transitions
-_CUT_SHORT = 0.1
+_CUT_SHORT = 0.1  # a share of the trajectories that slows the chains noticeably
 
 
 def kernel_warnings(snapshot: Snapshot) -> Iterator[str]:

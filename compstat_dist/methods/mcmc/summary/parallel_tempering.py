@@ -27,7 +27,7 @@ SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _LADDER = "ladder/log_likelihood"
 _BLOCKED = 0.15  # a swap rate; the best ladder has about 0.5
 _FEW_TRIPS = 20  # over all ladders
-_R_HAT = 1.05
+_R_HAT = 1.05  # laxer than a parameter's, as only an error rests on it
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:

@@ -11,7 +11,7 @@ from compstat_dist.launch import Job
 from compstat_dist.methods.resampling.api.study import Study
 from compstat_dist.methods.resampling.replication import Replication
 
-RESAMPLES, _CAP = 9_999, 10**7
+RESAMPLES, _CAP = 9_999, 10**7  # by default, and as the cap that goes with `mcse`
 
 
 def goal_of(n_resamples: Any, mcse: Any, default: int = RESAMPLES) -> Goal:

@@ -20,7 +20,7 @@ from compstat_dist.methods.resampling.significance import PermutationTest
 from compstat_dist.tables.columns import require_column
 
 _KINDS = ("independent", "paired", "association")
-_NAMED_RESAMPLES = 99_999
+_NAMED_RESAMPLES = 99_999  # more, since a named statistic is cheap
 
 
 @public_method

@@ -110,7 +110,7 @@ class Study:
 
 
 def column_names(*labels: Any) -> list[Hashable]:
-    """Those of the given labels that name a column, and are not arrays."""
+    """The given labels that name a column, and are not arrays."""
     return [x for x in labels if x is not None and not pd.api.types.is_list_like(x)]
 
 

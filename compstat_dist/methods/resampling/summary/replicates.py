@@ -15,7 +15,7 @@ def replicates_of(snapshot: Snapshot) -> Replicates:
 
 
 def successes(slab: Slab) -> Iterator[np.ndarray]:
-    """Its pieces without the replicates that failed, which are NaN in every output."""
+    """The slab's pieces, without the failed replicates, which are NaN in every output."""
     for piece in slab.pooled():
         failed = np.isnan(piece[0])
         yield piece[:, ~failed] if failed.any() else piece

@@ -16,7 +16,7 @@ from compstat_dist.results.general_warnings import precision_warnings
 from compstat_dist.results.table import COLUMNS, Block
 from compstat_dist.store.reader import Snapshot
 
-_FEW_EXTREME = 10
+_FEW_EXTREME = 10  # replicates in a tail, for a p-value that is off by a third
 _USUAL_LEVEL = 0.05
 
 

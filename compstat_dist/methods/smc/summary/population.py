@@ -11,7 +11,7 @@ from compstat_dist.results.table import Row, describe_estimate, listed
 from compstat_dist.store.reader import Snapshot
 
 _STUCK = 0.7  # a persistence at which a chain is worth little more than its start
-_FEW_SURVIVORS, _FEW_DRAWS = 30, 100
+_FEW_SURVIVORS, _FEW_DRAWS = 30, 100  # effective particles: of a generation, and at the end
 _VAGUE = 0.5  # an error of the log evidence, beyond which its long tail makes it an understatement
 
 
