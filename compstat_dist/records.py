@@ -5,6 +5,7 @@ from typing import Any, TypeVar, dataclass_transform, get_args, get_origin, get_
 
 _Class = TypeVar("_Class", bound=type)
 RECORDS: dict[str, type] = {}  # a checkpoint knows a class by its name alone, so its file may move
+UNSET: Any = None  # for a field that is None until it is known, or where it does not apply
 
 
 def tuple_record(cls: _Class) -> _Class:

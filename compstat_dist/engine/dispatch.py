@@ -69,7 +69,7 @@ class Dispatcher:
                 return
             task = self._task(round_, self._shared, piece, time_limit)
             # A sample must need no carry but the one that its round began with.
-            repeatable = piece.carry is None or (piece.lane, piece.blocks.start) == (0, self._first)
+            repeatable = not round_.carries or (piece.lane, piece.blocks.start) == (0, self._first)
             if repeatable and self._checkpoint.samples.wants(round_.phase):
                 task = replace(task, recorded=True)
             pool.submit(task)

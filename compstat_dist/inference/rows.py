@@ -15,12 +15,13 @@ def map_arrays(function: Callable[..., Any], *tables: Any) -> Any:
 
     An entry that is None in any of the tables is None in the result.
     """
-    if any(table is None for table in tables):
-        return None
+    for table in tables:
+        if table is None:
+            return None
     if type(tables[0]) is np.ndarray or (first := contents(tables[0])) is None:
         return function(*tables)
-    each: list[Any] = list(map(contents, tables))
-    found = {name: map_arrays(function, *(one[name] for one in each)) for name in first}
+    each: list[Any] = [first, *map(contents, tables[1:])]
+    found = {name: map_arrays(function, *[one[name] for one in each]) for name in first}
     return found if isinstance(tables[0], dict) else type(tables[0])(**found)
 
 

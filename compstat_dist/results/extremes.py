@@ -13,6 +13,7 @@ from compstat_dist.store.reader import Snapshot
 _FEW = 10  # effective draws, on which a variance may not rest
 _SKEWED = 9  # a kurtosis, that of the exponential, up to which a sample is merely small
 _AT_EDGE = 0.01  # of the draws
+FEW_KEPT = 100  # draws, which leave only 2.5 beyond each end of a 95% interval
 _SMALLEST, _LARGEST = 1e-300, 1e300  # near the ends of the floats
 
 
@@ -77,3 +78,10 @@ def _is_at_edge(columns: np.ndarray) -> np.ndarray:
                 (columns == end) & (bound == bound.astype(np.float32)) & np.isfinite(end * bound)
             )
     return (edge.mean(axis=0) > _AT_EDGE) & (np.ptp(columns, axis=0) > 0)
+
+
+def rejection_warnings(snapshot: Snapshot, kept: int) -> list[str]:
+    """For `kept` independent draws: that they are too few, or else `extreme_warnings`."""
+    if 0 < kept < FEW_KEPT:
+        return [f"Only {kept} draws were kept, so the intervals are rough. Ask for more."]
+    return list(extreme_warnings(snapshot, kept, "Raise draws"))

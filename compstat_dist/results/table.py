@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -68,15 +69,10 @@ def describe_draws(scan: Scan, count: int, level: float) -> Columns:
     return {"estimate": mean, "sd": sd, **ends, "mcse": sd / math.sqrt(count)}
 
 
-def describe_estimate(estimate: float, error: float, level: float) -> Row:
-    """A number that is known up to a roughly normal Monte Carlo error."""
-    from scipy.special import ndtri
+def describe_estimate(estimate: Any, error: Any, level: float, freedom: float = math.inf) -> Row:
+    """A number that is known up to a Monte Carlo error, which has those degrees of `freedom`."""
+    from scipy.special import ndtri, stdtrit
 
-    margin = float(ndtri((1 + level) / 2)) * error
-    return {
-        "estimate": estimate,
-        "sd": error,
-        "lower": estimate - margin,
-        "upper": estimate + margin,
-        "mcse": error,
-    }
+    quantile = (ndtri if freedom == math.inf else partial(stdtrit, freedom))((1 + level) / 2)
+    ends = {"lower": estimate - quantile * error, "upper": estimate + quantile * error}
+    return {"estimate": estimate, "sd": error, **ends, "mcse": error}

@@ -129,7 +129,7 @@ class _Gaussian:
     def __init__(
         self, space: GaussianStateSpace, series: Series, guided: bool, watch: Watch
     ) -> None:
-        self.series, self._parts, self._guided = series, GaussianParts(space, series, watch), guided
+        self.series, self._parts = series, GaussianParts(space, series, watch)
         self._errors = None if guided else ErrorDensities(self._parts, 'use proposal="guided"')
         self._last: tuple[Any, ...] = None, None, None
 

@@ -11,7 +11,7 @@ import numpy as np
 from compstat_dist.methods.abc.observed import Observed
 from compstat_dist.methods.abc.simulation import Simulated
 from compstat_dist.methods.abc.state import AbcState, Accepted
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 _NEVER = 2**62
 _MOST_SUMMARIES = 4096  # with more, some lie outside by chance alone
@@ -26,8 +26,12 @@ class TaskRows:
     records: list[tuple[int, float]]  # these two are its `Extent`
     sides: np.ndarray
     # For ABC-SMC alone:
-    tries: Any = None  # for each simulation, the proposals that it took to find one in the prior
-    early_gaps: Any = None  # of a generation's first simulations, for an adaptive distance
+    tries: np.ndarray = (
+        UNSET  # for each simulation, the proposals that it took to find one in the prior
+    )
+    early_gaps: np.ndarray | None = (
+        None  # of a generation's first simulations, for an adaptive distance
+    )
 
     def count_into(self, state: AbcState, end: int) -> None:
         """Count the simulations before `end` as the run's."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from compstat_dist.methods.abc.row_arithmetic import robust_scale, times
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 _MOST_TERMS = 600  # of any basis but the linear one
 _PENALTIES = 10.0 ** np.arange(-8, 3.1, 0.5)  # relative to a standardised regressor's variance
@@ -26,9 +26,9 @@ class LearnedSummaries:
     centre: np.ndarray  # these two standardise the raw summaries
     scale: np.ndarray
     basis: str = "linear"  # of the regressors
-    mean: Any = None  # of each regressor
-    slopes: Any = None
-    explained: Any = None  # the share of each parameter's variance
+    mean: np.ndarray = UNSET  # of each regressor
+    slopes: np.ndarray = UNSET
+    explained: np.ndarray = UNSET  # the share of each parameter's variance
 
 
 class _Ridge(NamedTuple):

@@ -7,14 +7,13 @@ distances. No row's bits depend on the rows that are computed with it.
 import hashlib
 import math
 from dataclasses import field, replace
-from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.abc.learning import LearnedSummaries, learn, predict
 from compstat_dist.methods.abc.row_arithmetic import lengths, robust_scale, times
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 DISTANCES = ("euclidean", "mad", "adaptive", "mahalanobis")
 
@@ -23,8 +22,8 @@ DISTANCES = ("euclidean", "mad", "adaptive", "mahalanobis")
 class DistanceMetric:
     observed: np.ndarray
     learned: LearnedSummaries | None = None
-    scale: Any = None  # of each gap
-    whiten: Any = None  # for the Mahalanobis distance
+    scale: np.ndarray = UNSET  # of each gap
+    whiten: np.ndarray = UNSET  # for the Mahalanobis distance
     regions: list[tuple[np.ndarray, float]] = field(
         default_factory=list
     )  # earlier scales and radii

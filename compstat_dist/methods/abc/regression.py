@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, kolmogorov
 
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 from compstat_dist.stats.mixtures import (
     Mixture,
     fit_mixture,
@@ -57,7 +57,7 @@ class Adjustment:
     modes: list[ModeFit | None] = field(default_factory=list)
     unmoved: float = 0.0  # the weight in modes with too few draws
     inflation: float = 1.0  # by which the fit raises the error of a mean
-    misfit: Any = None  # what `_misfit` found
+    misfit: list[Any] = UNSET  # what `_misfit` found
     worst: str = ""  # the name of the coordinate that it names
 
 

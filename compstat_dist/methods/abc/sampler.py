@@ -111,7 +111,7 @@ class AbcSampler(Method[_State]):
             extent.add(one)
             near = np.flatnonzero(one.distances <= request.tolerance)
             if len(near) or not pieces:
-                gaps = one.gaps if request.gaps else None
+                gaps: Any = one.gaps if request.gaps else None
                 found = take(Accepted(one.draws, one.distances, gaps, **one.notes), near)
                 found.number, found.draws = one.first + near, found.draws | derive(found.draws)
                 pieces.append(found)

@@ -8,7 +8,7 @@ import numpy as np
 from compstat_dist.methods.abc.metric import DistanceMetric
 from compstat_dist.methods.abc.regression import Adjustment
 from compstat_dist.models.calls import Draws
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 
 @record
@@ -17,13 +17,13 @@ class Accepted:
 
     draws: Draws
     distance: np.ndarray
-    gaps: Any = None  # if an adjustment or an adaptive distance needs them
-    number: Any = None  # among all the run's simulations
+    gaps: np.ndarray = UNSET  # if an adjustment or an adaptive distance needs them
+    number: np.ndarray = UNSET  # among all the run's simulations
     # For ABC-SMC alone:
-    z: Any = None  # the parameters, in the coordinates of the `Frame`
-    log_prior: Any = None  # the prior's density there
-    log_weight: Any = None
-    born: Any = None  # the generation that simulated it
+    z: np.ndarray = UNSET  # the parameters, in the coordinates of the `Frame`
+    log_prior: np.ndarray = UNSET  # the prior's density there
+    log_weight: np.ndarray = UNSET
+    born: np.ndarray = UNSET  # the generation that simulated it
 
     def __len__(self) -> int:
         return len(self.distance)

@@ -84,7 +84,7 @@ def first_members(parts: GaussianParts, design: Design, rng: np.random.Generator
 
 @record
 class SavedEnsemble:
-    x: Any = None  # the members
+    x: np.ndarray | None = None  # the members
     records: list[np.ndarray] | None = None  # the `_RECORDED` columns so far
 
 

@@ -7,13 +7,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 from scipy import interpolate, stats
 
 from compstat_dist.methods.inla.search import Mode
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 from compstat_dist.stats.weights import effective_size, normalise
 
 Modes = Sequence[Mode]  # the highest first
@@ -21,20 +20,20 @@ Modes = Sequence[Mode]  # the highest first
 
 @record
 class DesignState:
-    wave: Any = None
-    u: Any = None  # all the points so far
-    log_weights: Any = None  # their exponentials sum to the evidence
-    used: Any = None  # which points weigh enough to have their marginals computed
+    wave: np.ndarray = UNSET
+    u: np.ndarray = UNSET  # all the points so far
+    log_weights: np.ndarray = UNSET  # their exponentials sum to the evidence
+    used: np.ndarray = UNSET  # which points weigh enough to have their marginals computed
     doubt: str | None = None  # the kind of warning that the result needs
     # For a grid: its origin and spacing, and its cells with their log densities.
-    centre: Any = None
-    widths: Any = None
-    step: Any = None
-    cells: Any = None
-    logs: Any = None
+    centre: np.ndarray = UNSET
+    widths: np.ndarray = UNSET
+    step: np.ndarray = UNSET
+    cells: np.ndarray = UNSET
+    logs: np.ndarray = UNSET
     # For Sobol points: the log volume of each, and the shape of their distribution.
-    volumes: Any = None
-    root: Any = None
+    volumes: np.ndarray = UNSET
+    root: np.ndarray = UNSET
 
 
 class Grid:

@@ -21,7 +21,7 @@ from compstat_dist.methods.inla.designs import DesignState, Grid, Scatter
 from compstat_dist.methods.inla.gaussian import Gaussian
 from compstat_dist.methods.inla.model import Fit, LatentModel
 from compstat_dist.methods.inla.search import find_mode, starting_points
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 from compstat_dist.stats.weights import normalise
 
 _CACHE_BYTES = 200 * 2**20  # of factors that a worker keeps for the draws
@@ -37,11 +37,11 @@ class InlaRound:
 
     stage: str  # "modes", "design", "marginals" or "draws"
     points: np.ndarray  # values of the hyperparameters
-    x: Any = None  # the latent mode from which each fit starts
+    x: np.ndarray = UNSET  # the latent mode from which each fit starts
     # For the draws: the points' summed weights, and their hyperparameters' cells and quantiles.
-    cumulative: Any = None
-    ranges: Any = None
-    quantiles: Any = None
+    cumulative: np.ndarray = UNSET
+    ranges: np.ndarray = UNSET
+    quantiles: list[np.ndarray] = UNSET
 
 
 @record
@@ -51,8 +51,8 @@ class InlaState:
     done: int = 0
     found: list[Any] = field(default_factory=list)  # by this round's blocks
     design: DesignState = field(default_factory=DesignState)
-    weights: Any = None  # of the points whose marginals are computed
-    sums: Any = None  # of those marginals
+    weights: np.ndarray = UNSET  # of the points whose marginals are computed
+    sums: np.ndarray = UNSET  # of those marginals
     facts: dict[str, Any] = field(default_factory=dict)  # for the report, once they are known
 
 

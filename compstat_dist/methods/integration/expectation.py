@@ -26,7 +26,7 @@ from compstat_dist.methods.integration.tally import (
     largest_jumps,
     tally_of,
 )
-from compstat_dist.records import from_dicts, record
+from compstat_dist.records import UNSET, from_dicts, record
 from compstat_dist.stats.tails import Extremes
 
 _TRIAL, _SAMPLING = range(2)  # the rounds' numbers
@@ -36,11 +36,13 @@ _LONG = 10**6  # draws after which an error that cannot be believed is worth a w
 
 @record
 class IntegralState:
-    shape: Any = None  # of the function's result, once a trial call has shown it
-    missed: Any = None  # as `Integrand.missed` gives it
+    shape: Shape = UNSET  # of the function's result, once a trial call has shown it
+    missed: np.ndarray = UNSET  # as `Integrand.missed` gives it
     done: int = 0
-    whole: Any = None  # the tally and the extreme terms of the finished blocks
-    cut: Any = None  # those of all units, if the run ends inside a block
+    whole: tuple[Tally, np.ndarray] = (
+        UNSET  # the tally and the extreme terms of the finished blocks
+    )
+    cut: tuple[Tally, np.ndarray] = UNSET  # those of all units, if the run ends inside a block
     error: float | None = None  # at `done`, if that is a length at which the run may stop
     latest: float = math.inf  # as `Goal.progress` takes it
 
@@ -164,7 +166,7 @@ class Expectation(Method[IntegralState]):
             tally = joined(tally, other)
         extremes.add(run.extremes)
         kept, state.done, state.error = (tally, extremes.values()), run.end, None
-        state.whole, state.cut = (state.whole, kept) if run.cut else (kept, None)
+        state.whole, state.cut = (state.whole, kept) if run.cut else (kept, UNSET)
         if (done := run.end) not in self.points.marks:
             return
         found, draws, shape = self._estimate(state), done * self.points.width, state.shape

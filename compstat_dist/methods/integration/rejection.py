@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class ProposalRows:
     edge: str | None
 
 
+@dataclass
 class Rejection(Method[ProposalsState]):
     """Proposes until `draws` are accepted, or until the cap.
 
@@ -49,17 +51,12 @@ class Rejection(Method[ProposalsState]):
     name = "rejection_sample"
     version = 1
 
-    def __init__(
-        self,
-        log_density: BatchFunction,
-        proposal: Distribution,
-        log_bound: float,
-        draws: int,
-        cap: int | None,
-        batch: int,
-    ) -> None:
-        self.log_density, self.proposal, self.log_bound = log_density, proposal, log_bound
-        self.draws, self.cap, self.batch = draws, cap, batch
+    log_density: BatchFunction
+    proposal: Distribution
+    log_bound: float
+    draws: int
+    cap: int | None
+    batch: int
 
     def start(self) -> ProposalsState:
         return ProposalsState()

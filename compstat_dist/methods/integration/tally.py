@@ -31,7 +31,9 @@ class Tally:
     high: np.ndarray
     nets: Any  # each scrambled net's mean
     residuals: Any  # norms of the controls' regression, which show if a few draws dominate it
-    jumps: Any = None  # see `largest_jumps`; only the latest block that has them counts
+    jumps: np.ndarray | None = (
+        None  # see `largest_jumps`; only the latest block that has them counts
+    )
 
 
 def tally_of(terms: np.ndarray, controls: int) -> Tally:

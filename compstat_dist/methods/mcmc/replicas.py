@@ -9,7 +9,7 @@ import numpy as np
 
 from compstat_dist.inference.density import Moved, Point
 from compstat_dist.inference.method import Work
-from compstat_dist.inference.rows import join, map_arrays, take
+from compstat_dist.inference.rows import map_arrays, take
 from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig
 from compstat_dist.methods.mcmc.ladder import SwapTally
 from compstat_dist.methods.mcmc.runner import ChainCarry, ChainConfig, ChainRunner, WindowConfig
@@ -100,5 +100,5 @@ class Replicas:
     def reorder(self, points: Sequence[Point], order: np.ndarray) -> list[Point]:
         if len(points) == self.rungs:
             return [points[rung] for rung in order.tolist()]
-        whole = join(points)
-        return [take(whole, order[span]) for span in self.spans]
+        whole = list(map(np.concatenate, zip(*points, strict=True)))  # as `join`, but quicker
+        return [Point(*[field[order[span]] for field in whole]) for span in self.spans]

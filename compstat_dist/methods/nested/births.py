@@ -11,10 +11,10 @@ from compstat_dist.inference.likelihood import NOWHERE, Likelihood, box_around
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
 from compstat_dist.inference.simulation.groups import derived
-from compstat_dist.methods.nested.moves import ConstrainedChains, LivePoints, MoveTally
+from compstat_dist.methods.nested.moves import ConstrainedChains, LivePoints, MoveTally, Proposals
 from compstat_dist.models.model import sample_prior
 from compstat_dist.models.space import Space
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 
 @record
@@ -24,8 +24,8 @@ class BirthOrder:
     count: int
     attempts: int  # the calls that earlier rounds numbered
     searching: bool  # whether a breakdown of floating point counts as a likelihood of zero
-    starts: Any = None
-    kernel: Any = None
+    starts: LivePoints = UNSET
+    kernel: Proposals = UNSET
     threshold: float = -math.inf
 
     @property

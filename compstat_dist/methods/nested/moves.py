@@ -17,7 +17,7 @@ The prior's part of the test comes first, so a move that fails it costs no call 
 
 import math
 from dataclasses import field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from compstat_dist.inference.rows import map_arrays
 from compstat_dist.methods.nested.warps import Warp
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.space import Space
-from compstat_dist.records import record, tuple_record
+from compstat_dist.records import UNSET, record, tuple_record
 from compstat_dist.stats.mixtures import Mixture
 
 INDEPENDENCE, ELLIPSOID, PCN, DIFFERENTIAL, COORDINATE = MOVES = range(5)
@@ -48,10 +48,10 @@ class LivePoints:
     log_prior: np.ndarray
     log_likelihood: np.ndarray
     derived: Draws = field(default_factory=dict)
-    number: Any = None  # in order of birth
-    born: Any = None  # the deaths before its birth
-    parent: Any = None  # the number of its chain's start, or -1
-    side: Any = None  # 0 or 1; see `parents`
+    number: np.ndarray = UNSET  # in order of birth
+    born: np.ndarray = UNSET  # the deaths before its birth
+    parent: np.ndarray = UNSET  # the number of its chain's start, or -1
+    side: np.ndarray = UNSET  # 0 or 1; see `parents`
 
     def __len__(self) -> int:
         return len(self.values)

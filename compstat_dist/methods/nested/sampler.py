@@ -24,13 +24,14 @@ from compstat_dist.inference.method import (
 )
 from compstat_dist.inference.rows import join, map_arrays, take
 from compstat_dist.methods.nested.births import BirthOrder, Births, new_points, span_of
+from compstat_dist.methods.nested.mixture_fit import MixtureFit
 from compstat_dist.methods.nested.moves import LivePoints
 from compstat_dist.methods.nested.parents import plan_chains
 from compstat_dist.methods.nested.shells import insertion_score, log_share, log_shells
 from compstat_dist.methods.nested.tuning import ChainTuning, first_tuning, retune
 from compstat_dist.models.model import layout_of, require_layout
 from compstat_dist.models.space import Space
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 from compstat_dist.stats.ancestors import resample
 from compstat_dist.stats.weights import effective_size, normalise
 
@@ -43,10 +44,10 @@ _BULK = math.log(100)  # the evidence left over that gathered, where the posteri
 @record
 class NestedState:
     tuning: ChainTuning
-    order: Any  # the `BirthOrder` of the round in hand
+    order: BirthOrder  # of the round in hand
     arrived: list[Births] = field(default_factory=list)  # its finished blocks
-    live: Any = None
-    fits: list[Any] = field(default_factory=lambda: [None, None])  # each side's `MixtureFit`
+    live: LivePoints = UNSET
+    fits: list[MixtureFit | None] = field(default_factory=lambda: [None, None])  # by side
     round: int = 0
     calls: int = 0
     draws: int = 0  # from the prior
@@ -157,7 +158,7 @@ class Nested(Method[NestedState]):
         flat = not state.dead and levels[0] == levels[-1]
         state.stop = "dlogz" if dying < count else "flat" if flat else "plateau"
         self._kill(state, count, tables)
-        state.order = state.live = None
+        state.order = state.live = UNSET
         _store_posterior(tables, rng)
 
     def _kill(self, state: NestedState, count: int, tables: Tables) -> LivePoints:

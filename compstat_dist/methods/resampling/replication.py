@@ -18,7 +18,7 @@ from compstat_dist.methods.resampling.probes import pairs_rows, rounding_noise
 from compstat_dist.methods.resampling.sources import Columns, Source
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.stored import Replicates
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 ORIGINAL, JACKKNIFE, SAMPLING, ENUMERATION = range(4)  # the rounds' numbers
 
@@ -26,7 +26,7 @@ ORIGINAL, JACKKNIFE, SAMPLING, ENUMERATION = range(4)  # the rounds' numbers
 @record
 class ReplicateState:
     round: int = SAMPLING  # or ENUMERATION
-    layout: Any = None  # of the statistic's outputs, once the original data have shown it
+    layout: OutputLayout = UNSET  # of the statistic's outputs, once the original data have shown it
     keys: Keys = field(default_factory=dict)  # of their labels
     pairs_rows: bool = False  # whether the statistic matches its samples row by row
     jackknife_blocks: int = 0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.inference.density import ModelDensity
+from compstat_dist.inference.density import ModelDensity, Point
 from compstat_dist.inference.filtering.particles import SavedCloud
 from compstat_dist.inference.gradient_check import check_gradient
 from compstat_dist.inference.likelihood import Likelihood
@@ -15,20 +15,20 @@ from compstat_dist.methods.smc.population import Generation, Particles
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.model import derive, sample_prior
 from compstat_dist.models.space import Space
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 
 @record
 class LaneCarry:
     count: int  # of chains
-    point: Any = None
+    point: Point = UNSET
     keys: list[int] | None = None  # for SMC²: the seeds of the chain's filter, and that filter
     cloud: SavedCloud | None = None
 
 
 @record
 class LaneRows:
-    particles: Any = None
+    particles: Particles | None = None
     tally: Any = 0  # the kernel's
     prior: Draws = field(default_factory=dict)  # for the group of that name, in the first task
     gap: float | None = None  # for SMC²: between two estimates of the start's log-likelihood

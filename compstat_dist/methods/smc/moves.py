@@ -6,7 +6,6 @@ It mixes an independence proposal from a mixture of normals, which passes betwee
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from compstat_dist.inference.kernels.metropolis import (
     random_walk,
     walk_travel,
 )
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 from compstat_dist.stats import mixtures
 from compstat_dist.stats.weights import effective_size
 
@@ -36,8 +35,10 @@ class MoveTuning:
     hamiltonian: bool  # whether the local move is HMC
     scale: float  # of the local move
     share: float = 0.5  # of the steps, for the independence proposal
-    mixture: Any = None  # that proposal
-    factor: Any = None  # the local move's shape, which is that within the mixture's components
+    mixture: mixtures.Mixture = UNSET  # that proposal
+    factor: np.ndarray = (
+        UNSET  # the local move's shape, which is that within the mixture's components
+    )
 
 
 class MixedKernel:

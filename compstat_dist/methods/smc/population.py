@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import field
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from compstat_dist.methods.smc.moves import MoveTuning
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.model import layout_of, require_layout
 from compstat_dist.models.space import Space
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 
 @record
@@ -44,8 +43,8 @@ class Particles:
 
     point: Point
     derived: Draws  # in the final generation
-    ahead: Any = None  # in the others: log-likelihoods, as `next_levels` takes them
-    keys: Any = None  # for SMC²: the seeds of each one's filter
+    ahead: np.ndarray = UNSET  # in the others: log-likelihoods, as `next_levels` takes them
+    keys: np.ndarray = UNSET  # for SMC²: the seeds of each one's filter
 
 
 def gathered(pieces: Sequence[Particles], axis: int) -> Particles:

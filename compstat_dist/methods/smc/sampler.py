@@ -46,9 +46,9 @@ class SmcState:
     ess: float  # of the weights by which this generation's starts were resampled
     done: int = 0  # steps
     pieces: list[Particles] = field(default_factory=list)  # that those steps gave
-    tally: Any = field(default_factory=lambda: np.zeros((2, 2), np.int64))  # the kernels'
+    tally: np.ndarray = field(default_factory=lambda: np.zeros((2, 2), np.int64))
     log_evidence: float = 0.0
-    variances: Any = field(default_factory=lambda: np.zeros(2))  # of that, as `lineages` has them
+    variances: np.ndarray = field(default_factory=lambda: np.zeros(2))  # as in `lineages`
     history: list[Any] = field(default_factory=list)  # a `lineages.History`
     levels: int = 0  # so far in this part of the data
     ended: bool = False

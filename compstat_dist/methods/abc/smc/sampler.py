@@ -38,6 +38,7 @@ from compstat_dist.methods.abc.smc.state import AbcSmcState
 from compstat_dist.methods.abc.state import Accepted
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.space import Space
+from compstat_dist.records import UNSET
 from compstat_dist.stats.ancestors import resample
 from compstat_dist.stats.weights import normalise
 
@@ -134,7 +135,7 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         """Add a task's accepted simulations to the generation, and review that if it is due."""
         generation, start, end = state.generation, state.simulations, min(stop, self.limit)
         own = slice(start - stop + len(rows.tries), end - stop + len(rows.tries))
-        near = replace(between(rows.near, rows.near.number, start, end), number=None)
+        near = replace(between(rows.near, rows.near.number, start, end), number=UNSET)
         within_epsilon = int(self._is_final(state, near.distance).sum())
         rows.count_into(state, end)
         if near:

@@ -1,14 +1,13 @@
 """What ABC-SMC remembers between tasks."""
 
 from dataclasses import field
-from typing import Any
 
 import numpy as np
 
 from compstat_dist.methods.abc.smc.frame import Frame
 from compstat_dist.methods.abc.smc.proposal import Proposal
 from compstat_dist.methods.abc.state import AbcState, Accepted
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 _FINITE = float(np.finfo(float).max)  # the first tolerance, which admits any finite distance
 
@@ -24,17 +23,17 @@ class AbcGeneration:
     accepted: int = 0  # simulations within its tolerance
     within_epsilon: int = 0  # and within the final one
     particles: Accepted | None = None  # the accepted
-    early_gaps: Any = None  # of its first simulations, which scale an adaptive distance
+    early_gaps: np.ndarray = UNSET  # of its first simulations, which scale an adaptive distance
 
 
 @record
 class AbcSmcState(AbcState):
-    generation: Any = None  # an `AbcGeneration`
+    generation: AbcGeneration = UNSET
     tolerance: float = _FINITE  # that a simulation of this generation must meet
     size: int = 0  # the particles that a population is expected to need
     within_tolerance: int = 0  # particles of all generations within `tolerance`
     within_epsilon: int = 0  # and within the final one
-    survivors: Any = None  # the last population, as `Accepted`
+    survivors: Accepted = UNSET  # the last population
     pooling_terms: list[tuple[float, int]] = field(
         default_factory=list
     )  # past generations' log c and n

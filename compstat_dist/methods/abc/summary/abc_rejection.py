@@ -3,14 +3,9 @@
 import math
 from typing import Any
 
-from compstat_dist.methods.abc.summary.samplers import (
-    FEW_DRAWS,
-    abc_warnings,
-    basis_of,
-    with_adjustment_error,
-)
+from compstat_dist.methods.abc.summary.samplers import abc_warnings, basis_of, with_adjustment_error
 from compstat_dist.results.elements import independent_draws
-from compstat_dist.results.extremes import extreme_warnings
+from compstat_dist.results.extremes import rejection_warnings
 from compstat_dist.results.table import Block, describe_estimate
 from compstat_dist.stats.ties import distance_slack
 from compstat_dist.store.reader import Snapshot
@@ -72,9 +67,6 @@ def warnings(snapshot: Snapshot) -> list[str]:
         found.append(
             f"Only {kept:,} simulations succeeded, fewer than the {wanted:,} draws wanted."
         )
-    if 0 < kept < FEW_DRAWS:
-        found.append(f"Only {kept} draws were kept, so the intervals are rough. Ask for more.")
-    else:
-        found += extreme_warnings(snapshot, kept, "Raise draws")
+    found += rejection_warnings(snapshot, kept)
     share = within / max(1, _calls(snapshot))
     return found + abc_warnings(snapshot, _distances(snapshot), epsilon, share)

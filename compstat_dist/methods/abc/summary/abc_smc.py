@@ -3,13 +3,8 @@
 import math
 from typing import Any
 
-from compstat_dist.methods.abc.summary.samplers import (
-    FEW_DRAWS,
-    abc_warnings,
-    basis_of,
-    with_adjustment_error,
-)
-from compstat_dist.results.extremes import extreme_warnings
+from compstat_dist.methods.abc.summary.samplers import abc_warnings, basis_of, with_adjustment_error
+from compstat_dist.results.extremes import FEW_KEPT, extreme_warnings
 from compstat_dist.results.particles import particle_rows
 from compstat_dist.results.table import Block, blocks_of, describe_estimate
 from compstat_dist.stats.weights import effective_size, normalise
@@ -69,7 +64,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
                 f"The weights are uneven: {count:,} particles are worth {ess:.0f} draws, and the "
                 "errors may be understated. Raise draws, so that the proposals fit better."
             )
-        elif ess < FEW_DRAWS:
+        elif ess < FEW_KEPT:
             found.append(
                 f"The particles are worth only {ess:.0f} draws, so the intervals are rough and a "
                 "small mode may be lost. Raise draws."

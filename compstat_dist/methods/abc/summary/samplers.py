@@ -7,7 +7,6 @@ from typing import Any
 from compstat_dist.results.table import Block, listed
 from compstat_dist.store.reader import Snapshot
 
-FEW_DRAWS = 100  # which leave only 2.5 beyond each end of a 95% interval
 _LOOSE = 0.5  # with more than this share accepted, the data have hardly been used
 _EMPTY = 20  # draws that should be nearer than the nearest, for its distance to be suspect
 _MISFIT, _CHANCE = 0.1, 0.01  # a Kolmogorov–Smirnov distance that matters, and its p-value

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import stdtrit
 
 from compstat_dist.results.series import label_at
-from compstat_dist.results.table import Row
+from compstat_dist.results.table import Row, describe_estimate
 from compstat_dist.store.reader import Snapshot
 
 STATISTIC = "replicates/statistic"
@@ -26,15 +25,8 @@ def exact_summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
 
 def replicated_row(logs: np.ndarray, estimate: float, error: float, level: float) -> Row:
     """A summary row with Student's interval, and the sd of one replicate's log-likelihood."""
-    margin, finite = error * stdtrit(len(logs) - 1, (1 + level) / 2), logs[logs > -np.inf]
-    return {
-        "estimate": estimate,
-        "sd": error,
-        "lower": estimate - margin,
-        "upper": estimate + margin,
-        "mcse": error,
-        "replicate_sd": finite.std(ddof=1) if len(finite) > 1 else math.nan,
-    }
+    row, finite = describe_estimate(estimate, error, level, len(logs) - 1), logs[logs > -np.inf]
+    return row | {"replicate_sd": finite.std(ddof=1) if len(finite) > 1 else math.nan}
 
 
 def lone_warnings(snapshot: Snapshot) -> Iterator[str]:

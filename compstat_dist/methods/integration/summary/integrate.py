@@ -7,7 +7,7 @@ import numpy as np
 
 from compstat_dist.results.elements import wanted_places
 from compstat_dist.results.general_warnings import precision_warnings
-from compstat_dist.results.table import Block
+from compstat_dist.results.table import Block, describe_estimate
 from compstat_dist.stats.tails import FEW_DRAWS, pareto_k
 from compstat_dist.store.reader import Snapshot
 
@@ -38,22 +38,16 @@ def _shapes(snapshot: Snapshot, wanted: np.ndarray) -> np.ndarray:
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:
-    from scipy.special import stdtrit
-
     result, labels = snapshot.result, _labels(snapshot)
     if not result["draws"]:
         return [Block(labels, {})]
-    (places,), wanted = (
-        wanted_places(snapshot, [len(labels)]),
-        np.zeros(len(result["support"]), bool),
-    )
+    (places,) = wanted_places(snapshot, [len(labels)])
+    wanted = np.zeros(len(result["support"]), bool)
     wanted[places] = wanted[len(labels) :] = True
     shapes = _shapes(snapshot, wanted)
-    quantile = float(stdtrit(result["freedom"], (1 + level) / 2))
     weights = {"weights_pareto_k": shapes[-1], "ess": result["ess"]} if "ess" in result else {}
     value, error = (_column(snapshot, name)[places] for name in ("value", "error"))
-    ends = {"lower": value - quantile * error, "upper": value + quantile * error}
-    columns = {"estimate": value, "sd": error, **ends, "mcse": error, "draws": result["draws"]}
+    columns = describe_estimate(value, error, level, result["freedom"]) | {"draws": result["draws"]}
     return [Block([labels[j] for j in places], columns | {"pareto_k": shapes[places]} | weights)]
 
 
@@ -61,10 +55,10 @@ def warnings(snapshot: Snapshot) -> list[str]:
     if not snapshot.result["draws"]:
         return []
     error = float(_column(snapshot, "error").max())
-    return [*_doubts(snapshot), *precision_warnings(snapshot, error, "draws")]
+    return [*_error_warnings(snapshot), *precision_warnings(snapshot, error, "draws")]
 
 
-def _doubts(snapshot: Snapshot) -> Iterator[str]:
+def _error_warnings(snapshot: Snapshot) -> Iterator[str]:
     result, labels = snapshot.result, _labels(snapshot)
     draws, outputs = result["draws"], len(labels)
     support, error = _column(snapshot, "support"), _column(snapshot, "error")

@@ -3,12 +3,11 @@
 import math
 
 from compstat_dist.results.elements import independent_draws
-from compstat_dist.results.extremes import extreme_warnings
+from compstat_dist.results.extremes import rejection_warnings
 from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "pairs", "forest")
-_FEW_DRAWS = 100  # which leave only 2.5 beyond each end of a 95% interval
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:
@@ -43,10 +42,4 @@ def warnings(snapshot: Snapshot) -> list[str]:
             "reach, so the draws are from a truncated density. Use a wider proposal, or, if that "
             "is meant, return -inf outside its support."
         )
-    if 0 < result["accepted"] < _FEW_DRAWS:
-        found.append(
-            f"Only {result['accepted']} draws were kept, so the intervals are rough. Ask for more."
-        )
-    else:
-        found += extreme_warnings(snapshot, result["accepted"], "Raise draws")
-    return found
+    return found + rejection_warnings(snapshot, result["accepted"])

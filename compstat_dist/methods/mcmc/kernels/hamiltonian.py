@@ -26,7 +26,7 @@ from compstat_dist.methods.mcmc.kernels.search import AxisSearch, axis_lengths
 from compstat_dist.methods.mcmc.kernels.specifications import Hamiltonian
 from compstat_dist.methods.mcmc.kernels.walks import gain
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 _SEARCHED = 32  # axes an iteration, before any gradient is followed
 _SEARCH_DEPTH = 6  # of a tree, while the metric is too poor for a long one to pay
@@ -48,8 +48,8 @@ class HamiltonianMemory:
     acceptance: np.ndarray
     diverged: np.ndarray
     at_max_depth: np.ndarray
-    gradient: Any = None
-    place: Any = None
+    gradient: np.ndarray = UNSET
+    place: np.ndarray = UNSET
 
 
 class _HamiltonianMove:

@@ -4,14 +4,13 @@ It is a search, and does not leave the posterior invariant.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from compstat_dist.inference.density import LogDensity, Moved, Point
 from compstat_dist.inference.kernels.metropolis import OPTIMAL_STEP, guided_walk
 from compstat_dist.methods.mcmc.kernels.base import MoveConfig
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 _GROW, _SHRINK = 2.0, 0.6  # they balance at 42% acceptance, near the best for one coordinate
 _STRIDE_LIMIT = 1e30  # on its growth or shrinking in one window
@@ -24,7 +23,7 @@ _CLIMB = 1.0  # of the log density, which tells a slope from the noise of a chai
 class SearchMemory:
     strides: np.ndarray  # by axis, with their signs
     log_lengths: np.ndarray  # a fading mean of the log of each stride's length
-    wake: Any = None  # a fading mean of the chain's positions
+    wake: np.ndarray = UNSET  # a fading mean of the chain's positions
 
 
 class AxisSearch:

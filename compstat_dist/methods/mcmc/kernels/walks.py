@@ -25,7 +25,7 @@ from compstat_dist.methods.mcmc.kernels.covariance import (
 from compstat_dist.methods.mcmc.kernels.independence import Independence, PagedIndependence
 from compstat_dist.methods.mcmc.kernels.search import AxisSearch, axis_lengths
 from compstat_dist.methods.mcmc.windows import SEARCHING
-from compstat_dist.records import record
+from compstat_dist.records import UNSET, record
 
 
 @record
@@ -36,8 +36,8 @@ class WalkMemory:
     walks_accepted: Any
     independents: Any
     independents_accepted: Any
-    scale: Any = None  # each chain's own factor on the walk, in warm-up
-    log_proposal: Any = None  # what `PagedIndependence` remembers
+    scale: np.ndarray = UNSET  # each chain's own factor on the walk, in warm-up
+    log_proposal: np.ndarray | None = None  # what `PagedIndependence` remembers
 
     @classmethod
     def blank(cls, batch: tuple[int, ...]) -> Self:

@@ -30,6 +30,7 @@ from compstat_dist.stats.convergence import (
 from compstat_dist.store.columns import Slab, width_of
 from compstat_dist.store.reader import Snapshot
 
+CHAIN_PLOTS = ("rank", "autocorrelation", "pairs", "prior_posterior", "posterior", "forest")
 _FAR_APART = 1.1  # Gelman and Rubin's older bar for R-hat
 _GLANCE = 15_000, 200  # values, and the least draws a chain, that are looked at first
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode

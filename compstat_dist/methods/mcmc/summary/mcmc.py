@@ -1,15 +1,13 @@
 """The summary and warnings of `mcmc`."""
 
-from compstat_dist.methods.mcmc.summary.chains import chain_warnings, parameter_rows
-from compstat_dist.results.table import Block
+from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warnings, parameter_rows
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("trace", "rank", "autocorrelation", "pairs", "prior_posterior", "posterior", "forest")
+PLOTS = ("trace", *CHAIN_PLOTS)
 SLOW_WARNINGS = True  # they take a millisecond or more for each element
 
 
-def summary(snapshot: Snapshot, level: float) -> list[Block]:
-    return parameter_rows(snapshot, level)
+summary = parameter_rows
 
 
 def warnings(snapshot: Snapshot) -> list[str]:

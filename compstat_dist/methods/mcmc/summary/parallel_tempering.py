@@ -6,23 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from compstat_dist.methods.mcmc.summary.chains import chain_warnings, parameter_rows
+from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warnings, parameter_rows
 from compstat_dist.results.elements import read_thinned
 from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
 from compstat_dist.stats.convergence import LEAST_DRAWS, LEAST_ESS, batch_length, mean_error, mixing
 from compstat_dist.stats.evidence import path_sampling, stepping_stone
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = (
-    "trace",
-    "swaps",
-    "rank",
-    "autocorrelation",
-    "pairs",
-    "prior_posterior",
-    "posterior",
-    "forest",
-)
+PLOTS = ("trace", "swaps", *CHAIN_PLOTS)
 SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _LADDER = "ladder/log_likelihood"
 _BLOCKED = 0.15  # a swap rate; the best ladder has about 0.5

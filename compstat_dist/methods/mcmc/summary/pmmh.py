@@ -2,29 +2,18 @@
 
 from collections.abc import Iterator
 
-from compstat_dist.methods.mcmc.summary.chains import chain_warnings, parameter_rows
+from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warnings, parameter_rows
 from compstat_dist.results.series import gap_warnings
-from compstat_dist.results.table import Block
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = (
-    "trace",
-    "rank",
-    "autocorrelation",
-    "pairs",
-    "prior_posterior",
-    "posterior",
-    "forest",
-    "smoothed",
-)
+PLOTS = ("trace", *CHAIN_PLOTS, "smoothed")
 SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _NOISY = 1.7  # sd of the log-likelihood; the best is 1 to 1.7 (Doucet and others, 2015)
 _LOST = 0.5  # a share of filters without weight that wastes most proposals
 _STICKY = 0.02  # an acceptance well below the 7% that is best under noise
 
 
-def summary(snapshot: Snapshot, level: float) -> list[Block]:
-    return parameter_rows(snapshot, level)
+summary = parameter_rows
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
