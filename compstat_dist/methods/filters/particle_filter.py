@@ -90,7 +90,7 @@ class _Replicate:
 
 class ParticleFilter(Replicated):
     name = "particle_filter"
-    version = 4
+    version = 5
 
     def __init__(
         self,

@@ -66,7 +66,7 @@ class FitState:
 
 class MaximumLikelihood(Method[FitState]):
     name = "maximum_likelihood"
-    version = 2
+    version = 3
     final_groups = ("fit", "optima", "profile")
 
     def __init__(self, space: Space, starts: int, profile: bool) -> None:

@@ -16,7 +16,7 @@ LANE_CHAINS = 128  # the most chains in one vectorised call
 
 class Chains(ChainSampler):
     name = "mcmc"
-    version = 4
+    version = 5
 
     def __init__(self, config: ChainConfig, settings: ChainSettings, initial: Initial) -> None:
         super().__init__(config, settings, initial, settings.chains)

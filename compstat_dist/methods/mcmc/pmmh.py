@@ -33,7 +33,7 @@ class Pmmh(Chains):
     """With `states`, each point carries a trajectory as its likelihood's terms."""
 
     name = "pmmh"
-    version = 3
+    version = 4
     final_groups = ("smoothed",)
     config: FilterConfig
 

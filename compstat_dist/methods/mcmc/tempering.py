@@ -38,7 +38,7 @@ class RungMove:
 
 class Tempering(ChainSampler):
     name = "parallel_tempering"
-    version = 4
+    version = 5
 
     def __init__(self, config: ChainConfig, settings: ChainSettings, rungs: int) -> None:
         super().__init__(config, settings, {}, settings.chains * rungs)

@@ -51,7 +51,7 @@ class AbcSmc(AbcSampler[AbcSmcState]):
     """`largest` is the most simulations in a block; a generation's batch grows towards it."""
 
     name = "abc_smc"
-    version = 3
+    version = 4
     published = ("posterior", "sample_stats", "particles", "particle_stats")
     final_groups = (*published, *UNADJUSTED, "evidence")
 
