@@ -71,9 +71,8 @@ def execute(
             if change:
                 checkpoint.note_change(change)
             show = False if nested and options.progress is None else options.progress
-            with closing(
-                Meter(job.method.name, job.method.progress(checkpoint.state), show)
-            ) as meter:
+            progress = job.method.progress(checkpoint.state)
+            with closing(Meter(job.method.name, progress, show)) as meter:
                 _Driver(checkpoint, options, placement, meter, signals).run(deadline)
     return backend, []
 

@@ -253,11 +253,8 @@ def density_of(parameter: Parameter | JointParameter) -> Bijector:
     given, family = parameter.distribution, parameter.family
     loc, scale = parameter.loc, parameter.scale
     if isinstance(given, stats.Normal):
-        family, loc, scale = (
-            "norm",
-            np.asarray(given.mean()),
-            np.asarray(given.standard_deviation()),
-        )
+        family, loc = "norm", np.asarray(given.mean())
+        scale = np.asarray(given.standard_deviation())
     elif isinstance(given, stats.Uniform) or (isinstance(given, Flat) and parameter.proper):
         family = "uniform"
     transform = onto(parameter.lower, parameter.upper, loc, scale)

@@ -30,10 +30,8 @@ class JointParameter:
         lower, upper = (0.0, np.inf) if self.discrete else (-np.inf, np.inf)
         if self.family == "dirichlet":
             lower, upper = 0.0, 1.0
-        self.lower, self.upper = (
-            np.full(self.shape, lower),
-            np.full(self.shape, upper),
-        )
+        self.lower = np.full(self.shape, lower)
+        self.upper = np.full(self.shape, upper)
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self.family != "dirichlet":

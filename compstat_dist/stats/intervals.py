@@ -90,10 +90,8 @@ def bca(scan: Scan, count: int, level: float, below: Any, acceleration: Any) -> 
     """
     levels, step = bca_levels(level, below, acceleration), 1e-4 * np.minimum(below, 1 - below)
     slopes = np.nan_to_num((bca_levels(level, below + step, acceleration) - levels) / step)
-    levels, below = (
-        np.where(np.isnan(below), percentile_levels(level), levels),
-        np.nan_to_num(below),
-    )
+    levels = np.where(np.isnan(below), percentile_levels(level), levels)
+    below = np.nan_to_num(below)
     covariances = np.minimum(levels, below) - levels * below
     variances = levels * (1 - levels) + slopes**2 * below * (1 - below) - 2 * slopes * covariances
     return _quantiles(scan, count, levels, variances)

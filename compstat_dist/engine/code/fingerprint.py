@@ -175,7 +175,8 @@ class Fingerprint:
         if not is_local(scope.get("__name__")):
             ours = str(function.__module__).startswith("compstat_dist")  # whose files may move
             yield ours or function.__module__, function.__qualname__
-            if "<locals>" in function.__code__.co_qualname:  # a wrapper, perhaps of user code
+            defined = function.__qualname__ if ours else function.__code__.co_qualname
+            if "<locals>" in defined:  # a wrapper, perhaps of user code
                 yield self._digest((cells, defaults))
             return
         steps = bytecode.instructions(function.__code__)

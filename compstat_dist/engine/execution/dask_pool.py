@@ -18,9 +18,7 @@ from compstat_dist.engine.execution.task import Result, Task
 from compstat_dist.engine.execution.worker import PAYLOAD_CACHE, forget, run_task
 from compstat_dist.errors import ClusterError
 
-_INLINE_BYTES = (
-    32 * 1024
-)  # a larger payload waits on the scheduler, and each worker fetches it once
+_INLINE_BYTES = 32 * 1024  # a larger payload waits on the scheduler, for each worker to fetch once
 _PIECE_BYTES = 16 * 2**20  # of a payload in one message, so the scheduler stays responsive
 
 

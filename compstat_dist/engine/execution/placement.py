@@ -55,11 +55,8 @@ class Placement:
 
         `started`: a task has succeeded. `parallel`: work is waiting that a second core could do.
         """
-        if (
-            self.pool is not self._in_process
-            or self._in_process is None
-            or self._scheduler == "thread"
-        ):
+        first = self._in_process
+        if first is None or self.pool is not first or self._scheduler == "thread":
             return
         if started and not self._started:  # the first task pays for imports and compilation
             self._started, self._review_at = True, time.monotonic() + _IN_PROCESS_SECONDS
@@ -79,7 +76,7 @@ class Placement:
         from compstat_dist.engine.execution.clusters import start_local
 
         self.pool = start_local(self.inbox, workers)
-        self._in_process.retire()
+        first.retire()
 
     def lacks_workers(self) -> bool:
         """Whether the cluster has had no worker for a while. It warns as such a spell begins."""

@@ -56,15 +56,12 @@ class _Simulated:
     def __call__(self, x: Any, count: int, index: int, rng: np.random.Generator) -> Propagated:
         y, time, start, dt, present = self.series.step(index)
         if x is None:
-            x = _states(
-                "initial", call_or_raise("initial function", self._initial, count, rng), count
-            )
-            x = x.copy()
+            x = call_or_raise("initial function", self._initial, count, rng)
+            x = _states("initial", x, count).copy()
         self._ratios = None
         if dt and present and self._proposal:
-            x, self._ratios = _proposed(
-                call_or_raise("proposal", self._proposal, x, y, start, dt, rng), x
-            )
+            proposed = call_or_raise("proposal", self._proposal, x, y, start, dt, rng)
+            x, self._ratios = _proposed(proposed, x)
         elif dt:
             try:  # inline, to save a call at every step
                 moved = self._transition(x, start, dt, rng)

@@ -74,10 +74,8 @@ class Coverage(Method[CoverageState]):
             self._table = self._read_table(tables)
 
     def _read_table(self, tables: ReadableTables) -> _Table:
-        stats, metric = (
-            read_group(tables, "pilot_stats"),
-            DistanceMetric(self.comparison.target.flat),
-        )
+        stats = read_group(tables, "pilot_stats")
+        metric = DistanceMetric(self.comparison.target.flat)
         raw, distances = stats["summaries"], stats["unscaled_distance"]
         gaps = gaps_of(metric, raw)
         if self.problem.pilot:

@@ -24,9 +24,7 @@ class DistanceMetric:
     learned: LearnedSummaries | None = None
     scale: np.ndarray = UNSET  # of each gap
     whiten: np.ndarray = UNSET  # for the Mahalanobis distance
-    regions: list[tuple[np.ndarray, float]] = field(
-        default_factory=list
-    )  # earlier scales and radii
+    regions: list[tuple[np.ndarray, float]] = field(default_factory=list)  # past scales and radii
 
 
 def fit_metric(

@@ -127,11 +127,8 @@ class Replicated(Method[FilterState]):
         for result in chain.from_iterable(zip(*results.rows, strict=True)):
             state.done += 1
             self.absorb(state, result, tables)
-        state.first, state.block, state.carries = (
-            results.round.shared[0],
-            results.blocks.stop,
-            results.carries,
-        )
+        state.first, state.block = results.round.shared[0], results.blocks.stop
+        state.carries = results.carries
 
     def close(self, state: FilterState, tables: Tables) -> None:
         for group, columns in (self.groups(state.pooled) if state.pooled else {}).items():

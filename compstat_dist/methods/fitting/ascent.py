@@ -50,10 +50,8 @@ def search_axis(
     for _ in range(_PROBES):
         positions = point.position + np.outer([length, -length], axis)
         log_likelihoods = surface(positions)
-        if (
-            log_likelihoods.max()
-            > best.log_likelihood + 1e-13 * (1 + abs(best.log_likelihood)) + _SIGNAL * surface.noise
-        ):
+        rounding = 1e-13 * (1 + abs(best.log_likelihood))
+        if log_likelihoods.max() > best.log_likelihood + rounding + _SIGNAL * surface.noise:
             best = FitPoint(positions[log_likelihoods.argmax()], float(log_likelihoods.max()))
         falls = point.log_likelihood - log_likelihoods
         ratio = (falls.mean() if np.isfinite(falls).all() else abs(falls.min())) / fall

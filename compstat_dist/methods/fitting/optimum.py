@@ -50,9 +50,8 @@ def examine(surface: LikelihoodSurface, point: FitPoint) -> Optimum:
     for _ in range(_POLISHES):
         optimum = _describe(surface, point)
         higher, converged = maximise(surface, point, optimum.axes)
-        if higher.log_likelihood <= point.log_likelihood + negligible(
-            surface, point.log_likelihood
-        ):
+        before = point.log_likelihood
+        if higher.log_likelihood <= before + negligible(surface, before):
             return optimum._replace(converged=converged)
         point = higher
     return _describe(surface, point)
@@ -141,9 +140,7 @@ def other_optima(
 ) -> list[FitPoint]:
     """The `ends`, which come highest first, that a valley parts from every higher one."""
     shares = np.array([0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99])[:, None]
-    ridge = any(
-        kind != ROUGH for kind, _ in optimum.irregular
-    )  # it may bend, and a chord then dips
+    ridge = any(kind != ROUGH for kind, _ in optimum.irregular)  # it may bend, so that a chord dips
 
     def parted(low: FitPoint, high: FitPoint) -> bool:
         if ridge and low.log_likelihood > high.log_likelihood - _SAME:

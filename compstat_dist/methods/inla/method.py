@@ -191,10 +191,8 @@ class Inla(Method[InlaState]):
             "next_term": weights @ next_terms,
             "shifts": (weights * next_terms) @ centred / spreads,
         }
-        ranges, quantiles = (
-            marginals.probability_ranges(weights, points),
-            [one["x"] for one in hyper],
-        )
+        ranges = marginals.probability_ranges(weights, points)
+        quantiles = [one["x"] for one in hyper]
         state.shared = InlaRound(
             "draws", points, state.shared.x, weights.cumsum(), ranges, quantiles
         )

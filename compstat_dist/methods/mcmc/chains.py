@@ -29,11 +29,8 @@ class Chains(ChainSampler):
     def run(
         self, shared: ChainState, carry: ChainCarry, work: Work
     ) -> tuple[ChainCarry, ChainRows]:
-        config, window, first = (
-            self.config,
-            self.window_config(shared),
-            int(self.lanes[work.lane][0]),
-        )
+        config, window = self.config, self.window_config(shared)
+        first = int(self.lanes[work.lane][0])
         ahead = config.can_look_ahead
         runner = ChainRunner(config, window, carry, shared.tuning, work, first, ahead=ahead)
         for number, rng in work:

@@ -118,10 +118,8 @@ class ChainSampler(Method[ChainState]):
             if state.done >= stop or goal.is_met(state.verdict, draws):
                 return None
             stop = iterations.start + goal.next_stop(draws) * self.config.thin
-        shared, phase = (
-            replace(state, carries=[], trace=None, pending=[]),
-            _PHASES.get(kind, "warm-up"),
-        )
+        shared = replace(state, carries=[], trace=None, pending=[])
+        phase = _PHASES.get(kind, "warm-up")
         return Round(state.round, range(state.done, stop), shared, state.carries, phase)
 
     def window_config(self, shared: ChainState) -> WindowConfig:
@@ -181,9 +179,7 @@ class ChainSampler(Method[ChainState]):
     def _next_window(self, state: ChainState) -> None:
         (kind, iterations), size, trace = self.window(state), self.space.size, state.trace
         assert trace is not None
-        shape = trace.log_density.shape[
-            :2
-        ]  # a ladder has a further axis, and ends at the posterior
+        shape = trace.log_density.shape[:2]  # a ladder has a further axis, the posterior last
         positions = trace.positions.reshape(*shape, -1, size)[len(trace.positions) // 2 :, :, -1]
         state.bulk = box_around(np.concatenate(positions))
         may_repeat = self.settings.extends_warmup and state.repeats < REPEATS.get(kind, 0)

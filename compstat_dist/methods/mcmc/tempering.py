@@ -61,10 +61,8 @@ class Tempering(ChainSampler):
         whole = super().plan(state)
         if whole is None or not whole.carries or self.model.vectorized:
             return None
-        shared, blocks = (
-            replace(whole.shared, carries=state.carries),
-            range(len(state.pending), self.width),
-        )
+        shared = replace(whole.shared, carries=state.carries)
+        blocks = range(len(state.pending), self.width)
         return Round(state.done, blocks, shared, phase=f"{whole.phase}, by rung", stage=_BY_RUNG)
 
     def run(self, shared: ChainState, carry: LadderCarry | None, work: Work) -> tuple[Any, Any]:
@@ -134,10 +132,8 @@ class Tempering(ChainSampler):
     def adapt(self, state: ChainState, kind: str, after: str) -> tuple[Ladder, list[LadderCarry]]:
         old, carries, tunings = state.tuning, state.carries, []
         for index, own in enumerate(old.tunings):
-            trace, memory = (
-                take(state.trace, np.s_[:, :, index]),
-                self.replicas.memory(carries, index + 1),
-            )
+            trace = take(state.trace, np.s_[:, :, index])
+            memory = self.replicas.memory(carries, index + 1)
             tunings.append(self.retuned(own, kind, after, trace, memory))
         betas, knee = old.betas, old.knee
         if after != "sample":  # the last window tunes step sizes for the final ladder

@@ -33,10 +33,7 @@ INDEPENDENCE, ELLIPSOID, PCN, DIFFERENTIAL, COORDINATE = MOVES = range(5)
 _POWER = 4  # a flattened component's log density is minus this power of a squared radius
 _AHEAD = 32  # steps whose random numbers are drawn at once
 _SCATTER = 0.7  # the sd of the log of a step's size
-_TAIL_SHARE, _TAIL_LENGTH = (
-    0.08,
-    2.5,
-)  # their share of the first two moves; their mean length in sds
+_TAIL_SHARE, _TAIL_LENGTH = 0.08, 2.5  # of the first two moves; and the mean length, in sds
 
 
 @record
@@ -155,11 +152,8 @@ class ConstrainedChains:
                     new_joint, new_fitted = self._densities(new_warped)
                     values, new_prior, _ = self._space.evaluate(new)
                     new_density = new_prior - log_slope
-                    odds = (
-                        new_density
-                        - log_density
-                        + np.vecdot(randoms.source, log_fitted - new_fitted)
-                    )
+                    hastings = np.vecdot(randoms.source, log_fitted - new_fitted)
+                    odds = new_density - log_density + hastings
                 passed = (odds > -randoms.slack) & (new_density < np.inf)
                 totals, _ = self._likelihood.batch(values, passed)
                 self._likelihood.attempt += len(new)
@@ -198,14 +192,11 @@ class ConstrainedChains:
         chances = np.where((randoms.move <= ELLIPSOID)[:, None], self._log_shares, joint)
         component, tails = (chances + randoms.gumbel).argmax(axis=1), randoms.tail > 0
         mean, axis = self._means[component], self._uphill[component]
-        white = (
-            randoms.noise
-            + (tails * (randoms.tail - np.vecdot(randoms.noise, axis)))[:, None] * axis
-        )
+        uphill = tails * (randoms.tail - np.vecdot(randoms.noise, axis))
+        white = randoms.noise + uphill[:, None] * axis
         noise = (white @ self._factors.mT)[component, np.arange(len(position))]
-        noise *= np.where(
-            (randoms.move == ELLIPSOID) & ~tails, self._squared_radii[component] ** 0.5, 1.0
-        )[:, None]
+        solid = (randoms.move == ELLIPSOID) & ~tails
+        noise *= np.where(solid, self._squared_radii[component] ** 0.5, 1.0)[:, None]
         drawn = mean + randoms.keep * (position - mean) + noise
         return np.where(randoms.fitted[:, None], drawn, position + randoms.noise)
 

@@ -112,11 +112,8 @@ class Nested(Method[NestedState]):
         state.log_volume, _ = log_share(state.found, state.draws)
 
     def _after_chains(self, state: NestedState, tables: Tables) -> None:
-        starts, kernel, survivors = (
-            state.order.starts,
-            state.order.kernel,
-            state.live.log_likelihood,
-        )
+        starts, kernel = state.order.starts, state.order.kernel
+        survivors = state.live.log_likelihood
         _add_births(state, starts.number, starts.side)
         tally = map_arrays(lambda *each: np.sum(each, 0), *(block.tally for block in state.arrived))
         ends = take(state.live, slice(-len(starts), None))
@@ -212,10 +209,8 @@ def _add_births(state: NestedState, parent: np.ndarray, side: np.ndarray) -> Non
         require_layout(layout_of(part.derived, 1), layout_of((state.live or parts[0]).derived, 1))
     number, born = state.births + np.arange(len(side)), np.full(len(side), state.dead)
     new = replace(join(parts), number=number, born=born, parent=parent, side=side)
-    state.live, state.births = (
-        join([state.live, new]) if state.live else new,
-        state.births + len(new),
-    )
+    state.live = join([state.live, new]) if state.live else new
+    state.births = state.births + len(new)
 
 
 def _store_posterior(tables: Tables, rng: np.random.Generator) -> None:

@@ -97,10 +97,8 @@ class Families:
         self._starts, self._stops, self._dies, labels = np.concatenate(spells, axis=1)
         labels, self._families = np.unique(labels, return_inverse=True)
         # An epoch's charges sum to zero, which takes Σ share² from their expected squares.
-        epochs, exposures = (
-            labels // len(live),
-            np.bincount(self._families, self._stops - self._starts),
-        )
+        epochs = labels // len(live)
+        exposures = np.bincount(self._families, self._stops - self._starts)
         shares = exposures / np.bincount(epochs, exposures)[epochs]
         self._freedom = (1 - np.bincount(epochs, shares**2)).clip(0.5)[epochs]
 

@@ -35,10 +35,8 @@ class ChainTuning:
 
 
 def first_tuning(size: int) -> ChainTuning:
-    shares, sizes = (
-        np.array([0.4, 0.15, 0.15, 0.15, 0.15]),
-        np.array([1, 1, size**-0.5, size**-0.5, 1]),
-    )
+    shares = np.array([0.4, 0.15, 0.15, 0.15, 0.15])
+    sizes = np.array([1, 1, size**-0.5, size**-0.5, 1])
     return ChainTuning(
         shares, sizes, 5 + size, np.zeros(len(MOVES)), np.zeros((len(MOVES), size + 1))
     )

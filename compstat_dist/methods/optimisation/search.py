@@ -96,10 +96,8 @@ class BayesOptimize(Method[SearchState]):
 
     def merge(self, state: SearchState, results: BlockResults, tables: Tables) -> None:
         if isinstance(results.round.shared, History):
-            state.points, state.batches = (
-                np.vstack([state.points, *results.rows]),
-                state.batches + 1,
-            )
+            state.points = np.vstack([state.points, *results.rows])
+            state.batches = state.batches + 1
             return
         done, (losses,) = results.blocks.stop, results.rows
         columns = self.box.columns(state.points[results.blocks.start : done])

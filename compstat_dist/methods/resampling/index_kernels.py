@@ -143,10 +143,8 @@ def deal_by_tiles(
     for replicate in range(len(table)):
         line, front, back, origin = table[replicate], _ZERO, u64(counts[replicate].sum()), u32(0)
         for tile in range(len(lengths)):
-            chosen, left = (
-                u64(counts[replicate, tile]),
-                u64(lengths[tile] - counts[replicate, tile]),
-            )
+            chosen = u64(counts[replicate, tile])
+            left = u64(lengths[tile] - counts[replicate, tile])
             shuffle(state, halves, room[: lengths[tile]].reshape(1, -1), counts[replicate, tile])
             for k in range(chosen):
                 line[front + k] = origin + room[k]

@@ -36,11 +36,8 @@ class Median(Named):
     def _prepare(self, *sources: np.ndarray) -> None:
         order = np.argsort(sources[0])
         (clusters,) = self.data.clusters or [Clusters(np.arange(len(order)))]
-        self.ordered, self._units, self._sizes = (
-            sources[0][order],
-            clusters.codes[order],
-            clusters.sizes,
-        )
+        self.ordered, self._units = sources[0][order], clusters.codes[order]
+        self._sizes = clusters.sizes
 
     def _evaluate(self, picks: Picks) -> np.ndarray:
         from compstat_dist.methods.resampling.statistic_kernels import counted_medians

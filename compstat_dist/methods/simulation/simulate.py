@@ -86,12 +86,8 @@ class Simulate(Method[SimulateState]):
         return state
 
     def _begin_round(self, state: SimulateState, number: int) -> None:
-        state.round, state.first, state.batch, state.blocks = (
-            number,
-            state.done,
-            self.batch or 1,
-            _ENDLESS,
-        )
+        state.round, state.first, state.batch = number, state.done, self.batch or 1
+        state.blocks = _ENDLESS
         if self._vectorized and self.batch is None:
             width = outputs.width_of(state.form) if state.form else 0
             state.batch = default_batch(max(self.width, width), least=1)
@@ -184,9 +180,8 @@ def _run_batch(group: Group, first: int, work: Work) -> _Done | None:
     ((_, rng),) = group.calls
     draws, count = group.draws, group.size
     call = partial(group.simulator, copied(draws), rng)
-    if (
-        result := call_or_report(work, "simulator", call, first + np.arange(count), draws)
-    ) is FAILED:
+    result = call_or_report(work, "simulator", call, first + np.arange(count), draws)
+    if result is FAILED:
         return None
     output, failed = outputs.split(result), np.zeros(count, bool)
     for name, part in output.parts.items():

@@ -47,12 +47,8 @@ class Lane:
         carry: LaneCarry,
         work: Work,
     ) -> None:
-        self.space, self.likelihood, self.generation, self.work = (
-            space,
-            likelihood,
-            generation,
-            work,
-        )
+        self.space, self.likelihood, self.generation = space, likelihood, generation
+        self.work = work
         self.target = ModelDensity(space, likelihood, power)
         self.kernel = MixedKernel(generation.tuning) if generation.number else None
         self.carry, self.rows = carry, LaneRows(tally=self.kernel.tally if self.kernel else 0)
@@ -61,11 +57,8 @@ class Lane:
 
     def begin(self, rng: np.random.Generator) -> None:
         """Called before the generation's first step."""
-        if (
-            self.generation.number == 1
-            and self.generation.tuning.hamiltonian
-            and not self.work.lane
-        ):
+        generation = self.generation
+        if generation.number == 1 and generation.tuning.hamiltonian and not self.work.lane:
             self.likelihood.lenient = True
             whole = ModelDensity(self.space, self.likelihood)
             check_gradient(whole, self.carry.point, list(self.space.model.prior), rng)

@@ -36,7 +36,7 @@ _PILOT, _LEARNING_PILOT = 1000, 5000  # simulations; a regression needs more tha
 _PILOT_VALUES = 2**24  # in a default pilot, which the driver reads whole
 
 
-class ProblemIdentity(NamedTuple):
+class PosedProblem(NamedTuple):
     """A problem, and its part of a `Job`."""
 
     problem: Problem
@@ -103,7 +103,7 @@ def checked_simulations(simulations: Any, draws: int, source: Given, spend: bool
     return count
 
 
-def checked_problem(
+def pose(
     source: Given,
     observed: Any,
     draws: int,
@@ -114,8 +114,8 @@ def checked_problem(
     pilot: Any,
     batch: Any,
     smc: bool = False,
-) -> ProblemIdentity:
-    """`budget` is the most simulations that a pilot may take."""
+) -> PosedProblem:
+    """Check the arguments and build the problem. `budget` is the most that a pilot may simulate."""
     features, learn = _summaries(summaries)
     function = distance if callable(distance) else None
     if not smc and distance == "adaptive":
@@ -158,7 +158,7 @@ def checked_problem(
     elif source.store is not None:
         data["the run of simulate"] = source.store.identity(v1=False)
         older["the run of simulate"] = source.store.identity(v1=True)
-    return ProblemIdentity(problem, settings, data, code, older)
+    return PosedProblem(problem, settings, data, code, older)
 
 
 def _summaries(given: Any) -> tuple[Callable[[Any], Any] | None, bool]:

@@ -9,12 +9,12 @@ from compstat_dist.errors import InputError
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.abc.adjusted import Adjusted
 from compstat_dist.methods.abc.api.problem import (
-    ProblemIdentity,
+    PosedProblem,
     checked_epsilon,
-    checked_problem,
     checked_simulations,
     checked_source,
     is_stored,
+    pose,
 )
 from compstat_dist.methods.abc.coverage import Coverage
 from compstat_dist.methods.abc.rejection import Nearest, WithinTolerance
@@ -75,17 +75,15 @@ def abc_rejection(
     source = checked_source(model, "abc_rejection", options.get("store"))
     draws, epsilon = whole_number("draws", draws), checked_epsilon(epsilon)
     simulations = checked_simulations(simulations, draws, source, spend=epsilon is None)
-    checked = checked_problem(
-        source, observed, draws, simulations, summaries, distance, adjust, pilot, batch
-    )
+    posed = pose(source, observed, draws, simulations, summaries, distance, adjust, pilot, batch)
     settings, counts = {"epsilon": epsilon}, {"simulations": simulations}
     sampler: AbcSampler
     if epsilon is not None:
-        sampler, counts["draws"] = WithinTolerance(checked.problem, epsilon, simulations), draws
+        sampler, counts["draws"] = WithinTolerance(posed.problem, epsilon, simulations), draws
     else:
         assert simulations is not None
-        sampler, settings["draws"] = Nearest(checked.problem, simulations), draws
-    return _job(sampler, checked, settings, counts)
+        sampler, settings["draws"] = Nearest(posed.problem, simulations), draws
+    return _job(sampler, posed, settings, counts)
 
 
 @public_method
@@ -140,17 +138,17 @@ def abc_smc(
             "distance='adaptive' changes its unit in each generation, so epsilon would mean "
             "nothing. Stop by simulations or min_acceptance, or use distance='mad'."
         )
-    checked = checked_problem(
+    posed = pose(
         source, observed, draws, simulations, summaries, distance, adjust, pilot, batch, smc=True
     )
-    comparison = checked.problem.comparison
+    comparison = posed.problem.comparison
     assert isinstance(comparison.source, Simulator)
     largest, comparison.batch = comparison.batch, min(comparison.batch, max(16, draws // 4))
     comparison.source.page = min(comparison.source.page, _SMC_PAGE)
     min_acceptance = min_acceptance and float(min_acceptance)
-    sampler = AbcSmc(checked.problem, epsilon, simulations, min_acceptance, largest)
+    sampler = AbcSmc(posed.problem, epsilon, simulations, min_acceptance, largest)
     settings = {"epsilon": epsilon, "draws": draws, "min_acceptance": min_acceptance}
-    return _job(sampler, checked, settings, {"simulations": simulations})
+    return _job(sampler, posed, settings, {"simulations": simulations})
 
 
 @public_method
@@ -189,27 +187,21 @@ def abc_coverage(
     assert count is not None
     if replicates >= count:
         raise InputError(f"replicates={replicates} needs more than {count} simulations.")
-    checked = checked_problem(
-        source, observed, draws, count, summaries, distance, adjust, pilot, batch
-    )
-    width = checked.problem.comparison.target.flat.size
+    posed = pose(source, observed, draws, count, summaries, distance, adjust, pilot, batch)
+    width = posed.problem.comparison.target.flat.size
     width += sum(unknown.bounds[0].size for unknown in source.unknowns)
     if count * width > _TABLE_VALUES:
         raise InputError(
             f"Every worker would hold {count:,} simulations of {width:,} numbers each. Lower "
             f"simulations to {_TABLE_VALUES // width:,}, or use fewer summaries."
         )
-    method = Coverage(checked.problem, epsilon, count, replicates)
-    settings = checked.settings | {"epsilon": epsilon, "draws": draws, "simulations": count}
-    return Job(
-        method, settings, {"replicates": replicates}, checked.data, checked.code, checked.data_v1
-    )
+    method = Coverage(posed.problem, epsilon, count, replicates)
+    settings = posed.settings | {"epsilon": epsilon, "draws": draws, "simulations": count}
+    return Job(method, settings, {"replicates": replicates}, posed.data, posed.code, posed.data_v1)
 
 
 def _job(
-    sampler: AbcSampler, checked: ProblemIdentity, settings: dict[str, Any], counts: dict[str, Any]
+    sampler: AbcSampler, posed: PosedProblem, settings: dict[str, Any], counts: dict[str, Any]
 ) -> Job:
-    method = Adjusted(sampler) if checked.problem.adjust else sampler
-    return Job(
-        method, checked.settings | settings, counts, checked.data, checked.code, checked.data_v1
-    )
+    method = Adjusted(sampler) if posed.problem.adjust else sampler
+    return Job(method, posed.settings | settings, counts, posed.data, posed.code, posed.data_v1)

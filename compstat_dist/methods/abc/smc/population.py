@@ -49,14 +49,10 @@ def pool_generations(state: AbcSmcState) -> tuple[Accepted, list[tuple[float, in
         if proposal:
             steadied = np.append(logs, np.full(_PSEUDO_COUNT, proposal.log_mean_weight))
             log_c = normalise(steadied)[1] - normalise(2 * steadied)[1]
-        pieces.append(
-            replace(new, log_weight=logs + log_c, born=np.full(len(new), len(state.pooling_terms)))
-        )
-    return (
-        (join(pieces), [*state.pooling_terms, (log_c, state.generation.proposals)])
-        if pieces
-        else None
-    )
+        born = np.full(len(new), len(state.pooling_terms))
+        pieces.append(replace(new, log_weight=logs + log_c, born=born))
+    terms = [*state.pooling_terms, (log_c, state.generation.proposals)]
+    return (join(pieces), terms) if pieces else None
 
 
 def is_ample(log_weights: np.ndarray, draws: int) -> bool:

@@ -69,9 +69,8 @@ def fit_proposal(
     level = float(np.median(ratios.max(axis=0)))
     ratios = np.exp((ratios - level).clip(-150, 150))
     aimed, spare = weights[aim] / weights[aim].sum(), 1 - least.sum()
-    tuned = (
-        np.append(np.tile(fitted.shares, len(_TEMPERATURES)), 1) * spare / (len(_TEMPERATURES) + 1)
-    )
+    copies = len(_TEMPERATURES)
+    tuned = np.append(np.tile(fitted.shares, copies), 1) * spare / (copies + 1)
     for _ in range(_TUNING_STEPS):
         tuned *= np.sqrt(ratios @ (aimed / np.square((least + tuned) @ ratios)))
         tuned *= spare / tuned.sum()

@@ -72,9 +72,8 @@ class AbcSmc(AbcSampler[AbcSmcState]):
     def start(self) -> AbcSmcState:
         step = max(int(pacing.WANTED * self.draws), self.problem.pilot)
         first = pacing.new_generation(0, step, self.comparison.batch)
-        return AbcSmcState(
-            DistanceMetric(self.comparison.target.flat), generation=first, size=self.draws
-        )
+        metric = DistanceMetric(self.comparison.target.flat)
+        return AbcSmcState(metric, generation=first, size=self.draws)
 
     def sample(self, state: AbcSmcState) -> Round | None:
         """Simulate up to the next review; or, once after generation 0, fit the frame."""
@@ -139,21 +138,15 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         within_epsilon = int(self._is_final(state, near.distance).sum())
         rows.count_into(state, end)
         if near:
-            generation.particles = (
-                join([generation.particles, near]) if generation.particles else near
-            )
+            generation.particles = join(list(filter(None, [generation.particles, near])))
         if rows.early_gaps is not None:
             earlier = [] if generation.early_gaps is None else [generation.early_gaps]
             generation.early_gaps = join([*earlier, rows.early_gaps[own]])
         generation.proposals += int(rows.tries[own].sum())
-        generation.accepted, generation.within_epsilon = (
-            generation.accepted + len(near),
-            generation.within_epsilon + within_epsilon,
-        )
-        state.within_tolerance, state.within_epsilon = (
-            state.within_tolerance + len(near),
-            state.within_epsilon + within_epsilon,
-        )
+        generation.accepted += len(near)
+        generation.within_epsilon += within_epsilon
+        state.within_tolerance += len(near)
+        state.within_epsilon += within_epsilon
         if end == generation.review_at:
             self._review(state, tables)
 
@@ -194,12 +187,9 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         state.survivors, state.pooling_terms = population.members, pooling_terms
         state.tolerance = math.nextafter(epsilon - slack, -1)  # below any ties, so that it falls
         state.within_tolerance = int((state.survivors.distance <= state.tolerance).sum())
-        batch = min(
-            self.largest, max(self.comparison.batch, state.generation_simulations // _BLOCKS)
-        )
-        state.generation = pacing.new_generation(
-            state.simulations, pacing.first_step(state, self.draws), batch
-        )
+        batch = max(self.comparison.batch, state.generation_simulations // _BLOCKS)
+        step = pacing.first_step(state, self.draws)
+        state.generation = pacing.new_generation(state.simulations, step, min(self.largest, batch))
         self._fit_proposal(state)
 
     def _fit_proposal(self, state: AbcSmcState) -> None:
@@ -236,21 +226,16 @@ class AbcSmc(AbcSampler[AbcSmcState]):
 
     def finish_result(self, state: AbcSmcState, tables: Tables) -> None:
         """Resample the weighted particles into the equally weighted `posterior`."""
-        particles, rng = (
-            read_group(tables, "particles"),
-            np.random.default_rng(state.resampling_seed),
-        )
+        particles = read_group(tables, "particles")
+        rng = np.random.default_rng(state.resampling_seed)
         picks = resample(normalise(particles.pop("log_weight"))[0], self.draws, rng)
         distances = tables.read("particle_stats/distance")
         super().publish(tables, take(particles, picks), distances[picks])
 
     def progress(self, state: AbcSmcState) -> Progress:
         if self.epsilon is not None:
-            done = (
-                state.within_epsilon
-                * self.draws
-                // (state.size if self.plan(state) else self.draws)
-            )
+            wanted = state.size if self.plan(state) else self.draws
+            done = state.within_epsilon * self.draws // wanted
             return Progress(min(done, self.draws), self.draws, "draws")
         done = max(state.simulations, state.piloted)
         return Progress(done, done if state.stop else self.limit, "simulations")
@@ -267,11 +252,8 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         done, accepted = state.generation_simulations, state.generation.accepted
         if self.epsilon is None or done < 1000 or not state.pooling_terms:
             return None
-        if (
-            state.within_epsilon
-            + plausible_hits(accepted) * (self.limit - state.simulations) / done
-            >= self.draws
-        ):
+        to_come = plausible_hits(accepted) * (self.limit - state.simulations) / done
+        if state.within_epsilon + to_come >= self.draws:
             return None
         return (
             f"Only {accepted:,} of the last {done:,} simulations beat the tolerance of "

@@ -34,9 +34,7 @@ class AbcSmcState(AbcState):
     within_tolerance: int = 0  # particles of all generations within `tolerance`
     within_epsilon: int = 0  # and within the final one
     survivors: Accepted = UNSET  # the last population
-    pooling_terms: list[tuple[float, int]] = field(
-        default_factory=list
-    )  # past generations' log c and n
+    pooling_terms: list[tuple[float, int]] = field(default_factory=list)  # past log c and n
     frame: Frame | None = None
     proposal: Proposal | None = None  # None for the prior
     resampling_seed: int | None = None

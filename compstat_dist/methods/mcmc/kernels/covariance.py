@@ -39,10 +39,8 @@ def usable_draws(seen: Trace) -> tuple[slice, np.ndarray]:
     low = lowest_settled(seen.log_density[count // 2 :].mean(axis=0), size)
     for first in (0, count // 2):
         log_densities = seen.log_density[first:]
-        there = (
-            np.minimum(log_densities.mean(axis=0), log_densities[: -(-count // 50)].mean(axis=0))
-            >= low
-        )
+        earliest = log_densities[: -(-count // 50)].mean(axis=0)
+        there = np.minimum(log_densities.mean(axis=0), earliest) >= low
         if there.mean() >= 0.5:
             break
     return slice(first, None), there if there.any() else log_densities.mean(axis=0) >= low
@@ -105,10 +103,8 @@ def _skew(white: np.ndarray) -> np.ndarray:
 
     (_, level), record = fit(0.0), np.full(flat.shape[1], _LEAST_GAIN)
     for fields, log_densities in map(fit, _LEANS):
-        gain, error = (
-            (log_densities - level).mean(axis=0),
-            (log_densities - level).std(axis=0) / batches**0.5,
-        )
+        gain = (log_densities - level).mean(axis=0)
+        error = (log_densities - level).std(axis=0) / batches**0.5
         better = (gain > record) & (gain > 2 * error)
         best, record = np.where(better, fields, best), np.where(better, gain, record)
     return best

@@ -63,10 +63,8 @@ class _HamiltonianMove:
     def __init__(self, kernel: "HamiltonianKernel", config: MoveConfig) -> None:
         tuning, (rows, size) = config.tuning, config.shape
         self._kernel, self._window, self._longest_sd = kernel, config.window, tuning.longest_sd
-        self._metric, self._final = (
-            Metric(tuning.scales, tuning.factor),
-            config.window in FINAL_WINDOWS,
-        )
+        self._metric = Metric(tuning.scales, tuning.factor)
+        self._final = config.window in FINAL_WINDOWS
         # A chain that falls in from far out gains much kinetic energy, so early on any is allowed.
         self._max_kinetic_energy = kinetic_limit(size) if self._final else math.inf
         fitted = not self._final and tuning.centre is not None and tuning.factor.size

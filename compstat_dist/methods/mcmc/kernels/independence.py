@@ -56,11 +56,8 @@ class PagedIndependence(Independence):
         if page != self._page:
             self._page, self._proposals = page, self._propose(self._work.stream(page), target)
         fit, log_proposal, prior = self._proposals[place]
-        here = (
-            self._log_proposal_at(point.position)
-            if self._log_proposal is None
-            else self._log_proposal
-        )
+        if (here := self._log_proposal) is None:
+            here = self._log_proposal_at(point.position)
         point, accepted = accept_or_stay(
             rng, point, target, target.add_likelihood(prior), here[fit] - log_proposal[fit]
         )
@@ -77,11 +74,8 @@ class PagedIndependence(Independence):
         for fit, own in zip(self.fits, (~heavy, heavy), strict=True):
             drawn = fit.draw(rng, (own.sum() * math.prod(chains), size))
             positions[own] = drawn.reshape(-1, *self._shape)
-        log_proposal = (
-            self._log_proposal_at(positions.reshape(-1, size))
-            .reshape(2, -1, *chains)
-            .swapaxes(0, 1)
-        )
+        log_proposal = self._log_proposal_at(positions.reshape(-1, size))
+        log_proposal = log_proposal.reshape(2, -1, *chains).swapaxes(0, 1)
         columns = heavy.astype(int).tolist(), log_proposal if chains else log_proposal.tolist()
         return list(zip(*columns, target.prior_at_each(positions), strict=True))
 

@@ -59,10 +59,8 @@ class AxisSearch:
     def _stride(
         self, axis: int, rng: np.random.Generator, point: Point, target: LogDensity
     ) -> Moved:
-        stride, level = (
-            self._memory.strides[..., axis],
-            self._memory.log_lengths[..., axis],
-        )  # views
+        memory = self._memory
+        stride, level = memory.strides[..., axis], memory.log_lengths[..., axis]  # views
         point, accepted = guided_walk(
             rng, point, target, self._factor[..., axis] * stride[..., None]
         )

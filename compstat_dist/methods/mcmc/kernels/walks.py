@@ -71,10 +71,8 @@ class Walk:
         self._share, self._goal = float(np.min(tuning.share)), optimal_acceptance(config.shape[-1])
         self._independence = (PagedIndependence if config.ahead else Independence)(config)
         self._memory = memory = config.memory or WalkMemory.blank(batch)
-        memory.walks, memory.independents = (
-            int(np.max(memory.walks)),
-            int(np.max(memory.independents)),
-        )
+        memory.walks = int(np.max(memory.walks))
+        memory.independents = int(np.max(memory.independents))
         if config.window != "sample" and memory.scale is None:
             memory.scale = np.ones((*batch, 1))
 
