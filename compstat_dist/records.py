@@ -1,6 +1,7 @@
 """Typed state that a checkpoint can hold without pickle."""
 
 from dataclasses import dataclass, field
+from types import UnionType
 from typing import Any, TypeVar, dataclass_transform, get_args, get_origin, get_type_hints
 
 _Class = TypeVar("_Class", bound=type)
@@ -39,9 +40,11 @@ def contents(value: Any) -> dict[Any, Any] | None:
 
 def from_dicts(kind: Any, value: Any) -> Any:
     """`value` as the annotation `kind` describes it, where dicts or tuples stood for records."""
-    for option in (kind, *get_args(kind)):
+    for option in get_args(kind) if isinstance(kind, UnionType) else (kind,):
         if get_origin(option) is list and isinstance(value, list):
             return [from_dicts(get_args(option)[0], item) for item in value]
+        if get_origin(option) is tuple and value and ... not in get_args(option):
+            return tuple(map(from_dicts, get_args(option), value))
         if option in RECORDS.values() and type(value) in (dict, tuple):
             hints = get_type_hints(option)
             given = value if isinstance(value, dict) else dict(zip(hints, value, strict=True))

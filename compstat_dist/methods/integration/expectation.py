@@ -26,7 +26,7 @@ from compstat_dist.methods.integration.tally import (
     largest_jumps,
     tally_of,
 )
-from compstat_dist.records import UNSET, from_dicts, record
+from compstat_dist.records import UNSET, record
 from compstat_dist.stats.tails import Extremes
 
 _TRIAL, _SAMPLING = range(2)  # the rounds' numbers
@@ -77,13 +77,6 @@ class Expectation(Method[IntegralState]):
 
     def start(self) -> IntegralState:
         return IntegralState()
-
-    def upgrade(self, saved: dict[str, Any]) -> IntegralState:
-        state = super().upgrade(saved)
-        state.whole, state.cut = (
-            p and (from_dicts(Tally, p[0]), p[1]) for p in (state.whole, state.cut)
-        )
-        return state
 
     def _batch(self, shape: Shape) -> int:
         width = max(self.points.source.size, math.prod(shape) + len(self.integrand.known))
