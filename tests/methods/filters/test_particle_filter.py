@@ -125,7 +125,7 @@ def test_pruning_changes_no_trajectory():
         pruned = Genealogy(pruned.saved()) if time % 7 == 0 else pruned
     paths = whole.trajectories(np.arange(20))
     assert_array_equal(pruned.trajectories(np.arange(20)), paths)
-    assert len(pruned.saved()["states"]) < 300 * 20 / 8
+    assert len(pruned.saved().states) < 300 * 20 / 8
     assert_allclose(pruned.smoothed(np.full(20, 0.05))[0], paths.mean(axis=0))
 
 
