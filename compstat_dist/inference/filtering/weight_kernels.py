@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from compstat_dist.inference.compiler import kernel
+from compstat_dist.stats.compiler import kernel
 
 
 @kernel

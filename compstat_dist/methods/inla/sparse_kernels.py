@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy import ndarray as Array
 
-from compstat_dist.inference.compiler import kernel
+from compstat_dist.stats.compiler import kernel
 
 _NEGLIGIBLE = 1e-150  # its square underflows
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.inference.compiler import kernel
+from compstat_dist.stats.compiler import kernel
 
 u32: Any = np.uint32
 u64: Any = np.uint64

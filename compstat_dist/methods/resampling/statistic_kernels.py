@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.inference.compiler import fused_kernel, kernel
+from compstat_dist.stats.compiler import fused_kernel, kernel
 
 u64: Any = np.uint64  # unsigned indices spare Numba its test for negative ones
 
