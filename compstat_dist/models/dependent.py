@@ -1,6 +1,7 @@
 """A parameter whose prior is a function of the parameters before it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Theta, WatchedTheta, copied, show, user_error
 from compstat_dist.models.joint import JointParameter, is_joint
 from compstat_dist.models.priors import Parameter
+from compstat_dist.models.stand_ins import QUICK_GENERATORS, call_with
 
 Fixed = Parameter | JointParameter
 
@@ -29,14 +31,17 @@ class DependentParameter:
 
     def __init__(self, name: str, function: Callable[[Theta], Any], trials: list[Theta]) -> None:
         self.name, self.function, self.identity = name, function, function
+        self._quick = False  # whether the function may be called with `QUICK_GENERATORS`
         read: set[str] = set()
-        self.example = self._build(WatchedTheta(trials[0], read))
+        self.example = self._build(WatchedTheta(copied(trials[0]), read))
         self.shape, self.size = self.example.shape, self.example.size
-        self.discrete, self.proper = self.example.discrete, self.example.proper
+        self.discrete = self.example.discrete
         self.lower, self.upper = np.full(self.shape, -np.inf), np.full(self.shape, np.inf)
-        for theta in trials[1:]:
-            self.proper &= self.given(WatchedTheta(theta, read)).proper
+        priors = [self.example]
+        priors += [self.given(WatchedTheta(copied(theta), read)) for theta in trials[1:]]
+        self.proper = all(prior.proper for prior in priors)
         self.parents = [name for name in trials[0] if name in read or not read]
+        self._quick = all(map(self._is_quick_at, trials, priors))
 
     def given(self, theta: Theta) -> Fixed:
         """The prior at `theta`, which holds one value of each earlier parameter."""
@@ -45,7 +50,7 @@ class DependentParameter:
     def wherever(self, theta: Theta) -> Fixed | None:
         """The same, or None where `theta` is so extreme that it overflows or degenerates."""
         try:
-            distribution = self.function(copied(theta))
+            distribution = self._call(theta)
         except (OverflowError, np.linalg.LinAlgError):
             return None
         except Exception as error:
@@ -58,11 +63,26 @@ class DependentParameter:
             raise
         return self._alike(prior, theta)
 
+    def _call(self, theta: Theta) -> Any:
+        if self._quick:
+            with suppress(Exception):  # the function itself then answers, or raises its own error
+                return call_with(QUICK_GENERATORS, self.function, copied(theta))
+        return self.function(theta if isinstance(theta, WatchedTheta) else copied(theta))
+
+    def _is_quick_at(self, theta: Theta, real: Fixed) -> bool:
+        """Whether stand-ins for SciPy's generators give the `real` prior."""
+        if not isinstance(real, Parameter) or real.family is None:
+            return False
+        try:
+            quick = Parameter(self.name, call_with(QUICK_GENERATORS, self.function, copied(theta)))
+        except Exception:
+            return False
+        ours, theirs = ((p.loc, p.scale, *p.shapes) for p in (quick, real))
+        return quick.family == real.family and all(map(np.array_equal, ours, theirs))
+
     def _build(self, theta: Theta) -> Fixed:
         try:
-            distribution = self.function(
-                theta if isinstance(theta, WatchedTheta) else copied(theta)
-            )
+            distribution = self._call(theta)
         except Exception as error:
             raise self._failed(error, theta) from None
         try:
