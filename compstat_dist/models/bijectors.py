@@ -18,11 +18,15 @@ _WORST_CONDITION = 1e13  # beyond which a matrix cannot be told from a singular 
 
 
 class Bijector(ABC):
-    """`size` coordinates for one parameter. Arrays have a leading batch axis, and are flat."""
+    """`size` coordinates for one parameter. Arrays have a leading batch axis, and are flat.
+
+    Products are taken row by row, since BLAS rounds a row differently in a batch of another size.
+    """
 
     size: int
     shape: tuple[int, ...]  # of the parameter
     on_floats = False
+    through_scipy = False  # whether the density is a call of the distribution's own
 
     @abstractmethod
     def many(self, u: np.ndarray) -> Evaluated:
@@ -71,7 +75,7 @@ class _Elliptical(Bijector):
         square, degrees = np.vecdot(u, u), self.degrees
         if math.isfinite(degrees):
             square = (degrees + self.size) * np.log1p(square / degrees)
-        x = self.centre + u @ self.factor.T
+        x = self.centre + np.matvec(self.factor, u)
         return x, self.constant - 0.5 * square, np.full(len(u), self.log_jacobian)
 
     def locate(self, x: np.ndarray) -> np.ndarray:
@@ -81,7 +85,7 @@ class _Elliptical(Bijector):
 
     def pullback(self, u: np.ndarray, slope: np.ndarray) -> np.ndarray:
         weight = (1 + self.size / self.degrees) / (1 + np.vecdot(u, u) / self.degrees)
-        return slope @ self.factor - weight[:, None] * u
+        return np.vecmat(slope, self.factor) - weight[:, None] * u
 
 
 class _Simplex(Bijector):
@@ -94,7 +98,8 @@ class _Simplex(Bijector):
     def many(self, u: np.ndarray) -> Evaluated:
         logs = np.column_stack([u, np.zeros(len(u))])
         logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
-        return np.exp(logs).clip(_TINY), logs @ self.alpha + self.constant, logs.sum(axis=1)
+        log_density = np.vecdot(logs, self.alpha) + self.constant
+        return np.exp(logs).clip(_TINY), log_density, logs.sum(axis=1)
 
     def locate(self, x: np.ndarray) -> np.ndarray:
         inside = (x >= 0).all(axis=1) & (abs(x.sum(axis=1) - 1) < _SLACK)
@@ -130,7 +135,7 @@ class _Covariance(Bijector):
         self.diagonal = self.rows == self.columns
 
     def many(self, u: np.ndarray) -> Evaluated:
-        side, logs = self.side, u[:, self.diagonal]
+        side, logs = self.side, u.compress(self.diagonal, axis=1)
         a = np.zeros((len(u), side, side))
         a[:, self.rows, self.columns] = np.where(self.diagonal, np.exp(u), u)
         usable = np.isfinite(a).all(axis=(1, 2))
@@ -138,7 +143,7 @@ class _Covariance(Bijector):
         squares = np.linalg.svd(a, compute_uv=False) ** 2
         usable &= squares[:, 0] < _WORST_CONDITION * squares[:, -1]
         trace = (1 / squares if self.inverse else squares).sum(axis=1)
-        log_jacobian = self.offset + logs @ np.arange(side + 1, 1, -1)
+        log_jacobian = self.offset + np.vecdot(logs, np.arange(side + 1, 1, -1))
         log_density = self.constant + self.power * logs.sum(axis=1) - trace / 2 + log_jacobian
         root = self.factor @ a
         x = (root @ root.mT).reshape(len(u), -1)
@@ -159,6 +164,8 @@ class _Covariance(Bijector):
 
 class _Unbounded(Bijector):
     """Any other density on the whole space, through SciPy."""
+
+    through_scipy = True
 
     def __init__(self, parameter: JointParameter) -> None:
         self.size, self.parameter = parameter.size, parameter

@@ -18,7 +18,16 @@ from compstat_dist.errors import InputError
 from compstat_dist.models.bijectors import Bijector, Evaluated, chart_of
 from compstat_dist.models.joint import JointParameter
 from compstat_dist.models.priors import Flat, Parameter
-from compstat_dist.models.transforms import FLOATS, HUGE, Line, Rounding, Transform, onto, plain
+from compstat_dist.models.transforms import (
+    FLOATS,
+    HUGE,
+    Elementwise,
+    Line,
+    Rounding,
+    Transform,
+    onto,
+    plain,
+)
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _STEP = 1e-5  # of a central difference
@@ -97,6 +106,8 @@ class Density(Bijector):
 
     This one serves any continuous prior, through SciPy. `on_floats` says that it needs no NumPy.
     """
+
+    through_scipy = True
 
     def __init__(self, parameter: Parameter, transform: Transform) -> None:
         self.parameter, self.transform = parameter, transform
@@ -191,7 +202,7 @@ def _totals(terms: Any, shape: tuple[int, ...]) -> Any:
 
 
 class _Closed(Density):
-    on_floats = True
+    on_floats, through_scipy = True, False
 
     def __init__(self, parameter: Parameter, transform: Transform, family: str) -> None:
         super().__init__(parameter, transform)
@@ -207,7 +218,7 @@ class _Closed(Density):
 
 
 class _Improper(Density):
-    on_floats = True
+    on_floats, through_scipy = True, False
 
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, log_jacobian = self.transform.forward(m, u)
@@ -261,3 +272,11 @@ def density_of(parameter: Parameter | JointParameter) -> Bijector:
     if family in FORMULAS and all(np.isfinite(shape).all() for shape in parameter.shapes):
         return _Closed(parameter, transform, family)
     return (Density if parameter.proper else _Improper)(parameter, transform)
+
+
+def is_closed(parameter: Parameter | JointParameter) -> bool:
+    """Whether one formula and one kind of transform serve every element."""
+    density = density_of(parameter)
+    return isinstance(density, _Closed | _Improper) and not isinstance(
+        density.transform, Elementwise
+    )

@@ -5,22 +5,29 @@ parameters on their natural scale, and `theta` is those values by name. The two 
 a simplex or a symmetric matrix.
 
 A dependent parameter's coordinates are standardised by its prior at the earlier parameters. So a
-hierarchical model is non-centred, and a support may move with those parameters.
+hierarchical model is non-centred, and a support may move with those parameters. Where every such
+prior can be traced, a compiled `Table` takes the place of the bijectors and of the user's function.
 """
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from compstat_dist.models.bijectors import Bijector, Evaluated
+from compstat_dist.models.buffers import PriorBuffers, RowBuffers
 from compstat_dist.models.calls import Draws, Theta, each_theta
 from compstat_dist.models.densities import density_of
 from compstat_dist.models.dependent import DependentParameter
 from compstat_dist.models.model import Model, Prior, allowed, is_allowed, parameters
 
-_OUTSIDE: tuple[Theta, list[float], float, float] = {}, [], -math.inf, 0.0
+if TYPE_CHECKING:
+    from compstat_dist.models.table import Table
+
+_One = tuple[Theta, list[float], float, float]
+_OUTSIDE: _One = {}, [], -math.inf, 0.0
 _REMEMBERED = 512  # bijectors of dependent priors
 _STEP = 1e-6  # of a forward difference
 
@@ -58,10 +65,33 @@ class Space:
         self._needs_numpy = any(p.shape or not (c and c.on_floats) for p, _, _, c in self.parts)
         self._bijectors: dict[bytes, Bijector | None] = {}
 
-    def evaluate_one(self, position: np.ndarray) -> tuple[Theta, list[float], float, float]:
+    @cached_property
+    def table(self) -> "Table | None":
+        """The compiled priors, which import Numba; None if a dependent one cannot be traced."""
+        from compstat_dist.models.tabulation import tabulate
+
+        return tabulate(self)
+
+    @cached_property
+    def _traced(self) -> "Table | None":
+        """The table, if it spares calls of dependent priors."""
+        return self.table if any(part.bijector is None for part in self.parts) else None
+
+    def buffers(self, rows: int) -> PriorBuffers:
+        """Arrays in which to evaluate `rows` positions and their gradients, over and over.
+
+        A row's results do not depend on the other rows, even in their last bit.
+        """
+        if rows > 1 and any(part.bijector and part.bijector.through_scipy for part in self.parts):
+            return RowBuffers(self, rows)
+        return self.table.buffers(self, rows) if self.table else PriorBuffers(self, rows)
+
+    def evaluate_one(self, position: np.ndarray) -> _One:
         """`theta`, the values, `log_prior` and the log Jacobian, for a model not vectorised."""
         try:
-            if not self._needs_numpy:
+            if self._traced:
+                found = self._traced_one(self._traced, position)
+            elif not self._needs_numpy:
                 found = self._evaluate_one(position)
             else:
                 with np.errstate(all="ignore"):
@@ -72,7 +102,17 @@ class Space:
             return _OUTSIDE
         return found
 
-    def _evaluate_one(self, position: np.ndarray) -> tuple[Theta, list[float], float, float]:
+    def _traced_one(self, table: "Table", position: np.ndarray) -> _One:
+        values, log_prior, log_jacobian = table.evaluate(position[None])
+        if log_prior[0] == -math.inf:
+            return _OUTSIDE
+        theta: Theta = {}
+        for p, _, elements, _ in self.parts:
+            x = values[0, elements].astype(np.int64) if p.discrete else values[0, elements]
+            theta[p.name] = x.reshape(p.shape) if p.shape else x.item()
+        return theta, values[0].tolist(), log_prior.item(), log_jacobian.item()
+
+    def _evaluate_one(self, position: np.ndarray) -> _One:
         theta: Theta = {}
         values: list[float] = []
         log_prior = log_jacobian = 0.0
@@ -96,12 +136,18 @@ class Space:
 
     def evaluate(self, positions: np.ndarray) -> Evaluated:
         """The values, `log_prior` and the log Jacobian at each row of `positions`."""
-        values, log_prior, log_jacobian = self._unconstrained(positions)
-        if self.model.constraint and len(rows := np.flatnonzero(log_prior > -np.inf)):
-            log_prior[rows[~allowed(self.model, self.name(values[rows]), len(rows))]] = -np.inf
+        evaluate = self._traced.evaluate if self._traced else self.by_bijectors
+        values, log_prior, log_jacobian = evaluate(positions)
+        self.constrain(values, log_prior)
         return values, log_prior, log_jacobian
 
-    def _unconstrained(self, positions: np.ndarray) -> Evaluated:
+    def constrain(self, values: np.ndarray, log_prior: np.ndarray) -> None:
+        """Set `log_prior` to -inf in the rows that the model's constraint forbids."""
+        if self.model.constraint and len(rows := np.flatnonzero(log_prior > -np.inf)):
+            log_prior[rows[~allowed(self.model, self.name(values[rows]), len(rows))]] = -np.inf
+
+    def by_bijectors(self, positions: np.ndarray) -> Evaluated:
+        """`evaluate` without the table and without the constraint."""
         count = len(positions)
         values, (log_prior, log_jacobian) = np.empty((count, self.width)), np.zeros((2, count))
         with np.errstate(all="ignore"):
@@ -186,8 +232,11 @@ class Space:
     def gradient(self, positions: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """The gradient by position of `log_prior`, plus a function with `slopes` by the values.
 
-        It is zero for a discrete parameter, and a difference quotient where others depend on one.
+        It is zero for a discrete parameter. Unless dependent priors are traced, it is a difference
+        quotient for the parameters that they depend on.
         """
+        if self._traced:
+            return self._traced.gradient(positions, values, slopes)
         gradient = np.zeros(positions.shape)
         with np.errstate(all="ignore"):
             for part in self.parts:
@@ -202,12 +251,12 @@ class Space:
         return gradient
 
     def _differences(self, part: Part, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        values, log_prior, _ = self._unconstrained(positions)
+        values, log_prior, _ = self.by_bijectors(positions)
         columns = []
         for coordinate in range(self.size)[part.coordinates]:
             moved = positions.copy()
             moved[:, coordinate] += _STEP
-            there, log_prior_there, _ = self._unconstrained(moved)
+            there, log_prior_there, _ = self.by_bijectors(moved)
             columns.append(log_prior_there - log_prior + np.vecdot(there - values, slopes))
         return np.column_stack(columns) / _STEP
 
