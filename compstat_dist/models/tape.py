@@ -16,7 +16,7 @@ from compstat_dist.models.priors import Flat
 from compstat_dist.models.stand_ins import QUICK_GENERATORS, StandIns
 
 FIELDS = 8  # of an instruction
-MOST_OPERATIONS = 250_000  # which take about a second to trace
+MOST_OPERATIONS = 250_000  # which take about two seconds to trace
 
 
 class UntraceableError(Exception):
