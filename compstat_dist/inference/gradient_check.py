@@ -8,6 +8,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.density import ModelDensity, Point
 from compstat_dist.inference.rows import take
 from compstat_dist.models.calls import show
+from compstat_dist.models.imported.space import ImportedSpace
 from compstat_dist.models.space import Part
 
 _POINTS, _COORDINATES = 3, 24  # the most that are tried, the second for each parameter
@@ -23,7 +24,8 @@ def check_gradient(
 
     Steps are taken in the position, so that they stay inside the support.
     """
-    space = target.space
+    if isinstance(space := target.space, ImportedSpace):  # whose library differentiates it
+        return
     for row in np.argsort(-starts.log_likelihood, kind="stable")[:_POINTS].tolist():
         here = take(starts, slice(row, row + 1))
         (slopes,) = target.likelihood.gradient(here.values, np.ones(1, bool))

@@ -4,7 +4,7 @@ A failure is reported, and then counts as -inf, or as a gradient of NaN.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -41,7 +41,8 @@ class Likelihood:
     names the parameters that need a gradient. The loop that uses it keeps these attributes up to
     date:
 
-    - `attempt` numbers the next call, or a batch's first row, for the `failures` group.
+    - `attempt` numbers the next call, or a batch's first row, for the `failures` group. Where
+      rows do not keep in step, `offsets()` gives what to add for each.
     - While `lenient`, an overflow or a NaN is a plain rejection: an untuned trajectory may end
       anywhere.
     - While `searching` from the prior, so is a breakdown of floating point, which textbook formulas
@@ -56,7 +57,7 @@ class Likelihood:
     ) -> None:
         model = space.model
         self._function = work.watch(model.log_likelihood or (lambda theta: 0.0))
-        self._gradient: Any = model.gradient and work.watch(model.gradient)
+        self.user_gradient: Any = model.gradient and work.watch(model.gradient)
         self._vectorized = model.vectorized and model.log_likelihood is not None
         self._space, self._work, self._observations = space, work, observations
         self._differentiated = [
@@ -65,8 +66,13 @@ class Likelihood:
         self._order = LabelOrder("pointwise: the labels of log_likelihood's terms")
         self.nothing = -math.inf, np.full(observations, np.nan)
         self.attempt, self.lenient, self.searching = 0, False, False
+        self.offsets: Callable[[], np.ndarray] | None = None
         self.bulk, self.proven = EVERYWHERE, True
         self.calls = self.failures = 0  # rows of `batch` evaluated, and failures of any call
+
+    def attempts(self, rows: np.ndarray) -> np.ndarray:
+        """The numbers of the calls for those rows of a batch."""
+        return self.attempt + rows + (self.offsets()[rows] if self.offsets else 0)
 
     def seek_start(self, found: bool) -> None:
         """Excuse the failures of the next draws from the prior, unless all may fail."""
@@ -77,7 +83,7 @@ class Likelihood:
         try:
             result = self._function(theta)
         except Exception as error:
-            self._fail(error, np.array([row]), np.array([values], float))
+            self.fail(error, np.array([row]), np.array([values], float))
             return self.nothing
         if isinstance(result, float) and not self._observations:
             total, terms = float(result), self.nothing[1]
@@ -88,7 +94,7 @@ class Likelihood:
             total, terms = float(terms.sum()), self._kept(terms)
         if total < math.inf:
             return total, terms
-        self._fail(_returned(total), np.array([row]), np.array([values], float))
+        self.fail(_returned(total), np.array([row]), np.array([values], float))
         return self.nothing
 
     def batch(self, values: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -132,10 +138,10 @@ class Likelihood:
         self, theta: Theta, batch: tuple[int, ...], values: np.ndarray, rows: Any
     ) -> Any:
         try:
-            result = self._gradient(theta)
+            result = self.user_gradient(theta)
         except Exception as error:
             rows = np.atleast_1d(rows)
-            self._fail(error, rows, values[rows], "gradient")
+            self.fail(error, rows, values[rows], "gradient")
             return np.nan
         slopes = np.zeros((*batch, self._space.width))
         for parameter, _, elements, _ in self._differentiated:
@@ -170,12 +176,16 @@ class Likelihood:
             totals, terms = self._isolate(error, values, rows)
         else:
             totals, terms = self._summed(result, len(rows))
+        return self.screened(totals, rows, values), terms
+
+    def screened(self, totals: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """`totals`, with each NaN or +inf reported and made -inf."""
         if not totals.max() < np.inf:
             for bad, total in ((np.isnan(totals), np.nan), (totals == np.inf, np.inf)):
                 if bad.any():
-                    self._fail(_returned(total), rows[bad], values[bad])
+                    self.fail(_returned(total), rows[bad], values[bad])
                     totals[bad] = -np.inf
-        return totals, terms
+        return totals
 
     def _summed(self, result: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         terms = terms_of_many(result, count)
@@ -194,7 +204,7 @@ class Likelihood:
             try:
                 result = self._function(self._space.name(values[alone]))
             except Exception as own:
-                self._fail(own, rows[alone], values[alone])
+                self.fail(own, rows[alone], values[alone])
                 blamed = True
                 continue
             try:
@@ -205,12 +215,13 @@ class Likelihood:
                 break  # it mistakes the batch axis, and the first error shows where
         if blamed:
             return totals, terms
-        self._fail(error, rows, values)
+        self.fail(error, rows, values)
         return self._blank(len(rows))
 
-    def _fail(
+    def fail(
         self, cause: Exception | str, rows: np.ndarray, values: np.ndarray, role: str = _ROLE
     ) -> None:
+        """Report a failure at those rows of a batch, unless it is a plain rejection."""
         if isinstance(cause, str | ArithmeticError | ValueError):
             if self.lenient or (self.searching and isinstance(cause, _BREAKDOWNS)):
                 return
@@ -229,7 +240,7 @@ class Likelihood:
         for own, excused in ((~far, False), (far, True)):
             if own.any():
                 inputs = self._space.name(values[own])
-                self._work.fail(role, cause, self.attempt + rows[own], inputs, excused=excused)
+                self._work.fail(role, cause, self.attempts(rows[own]), inputs, excused=excused)
 
     def _breaks_down(self, values: np.ndarray) -> bool:
         """Whether a call overflows or divides by zero, which a mistake such as log(-1) does not."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from compstat_dist.arguments import whole_number
 from compstat_dist.errors import InputError
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, parameters, refuse_names
 from compstat_dist.models.space import Space
 
@@ -24,7 +25,7 @@ def evidence_space(model: Model, method: str, otherwise: str, argument: str = "m
     """The space of a model that is to be run as weighted particles from its prior."""
     refuse_names(model, ["log_evidence", "log_weight", "particle"])
     require_proper(model, method, f"Give it a proper prior, or use {otherwise}", argument)
-    return Space(model)
+    return space_of(model)
 
 
 def checked_batch(batch: Any, vectorized: bool) -> int | None:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.dependent import DependentParameter, Fixed
+from compstat_dist.models.dependent import Fixed
+from compstat_dist.models.imported.space import ImportedSpace
 from compstat_dist.models.model import (
     allowed,
     draw_in_order,
@@ -23,7 +24,13 @@ _STRATUM = 16  # prior draws that stand for each start's slice of the prior
 def dispersed(
     space: Space, count: int, rng: np.random.Generator, reach: float = 1.0, given: Any = None
 ) -> Draws:
-    """A Latin hypercube over the prior, so that even a few chains start on every side of it."""
+    """A Latin hypercube over the prior, so that even a few chains start on every side of it.
+
+    An imported model, whose priors are often vague, starts where its own library would start it.
+    """
+    if isinstance(space, ImportedSpace):
+        values = space.program.constrain(space.program.starts(count, rng))
+        return space.name(np.nan_to_num(values)) | (given or {})
 
     def draw(prior: Fixed, count: int, rng: np.random.Generator) -> np.ndarray:
         if count == 1 or not isinstance(prior, Parameter):
@@ -40,7 +47,7 @@ def prior_draws(space: Space, rng: np.random.Generator) -> Draws:
     """Draws of all parameters; or, if some are improper, of those that do not depend on any."""
     model, priors = space.model, space.parameters
     if not all(prior.proper for prior in priors):
-        own = [p for p in priors if p.proper and not isinstance(p, DependentParameter)]
+        own = [p for p, _, _, bijector in space.parts if p.proper and bijector]
         return {} if model.constraint else draw_in_order(own, _PRIOR_DRAWS, rng, plausible)
     if model.constraint:  # a start can be given or found where such draws are too rare
         trial = draw_in_order(priors, _PRIOR_DRAWS, rng, plausible)

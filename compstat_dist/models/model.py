@@ -1,13 +1,15 @@
 """A Bayesian model: a prior, and a likelihood or a simulator."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
+from compstat_dist.models.imported.program import require_extra
 from compstat_dist.models.labels import (
     EVIDENCE_ROWS,
     LabelOrder,
@@ -35,8 +37,9 @@ class Model:
     has each result; only a prior's function is never batched.
 
     `log_likelihood` returns a number, or one term an observation on the last axis; `-inf` is
-    valid. `gradient(theta)` is its gradient, keyed like `theta`. `simulator` draws only from the
-    NumPy generator `rng`, and returns a number, an array, or a dict of fixed-shape arrays.
+    valid. `gradient(theta)` is its gradient, keyed like `theta`; or `gradient="jax"` differentiates
+    a `log_likelihood` that is written with `jax.numpy`, for one `theta`. `simulator` draws only from
+    the NumPy generator `rng`, and returns a number, an array, or a dict of fixed-shape arrays.
 
     `constraint(theta)` is true where allowed: it truncates and renormalises the joint prior.
     `derived(theta)` returns a dict of quantities to store beside the parameters.
@@ -52,7 +55,7 @@ class Model:
         *,
         log_likelihood: Callable[[Theta], Any] | None = None,
         simulator: Callable[[Theta, np.random.Generator], Any] | None = None,
-        gradient: Callable[[Theta], Mapping[str, Any]] | None = None,
+        gradient: Callable[[Theta], Mapping[str, Any]] | Literal["jax"] | None = None,
         constraint: Callable[[Theta], Any] | None = None,
         derived: Callable[[Theta], Mapping[str, Any]] | None = None,
         vectorized: bool = False,
@@ -62,6 +65,8 @@ class Model:
                 'prior must be a dict of distributions, such as {"mu": stats.norm(0, 1)}, '
                 f"not {prior!r}."
             )
+        if isinstance(gradient, str):
+            log_likelihood, gradient = _differentiated(log_likelihood, gradient, vectorized)
         self.log_likelihood, self.simulator, self.gradient = log_likelihood, simulator, gradient
         self.constraint, self.derived = constraint, derived
         for role in _ROLES:
@@ -77,6 +82,70 @@ class Model:
     def __repr__(self) -> str:
         parts = [role for role in _ROLES if getattr(self, role)]
         return f"Model({', '.join(self.prior)}; {', '.join(parts) or 'prior only'})"
+
+    @staticmethod
+    def from_stan(
+        path: str | os.PathLike[str], data: Mapping[str, Any] | str | os.PathLike[str] | None = None
+    ) -> "Model":
+        """The Stan program in a file, with `data` as a dict or the path of Stan's JSON.
+
+        It is compiled now, unless it was before. Transformed parameters and generated quantities
+        are derived quantities. Stan does not split the prior from the likelihood, so of the methods
+        only `mcmc` takes it.
+        """
+        from compstat_dist.models.imported.model import ImportedModel
+        from compstat_dist.models.imported.stan.program import StanProgram
+
+        return ImportedModel(StanProgram(path, data))
+
+    @staticmethod
+    def from_pymc(model: Any) -> "Model":
+        """A PyMC model, with its data as they are now, for any method that takes a `Model`.
+
+        Observed variables and potentials make the likelihood, and the first the simulator too.
+        Deterministics are derived quantities.
+        """
+        require_extra("pymc", "from_pymc")
+        from compstat_dist.models.imported.model import ImportedModel
+        from compstat_dist.models.imported.pymc_program import PymcProgram
+
+        return ImportedModel(PymcProgram(model))
+
+    @staticmethod
+    def from_numpyro(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Model":
+        """The NumPyro model `function(*args, **kwargs)`, for any method that takes a `Model`.
+
+        Observed sites and factors make the likelihood, and the first the simulator too.
+        Deterministic sites are derived quantities. It runs in double precision.
+        """
+        require_extra("numpyro", "from_numpyro")
+        from compstat_dist.models.imported.model import ImportedModel
+        from compstat_dist.models.imported.numpyro_program import NumpyroProgram
+
+        return ImportedModel(NumpyroProgram(function, args, kwargs))
+
+    def _identity(self) -> dict[str, Any]:
+        each = {f"the prior of {p.name}": p.identity for p in self._parameters}
+        return each | {role: f for role in ("constraint", "derived") if (f := getattr(self, role))}
+
+    def _lack(self, method: str, role: str) -> str:
+        """Why `method` cannot take this model, which has no function in that `role`."""
+        return f"{method} needs a {role}; pass one to cs.Model"
+
+    def _draw(self, count: int, rng: np.random.Generator, given: Mapping[str, Any]) -> Draws:
+        return draw_in_order(self._parameters, count, rng, plausible, given)
+
+
+def _differentiated(function: Any, library: str, vectorized: bool) -> tuple[Any, Any]:
+    """The log-likelihood and its gradient, as `library` computes them."""
+    if library != "jax":
+        raise InputError(f'gradient must be a function or "jax", not {library!r}.')
+    _require_function("log_likelihood", function)
+    require_extra("jax", 'gradient="jax"')
+    from compstat_dist.models.imported.jax_likelihood import JaxLikelihood
+
+    likelihood = JaxLikelihood(function, bool(vectorized))
+    return likelihood, likelihood.gradient
 
 
 def _require_function(role: str, function: Any) -> None:
@@ -133,11 +202,16 @@ def draw_in_order(
     return draws
 
 
-def sample_prior(model: Model, count: int, rng: np.random.Generator) -> Draws:
-    """`count` draws from a proper prior, by rejection if it has a constraint."""
-    priors = model._parameters
-    if model.constraint is None:
-        return draw_in_order(priors, count, rng, plausible)
+def sample_prior(
+    model: Model, count: int, rng: np.random.Generator, given: Mapping[str, Any] | None = None
+) -> Draws:
+    """`count` draws from a proper prior, by rejection if it has a constraint.
+
+    Parameters that are `given` keep those values, and the constraint is then not applied.
+    """
+    priors, given = model._parameters, given or {}
+    if model.constraint is None or not given.keys().isdisjoint(model.prior):
+        return model._draw(count, rng, given)
     kept, found, tried = [], 0, 0
     most = max(count, _BATCH_VALUES // sum(prior.size for prior in priors))
     while found < count:
@@ -242,18 +316,26 @@ def require_layout(found: Mapping[str, Any], before: Mapping[str, Any]) -> None:
 
 def prior_identity(model: Model) -> dict[str, Any]:
     """The prior and what is derived from it, in the form of a job's `data`."""
-    each = {f"the prior of {p.name}": p.identity for p in model._parameters}
-    each |= {role: f for role in ("constraint", "derived") if (f := getattr(model, role))}
-    return {"the list of parameters": list(model.prior), **each}
+    return {"the list of parameters": list(model.prior), **model._identity()}
 
 
 def require_model(model: Any, method: str, role: str) -> Model:
     """`model`, which must be a `Model` with the function that `method` calls."""
     if not isinstance(model, Model):
-        raise InputError(f"model must be a cs.Model, not {model!r}.")
+        hint = " Wrap it in cs.Model.from_pymc." if is_pymc_model(model) else ""
+        raise InputError(f"model must be a cs.Model, not {model!r}.{hint}")
     if getattr(model, role) is None:
-        raise InputError(f"model: {method} needs a {role}; pass one to cs.Model.")
+        raise InputError(f"model: {model._lack(method, role)}.")
     return model
+
+
+def has_density(model: Model) -> bool:
+    """Whether its posterior density is known: a Stan program's is, without a `log_likelihood`."""
+    return model.log_likelihood is not None or hasattr(model, "program")
+
+
+def is_pymc_model(value: Any) -> bool:
+    return hasattr(value, "free_RVs")
 
 
 def refuse_names(model: Model, taken: Iterable[str]) -> None:

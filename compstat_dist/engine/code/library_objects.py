@@ -106,6 +106,7 @@ def _enum_member(member: Any) -> Iterator[Any]:
 
 
 _READERS = {
+    ("compstat_dist", "ImportedModel"): lambda model: iter([model.program.identity]),
     ("enum", "Enum"): _enum_member,
     ("typing", "TypeVar"): lambda variable: iter([repr(variable)]),
     ("typing", "ParamSpec"): lambda variable: iter([repr(variable)]),

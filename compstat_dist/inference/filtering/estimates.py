@@ -108,4 +108,4 @@ class FilterLikelihood(Likelihood):
         return total, terms
 
     def failed(self, error: CallError, values: Any, row: int = 0) -> None:
-        self._fail(error.cause, np.array([row]), np.array([values], float), error.role)
+        self.fail(error.cause, np.array([row]), np.array([values], float), error.role)

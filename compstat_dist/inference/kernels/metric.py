@@ -29,6 +29,3 @@ class Metric(NamedTuple):
         """The heavy-tailed distribution of this shape. It needs a `factor`."""
         whiten = np.linalg.inv(self.factor) / self.scales[..., None, :]
         return Student(centre, self.scales[..., None] * self.factor, whiten, HEAVY)
-
-    def of_row(self, row: int) -> "Metric":
-        return self if self.scales.ndim == 1 else Metric(self.scales[row], self.factor[row])

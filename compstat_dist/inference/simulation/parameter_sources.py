@@ -7,7 +7,7 @@ from itertools import count as count_from
 import numpy as np
 
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import Model, draw_in_order, parameters, plausible, sample_prior
+from compstat_dist.models.model import Model, sample_prior
 
 
 @dataclass
@@ -33,11 +33,7 @@ class FromTable:
     def __call__(self, first: int, count: int, rng: np.random.Generator) -> tuple[Draws, Draws]:
         rows = (first + np.arange(count)) % self.length * self.stride % self.length
         given = {name: values[rows] for name, values in self.columns.items()}
-        drawn: Draws = {}
-        if self.model is not None and given.keys().isdisjoint(self.model.prior):
-            drawn = sample_prior(self.model, count, rng)
-        elif self.model is not None:
-            drawn = draw_in_order(parameters(self.model), count, rng, plausible, given)
+        drawn = {} if self.model is None else sample_prior(self.model, count, rng, given)
         return given | drawn, {"row": rows}
 
 

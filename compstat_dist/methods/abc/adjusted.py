@@ -27,6 +27,7 @@ from compstat_dist.methods.abc.sources import SimulationSource, as_table, elemen
 from compstat_dist.methods.abc.state import AbcState, Accepted, Adjusting
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.space import Space, log_prior
 from compstat_dist.stats.weights import normalise
 
@@ -48,7 +49,7 @@ class Adjuster:
         self._space: Space | None = None
         self._free = np.empty(0, int)
         # The elements of a simplex or a covariance matrix move together, as their coordinates.
-        if model is not None and (space := Space(model)).size != space.width:
+        if model is not None and (space := space_of(model)).size != space.width:
             parts = [part for part in space.parts if not part.parameter.discrete]
             self._space = space
             self._free = np.concatenate([np.arange(space.size)[p.coordinates] for p in parts])

@@ -6,8 +6,8 @@ from compstat_dist.arguments import flag, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.fitting.search import NAMES, MaximumLikelihood
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, prior_identity, refuse_names, require_model
-from compstat_dist.models.space import Space
 
 
 @public_method
@@ -39,7 +39,7 @@ def maximum_likelihood(
     >>> maximum_likelihood(coin, seed=1).summary().loc["p"].round(4).tolist()
     [0.8, 0.1265, 0.5006, 0.9636, 0.0]
     """
-    space = Space(require_model(model, "maximum_likelihood", "log_likelihood"))
+    space = space_of(require_model(model, "maximum_likelihood", "log_likelihood"))
     refuse_names(model, NAMES)
     for parameter in space.parameters:
         if parameter.discrete:

@@ -19,23 +19,24 @@ from compstat_dist.inference.filtering.arguments import Build, checked_filtering
 from compstat_dist.inference.requirements import require_proper
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.mcmc.chains import Chains
+from compstat_dist.methods.mcmc.config import ChainConfig
 from compstat_dist.methods.mcmc.goal import EffectiveGoal
 from compstat_dist.methods.mcmc.kernels.noisy_walk import NoisyWalk
 from compstat_dist.methods.mcmc.kernels.specifications import Gibbs, KernelSpec
 from compstat_dist.methods.mcmc.kernels.sweep import build_sweep, listed_kernels, with_gradient
 from compstat_dist.methods.mcmc.pmmh import FilterConfig, Pmmh
-from compstat_dist.methods.mcmc.runner import ChainConfig
 from compstat_dist.methods.mcmc.sampler import ChainSampler, ChainSettings
 from compstat_dist.methods.mcmc.starts import checked_initial
 from compstat_dist.methods.mcmc.tempering import Tempering
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.labels import EVIDENCE_ROWS
 from compstat_dist.models.model import (
     Model,
+    has_density,
     prior_identity,
     refuse_names,
     require_model,
 )
-from compstat_dist.models.space import Space
 
 _SCALAR_CHAINS, _VECTORIZED_CHAINS, _PMMH_CHAINS = 8, 64, 4  # the cheaper a chain, the more
 _LEAST_CAP, _DRAWS_AN_EFFECTIVE_ONE = 20_000, 1000  # for the cap that goes with `ess`
@@ -134,6 +135,7 @@ def parallel_tempering(
             "kernel: a Gibbs draw is from the posterior's conditional, not from a tempered one. "
             "Leave it out, or use mcmc."
         )
+    require_model(model, "parallel_tempering", "log_likelihood")
     config = _config(model, "parallel_tempering", kernel, 1)
     refuse_names(model, EVIDENCE_ROWS)
     require_proper(model, "tempering", "Give it a proper prior, or use mcmc")
@@ -184,7 +186,7 @@ def pmmh(
     >>> bool(abs(row["estimate"] - 1) < 4 * row["mcse"])
     True
     """
-    space = Space(model := filter_model(prior, build))
+    space = space_of(model := filter_model(prior, build))
     filtering = checked_filtering(observed, times, t0, particles, proposal)
     walk = NoisyWalk(list(model.prior), np.arange(space.size), independence=True)
     config = FilterConfig(space, [walk], [], whole_number("thin", thin), filtering)
@@ -203,9 +205,9 @@ def _chain_count(chains: int | None, initial: Any, default: int) -> int:
 
 
 def _config(model: Model, method: str, kernel: Any, thin: int) -> ChainConfig:
-    space = Space(require_model(model, method, "prior"))
+    space = space_of(require_model(model, method, "prior"))
     steps = build_sweep(kernel, space)
-    if any(step.label != "gibbs" for step in steps):
+    if any(step.label != "gibbs" for step in steps) and not has_density(model):
         require_model(model, method, "log_likelihood")
     return ChainConfig(space, steps, with_gradient(steps, space), whole_number("thin", thin))
 

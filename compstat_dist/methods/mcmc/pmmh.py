@@ -13,7 +13,9 @@ from compstat_dist.inference.filtering.groups import PATH_DIMS, append_in_time, 
 from compstat_dist.inference.groups import append_draws
 from compstat_dist.inference.method import Tables, Work
 from compstat_dist.methods.mcmc.chains import Chains
-from compstat_dist.methods.mcmc.runner import POINTWISE, ChainConfig, ChainRows
+from compstat_dist.methods.mcmc.config import ChainConfig
+from compstat_dist.methods.mcmc.recording import POINTWISE
+from compstat_dist.methods.mcmc.runner import ChainRows
 from compstat_dist.methods.mcmc.sampler import ChainSettings, ChainState
 from compstat_dist.methods.mcmc.starts import Initial, Starts, start_chains
 

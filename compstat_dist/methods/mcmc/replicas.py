@@ -10,9 +10,10 @@ import numpy as np
 from compstat_dist.inference.density import Moved, Point
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import map_arrays, take
+from compstat_dist.methods.mcmc.config import ChainConfig, WindowConfig
 from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig
 from compstat_dist.methods.mcmc.ladder import SwapTally
-from compstat_dist.methods.mcmc.runner import ChainCarry, ChainConfig, ChainRunner, WindowConfig
+from compstat_dist.methods.mcmc.runner import ChainCarry, ChainRunner
 from compstat_dist.methods.mcmc.sampler import joint_memory
 from compstat_dist.models.model import sample_prior
 from compstat_dist.models.space import Space
@@ -83,7 +84,7 @@ class Replicas:
             return ChainRunner(config, window, carry, [None], work, first, 1.0, None, prior)
         tunings, beta = ladder.tunings[index - 1], ladder.betas[index].item()
         if config.space.model.vectorized:
-            stack = partial(map_arrays, lambda *values: np.array(values))
+            stack = partial(map_arrays, _stacked)
             tunings, beta = list(map(stack, *ladder.tunings)), ladder.betas[span]
         shown = slice(-1, None) if span.stop == self.rungs else None
         return ChainRunner(config, window, carry, tunings, work, first, beta, shown)
@@ -102,3 +103,13 @@ class Replicas:
             return [points[rung] for rung in order.tolist()]
         whole = list(map(np.concatenate, zip(*points, strict=True)))  # as `join`, but quicker
         return [Point(*[field[order[span]] for field in whole]) for span in self.spans]
+
+
+def _stacked(*values: Any) -> np.ndarray:
+    """By rung. A metric with fewer axes than another gets rows of zeros, which stretch nothing."""
+    if not np.ndim(values[0]):
+        return np.array(values)
+    stacked = np.zeros((len(values), *max(map(np.shape, values))), values[0].dtype)
+    for row, value in zip(stacked, values, strict=True):
+        row[: len(value)] = value
+    return stacked

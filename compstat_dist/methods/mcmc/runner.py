@@ -1,6 +1,6 @@
 """Run a group of chains through one warm-up or sampling window, and return their draws."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -12,73 +12,15 @@ from compstat_dist.inference.density import (
     Point,
     ScalarDensity,
 )
-from compstat_dist.inference.likelihood import EVERYWHERE, NOWHERE, Box, Likelihood
 from compstat_dist.inference.method import Rows, Work
 from compstat_dist.inference.rows import map_arrays
+from compstat_dist.methods.mcmc.config import ChainConfig, WindowConfig
 from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig, Trace
-from compstat_dist.methods.mcmc.kernels.walks import WalkKernel
-from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, Window
-from compstat_dist.models.model import derive, layout_of, require_layout
-from compstat_dist.models.space import Space
+from compstat_dist.methods.mcmc.recording import StoredDraws, stored_rows
+from compstat_dist.models.model import has_density
 from compstat_dist.records import record
 
-POINTWISE = "log_likelihood/y"
 _SUMMED = ("diverging", "n_steps")  # between draws; the other statistics are the last iteration's
-
-
-@dataclass(frozen=True)
-class ChainConfig:
-    """What all chains of a run share. The `differentiated` parameters need a gradient."""
-
-    space: Space
-    kernels: list[Kernel]
-    differentiated: list[str]
-    thin: int
-
-    def likelihood(self, work: Work, observations: int = 0) -> Likelihood:
-        return Likelihood(self.space, work, observations, self.differentiated)
-
-    @property
-    def statistics(self) -> dict[str, type]:
-        return {name: kind for one in self.kernels for name, kind in one.statistics.items()}
-
-    @property
-    def is_simple(self) -> bool:
-        """Whether it is one walk of a scalar model, which then runs on floats, several times
-        faster.
-        """
-        return not self.space.model.vectorized and self._is_one_walk
-
-    @property
-    def can_look_ahead(self) -> bool:
-        """Whether a proposal's prior needs neither the chain's place nor the user's code."""
-        own_code = self.space.model.constraint or any(p.bijector is None for p in self.space.parts)
-        return self._is_one_walk and not own_code
-
-    @property
-    def _is_one_walk(self) -> bool:
-        return list(map(type, self.kernels)) == [WalkKernel]
-
-
-@record
-class StoredShapes:
-    """The shapes of what is stored beside the parameters."""
-
-    observations: int = 0  # terms of the log-likelihood
-    derived: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    blind_to_gaps: list[str] = field(default_factory=list)  # of a state space, for its warning
-
-
-@dataclass(frozen=True)
-class WindowConfig:
-    """A window as a worker sees it."""
-
-    window: Window
-    snapshots: range  # the iterations that go into the trace
-    layout: StoredShapes
-    attempts: int  # the number of the first chain's calls at iteration 0
-    width: int  # by which each iteration raises it
-    bulk: Box = EVERYWHERE  # where the window before found the posterior
 
 
 @record
@@ -117,10 +59,8 @@ class ChainRunner:
         space, self._simple, kind = config.space, config.is_simple, window.window.kind
         self._config, self._window, self._work, self._shown = config, window, work, shown
         self._attempts, self._sums = window.attempts + first, dict(carry.sums)
-        self._origin = window.window.iterations.start if kind == "sample" else 0
-        self._likelihood = config.likelihood(work, window.layout.observations)
-        self._likelihood.searching = kind not in FINAL_WINDOWS
-        self._likelihood.bulk = NOWHERE if self._likelihood.searching else window.bulk
+        self._origin = window.origin
+        self._likelihood = window.likelihood(config, work, window.layout.observations)
         self._target: Any = ModelDensity(space, self._likelihood, beta)
         self.point, memories = carry.point, carry.memory or [None] * len(tunings)
         self._rows = len(self.point.position)
@@ -196,32 +136,17 @@ class ChainRunner:
     def _named_draws(self) -> Rows:
         if not self._draws:
             return {}
-        config, shown, sampling = self._config, self._shown, self._window.window.kind == "sample"
+        config, shown = self._config, self._shown
         columns = (c[:, shown] for c in self._columns(self._draws))
         values, prior, jacobian, likelihood, terms, accepted = columns
-        named = config.space.name(values) | (self._derived(values) if sampling else {})
-        lp = prior - jacobian + (likelihood if config.space.model.log_likelihood else np.nan)
+        lp = prior - jacobian + (likelihood if has_density(config.space.model) else np.nan)
         statistics = {"lp": lp, "acceptance_rate": accepted / config.thin}
         for name, kind in config.statistics.items():
             known = [info[name][shown] for info in self._infos if name in info]
             unknown = np.full(lp.shape, np.nan if kind is float else 0)  # before any trajectory
             statistics[name] = np.array(known or unknown, kind)
-        prefix = "" if sampling else "warmup_"
-        rows = {f"{prefix}posterior/{name}": column for name, column in named.items()}
-        rows |= {f"{prefix}sample_stats/{name}": column for name, column in statistics.items()}
-        return rows | ({POINTWISE: terms} if sampling and terms.size else {})
-
-    def _derived(self, values: np.ndarray) -> Rows:
-        """A vectorised function gets one iteration a call, so that no batch depends on the task."""
-        space, layout = self._config.space, self._window.layout.derived
-        if not layout:
-            return {}
-        batches = values if space.model.vectorized else values.swapaxes(0, 1)
-        found = [derive(space.model, space.name(batch), self._work.watch) for batch in batches]
-        for quantities in found:
-            require_layout(layout_of(quantities, 1), layout)
-        axis = 0 if space.model.vectorized else 1
-        return {name: np.stack([one[name] for one in found], axis) for name in layout}
+        draws = StoredDraws(values, terms, statistics)
+        return stored_rows(config.space, self._window, draws, self._work)
 
     def _columns(self, records: list[Any]) -> list[np.ndarray]:
         columns = [np.array(column, float) for column in zip(*records, strict=True)]

@@ -19,9 +19,10 @@ from compstat_dist.inference.groups import append_draws, append_sample
 from compstat_dist.inference.likelihood import EVERYWHERE, Box, box_around
 from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
 from compstat_dist.inference.rows import join
+from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes, WindowConfig
 from compstat_dist.methods.mcmc.goal import EffectiveGoal, EssVerdict
 from compstat_dist.methods.mcmc.kernels.base import Trace
-from compstat_dist.methods.mcmc.runner import ChainConfig, ChainRows, StoredShapes, WindowConfig
+from compstat_dist.methods.mcmc.runner import ChainRows
 from compstat_dist.methods.mcmc.starts import Initial, Starts, start_chains
 from compstat_dist.methods.mcmc.windows import REPEATS, Window, is_climbing, schedule
 from compstat_dist.records import record

@@ -13,9 +13,10 @@ from compstat_dist.inference.likelihood import EVERYWHERE, Likelihood
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import join, take
 from compstat_dist.inference.starts import START_TRIES, dispersed, prior_draws
+from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes
 from compstat_dist.methods.mcmc.kernels.covariance import SIZES
-from compstat_dist.methods.mcmc.runner import ChainConfig, StoredShapes
 from compstat_dist.models.calls import Draws, show
+from compstat_dist.models.imported.space import ImportedSpace
 from compstat_dist.models.model import Prior, derive, layout_of
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
@@ -117,12 +118,14 @@ def start_chains(
     if config.differentiated:
         likelihood.lenient = True
         check_gradient(ModelDensity(space, likelihood), starts, config.differentiated, rng)
-    observations = likelihood.count_terms(best) if pointwise else 0
-    if pointwise:
+    named_terms = pointwise and isinstance(space, ImportedSpace)
+    observations = likelihood.count_terms(best) if pointwise and not named_terms else 0
+    if observations:
         starts = ModelDensity(space, Likelihood(space, work, observations)).add_likelihood(starts)
     derived = layout_of(derive(space.model, space.name(best), work.watch), 1)
     scales = np.clip(_FIRST_STEP * prior_scales(space, rng), *SIZES)
-    layout, attempts = StoredShapes(observations, derived), likelihood.attempt + count
+    layout = StoredShapes(observations, derived, named_terms=named_terms)
+    attempts = likelihood.attempt + count
     return Starts(starts, scales, layout, prior_draws(space, rng), attempts, copies)
 
 

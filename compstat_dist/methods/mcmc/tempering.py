@@ -17,9 +17,10 @@ from compstat_dist.inference.failures import store_failures
 from compstat_dist.inference.method import BlockResults, Round, Tables, Work
 from compstat_dist.inference.rows import join, take
 from compstat_dist.methods.mcmc import ladder
+from compstat_dist.methods.mcmc.config import ChainConfig
 from compstat_dist.methods.mcmc.ladder import SwapTally
 from compstat_dist.methods.mcmc.replicas import Ladder, LadderCarry, Replicas
-from compstat_dist.methods.mcmc.runner import ChainCarry, ChainConfig, ChainRows
+from compstat_dist.methods.mcmc.runner import ChainCarry, ChainRows
 from compstat_dist.methods.mcmc.sampler import ChainSampler, ChainSettings, ChainState
 from compstat_dist.records import record
 
@@ -38,7 +39,7 @@ class RungMove:
 
 class Tempering(ChainSampler):
     name = "parallel_tempering"
-    version = 5
+    version = 6
 
     def __init__(self, config: ChainConfig, settings: ChainSettings, rungs: int) -> None:
         super().__init__(config, settings, {}, settings.chains * rungs)

@@ -15,6 +15,7 @@ from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.simulation.simulate import Simulate
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import (
     STORE_NAMES,
     Model,
@@ -25,7 +26,6 @@ from compstat_dist.models.model import (
     require_name,
 )
 from compstat_dist.models.numbers import numbers
-from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run, as_run, snapshot_of
 
 _POSTERIOR_VALUES = 2**21  # a larger posterior is thinned
@@ -100,7 +100,7 @@ def simulate(
 def _prior_facts(model: Model) -> dict[str, Any]:
     """What a regression adjustment must know of a prior that it no longer has."""
     try:
-        tied = Space(model).size != sum(parameter.size for parameter in parameters(model))
+        tied = space_of(model).size != sum(parameter.size for parameter in parameters(model))
     except InputError:
         tied = True
     inner = model.constraint is not None or any(map(is_dependent, model.prior.values()))

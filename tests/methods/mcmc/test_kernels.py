@@ -15,17 +15,12 @@ from compstat_dist.inference.kernels.student import Skew, Student
 from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.kernels import HMC, NUTS, Gibbs, Metropolis, Slice
 from compstat_dist.methods.mcmc import ladder
+from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes, WindowConfig
 from compstat_dist.methods.mcmc.kernels.base import MoveConfig
 from compstat_dist.methods.mcmc.kernels.covariance import WalkTuning
 from compstat_dist.methods.mcmc.kernels.sweep import build_sweep, with_gradient
 from compstat_dist.methods.mcmc.kernels.walks import Walk
-from compstat_dist.methods.mcmc.runner import (
-    ChainCarry,
-    ChainConfig,
-    ChainRunner,
-    StoredShapes,
-    WindowConfig,
-)
+from compstat_dist.methods.mcmc.runner import ChainCarry, ChainRunner
 from compstat_dist.methods.mcmc.windows import Window
 from compstat_dist.models.space import Space
 

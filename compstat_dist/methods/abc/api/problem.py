@@ -20,6 +20,7 @@ from compstat_dist.methods.abc.observed import Observed, as_parts
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.methods.abc.sources import Replayed, SimulationSource, Simulator, Unknown
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import (
     Model,
     parameters,
@@ -28,7 +29,6 @@ from compstat_dist.models.model import (
     require_name,
 )
 from compstat_dist.models.numbers import as_array, numbers
-from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run, as_run, snapshot_of
 
 _NAMES = ("log_evidence", "log_weight", "simulation", "sample")
@@ -177,7 +177,7 @@ def _require_adjustable(source: Given) -> None:
     if all(unknown.discrete for unknown in source.unknowns):
         raise InputError("adjust moves continuous parameters, and this model has none.")
     if source.model is not None:
-        Space(source.model)  # which refuses a prior that has no coordinates
+        space_of(source.model)  # which refuses a prior that has no coordinates
     elif source.store is not None and source.store.snapshot.result["support"] == "tied":
         raise InputError(
             "adjust: stored simulations do not say how the elements of a simplex or a matrix are "

@@ -21,8 +21,8 @@ from compstat_dist.methods.abc.rejection import Nearest, WithinTolerance
 from compstat_dist.methods.abc.sampler import AbcSampler
 from compstat_dist.methods.abc.smc.sampler import AbcSmc
 from compstat_dist.methods.abc.sources import Simulator
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, require_model
-from compstat_dist.models.space import Space
 from compstat_dist.results.run import Run
 
 Summaries = Callable[[Any], Any] | str | Sequence[Callable[[Any], Any] | str] | None
@@ -127,7 +127,7 @@ def abc_smc(
         )
     require_model(model, "abc_smc", "simulator")
     source = checked_source(model, "abc_smc", None, ("particle", "generation"))
-    Space(model)  # which refuses a prior that has no coordinates
+    space_of(model)  # which refuses a prior that has no coordinates
     draws = whole_number("draws", draws, _LEAST_PARTICLES, POPULATION)
     epsilon = checked_epsilon(epsilon)
     simulations = checked_simulations(simulations, draws, source, spend=epsilon is None)

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, allowed, sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
@@ -55,7 +56,7 @@ class Frame:
 
 def fit_frame(model: Model, draws: int, rng: np.random.Generator) -> Frame:
     """The frame, from prior draws alone. `draws` sets how well a constraint is measured."""
-    space = Space(model)
+    space = space_of(model)
     positions = space.locate(sample_prior(model, _PRIOR_DRAWS, rng), rng)
     discrete = np.zeros(space.size, bool)
     for part in space.parts:

@@ -37,7 +37,7 @@ from compstat_dist.methods.abc.smc.proposal import Proposer, fit_proposal
 from compstat_dist.methods.abc.smc.state import AbcSmcState
 from compstat_dist.methods.abc.state import Accepted
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.space import Space
+from compstat_dist.models.imported.space import space_of
 from compstat_dist.records import UNSET
 from compstat_dist.stats.ancestors import resample
 from compstat_dist.stats.weights import normalise
@@ -94,12 +94,12 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         model = self.comparison.source.model
         assert model is not None
         if isinstance(shared, Accepted):
-            rng, space = work.stream(0), Space(model)
+            rng, space = work.stream(0), space_of(model)
             frame = fit_frame(model, self.draws, rng)
             z = frame.enter(space.locate(shared.draws, rng))
             return None, (frame, replace(shared, z=z, log_prior=frame.evaluate(space, z)[1]))
         if shared.propose is not None:
-            shared = shared._replace(propose=Proposer(Space(model), *shared.propose))
+            shared = shared._replace(propose=Proposer(space_of(model), *shared.propose))
         return super().advance(shared, carry, work)
 
     def gather(

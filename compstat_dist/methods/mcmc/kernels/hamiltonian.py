@@ -1,4 +1,4 @@
-"""HMC and NUTS as kernels of a sweep, with their warm-up.
+"""HMC as a kernel of a sweep, with its warm-up, much of which NUTS shares.
 
 In place of Hoffman and Gelman's search for a first step size, each window starts at d^(-1/4) for d
 coordinates. In place of their dual averaging, each chain then moves its log step size towards the
@@ -16,12 +16,11 @@ import numpy as np
 
 from compstat_dist.inference.density import Moved, Point
 from compstat_dist.inference.kernels.hmc import Dynamics, hmc, kinetic_limit
-from compstat_dist.inference.kernels.metric import Metric
 from compstat_dist.inference.kernels.metropolis import independence
+from compstat_dist.inference.kernels.student import Student
 from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig, Trace
 from compstat_dist.methods.mcmc.kernels.covariance import SIZES
-from compstat_dist.methods.mcmc.kernels.mass_matrix import HamiltonianTuning, fit_metric
-from compstat_dist.methods.mcmc.kernels.nuts import nuts
+from compstat_dist.methods.mcmc.kernels.mass_matrix import MOST_DENSE, HamiltonianTuning, fit_metric
 from compstat_dist.methods.mcmc.kernels.search import AxisSearch, axis_lengths
 from compstat_dist.methods.mcmc.kernels.specifications import Hamiltonian
 from compstat_dist.methods.mcmc.kernels.walks import gain
@@ -29,7 +28,7 @@ from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
 from compstat_dist.records import UNSET, record
 
 _SEARCHED = 32  # axes an iteration, before any gradient is followed
-_SEARCH_DEPTH = 6  # of a tree, while the metric is too poor for a long one to pay
+_SEARCH_DEPTH = 6  # of a trajectory, while the metric is too poor for a long one to pay
 _INDEPENDENCE_EVERY = 4  # iterations of early warm-up
 _FEWEST_SNAPSHOTS = 8  # to fit a metric to
 _ADAPTED = 10  # transitions, before which a chain's step size is mostly noise
@@ -55,20 +54,17 @@ class HamiltonianMemory:
 class _HamiltonianMove:
     """One transition an iteration; in warm-up, an update of each chain's step size too.
 
-    Between the first fit of a dense metric and the "step_size" window, some iterations first try a
-    Student-t proposal fitted to the window before. That fetches a chain that is still far out, to
-    which the metric is useless.
+    Some iterations of early warm-up first try the kernel's independence `proposal`.
     """
 
     def __init__(self, kernel: "HamiltonianKernel", config: MoveConfig) -> None:
         tuning, (rows, size) = config.tuning, config.shape
         self._kernel, self._window, self._longest_sd = kernel, config.window, tuning.longest_sd
-        self._metric = Metric(tuning.scales, tuning.factor)
+        self._metric = tuning.metric()
         self._final = config.window in FINAL_WINDOWS
         # A chain that falls in from far out gains much kinetic energy, so early on any is allowed.
         self._max_kinetic_energy = kinetic_limit(size) if self._final else math.inf
-        fitted = not self._final and tuning.centre is not None and tuning.factor.size
-        self._proposal = self._metric.student(tuning.centre) if fitted else None
+        self._proposal = kernel.proposal(tuning, config.window)
         self._memory = config.memory or HamiltonianMemory(
             np.full(rows, tuning.step), np.zeros(rows, np.int64), *np.zeros((3, rows))
         )
@@ -87,17 +83,14 @@ class _HamiltonianMove:
         with np.errstate(all="ignore"):
             if self._proposal is not None and number % _INDEPENDENCE_EVERY == 0:
                 point, _ = independence(rng, point, target, self._proposal)
-            if not np.array_equal(_place(point), memory.place):
+            if not np.array_equal(place_of(point), memory.place):
                 memory.gradient = target.gradient(point)
-            if isinstance(kernel, NutsKernel):
-                made = nuts(rng, point, memory.gradient, target, dynamics, depth)
-            else:
-                count = max(1, round(min(self._quarter_turn(step, rng), 2**depth - 1)))
-                made = hmc(rng, point, memory.gradient, target, dynamics, count)
+            count = max(1, round(min(self._quarter_turn(step, rng), 2**depth - 1)))
+            made = hmc(rng, point, memory.gradient, target, dynamics, count)
         target.likelihood.lenient = False
         self.info, informative = made.info | {"step_size": step}, ~np.isnan(made.acceptance)
         acceptance = np.where(informative, made.acceptance, 0)
-        memory.gradient, memory.place = made.gradient, _place(made.point)
+        memory.gradient, memory.place = made.gradient, place_of(made.point)
         memory.transitions += 1
         memory.acceptance += acceptance
         memory.diverged += made.info["diverging"]
@@ -129,7 +122,7 @@ class _HamiltonianMove:
         return self._memory
 
 
-def _place(point: Point) -> np.ndarray:
+def place_of(point: Point) -> np.ndarray:
     """What a gradient depends on. Another kernel may have moved the other parameters."""
     return np.concatenate([point.position, point.values], axis=1)
 
@@ -139,6 +132,7 @@ class HamiltonianKernel(Kernel):
 
     label = "hmc"
     draws = 1000
+    axes_at_any_size = False  # whether it can use a low-rank metric without writing it out
     statistics: ClassVar = {
         "diverging": bool,
         "n_steps": np.int64,
@@ -167,7 +161,17 @@ class HamiltonianKernel(Kernel):
             return replace(tuning, step=float(np.exp(np.median(np.log(memory.step)))))
         if len(seen.positions) < _FEWEST_SNAPSHOTS:
             return tuning
-        return fit_metric(tuning, seen, late=window == "covariance")
+        with_axes = self.axes_at_any_size or self.size <= MOST_DENSE
+        return fit_metric(tuning, seen, late=window == "covariance", with_axes=with_axes)
+
+    def proposal(self, tuning: HamiltonianTuning, window: str) -> Student | None:
+        """Between the first fit of the metric and the "step_size" window, a Student-t of its shape.
+
+        It fetches a chain that is still far out, to which the metric is useless.
+        """
+        if window in FINAL_WINDOWS or tuning.centre is None or self.size > MOST_DENSE:
+            return None
+        return tuning.metric().student(tuning.centre)
 
     def report(self, memory: HamiltonianMemory) -> dict[str, np.ndarray]:
         return {
@@ -176,10 +180,3 @@ class HamiltonianKernel(Kernel):
             "cut_short": memory.at_max_depth / memory.transitions,
             "step_size": memory.step,
         }
-
-
-class NutsKernel(HamiltonianKernel):
-    """The same warm-up, with the transition in `nuts`."""
-
-    label = "nuts"
-    statistics: ClassVar = HamiltonianKernel.statistics | {"tree_depth": np.int64}

@@ -8,8 +8,9 @@ import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.mcmc.kernels.base import Kernel
-from compstat_dist.methods.mcmc.kernels.hamiltonian import HamiltonianKernel, NutsKernel
+from compstat_dist.methods.mcmc.kernels.hamiltonian import HamiltonianKernel
 from compstat_dist.methods.mcmc.kernels.natural import FixedWalk, GibbsKernel, Proposed
+from compstat_dist.methods.mcmc.kernels.nuts_kernel import NutsKernel
 from compstat_dist.methods.mcmc.kernels.slices import SliceKernel
 from compstat_dist.methods.mcmc.kernels.specifications import (
     HMC,
@@ -21,7 +22,6 @@ from compstat_dist.methods.mcmc.kernels.specifications import (
     Slice,
 )
 from compstat_dist.methods.mcmc.kernels.walks import WalkKernel
-from compstat_dist.models.dependent import DependentParameter
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Part, Space
 
@@ -61,8 +61,8 @@ def with_gradient(sweep: Sequence[Kernel], space: Space) -> list[str]:
     named = {name for one in sweep if one.statistics for name in one.names}
     return [
         p.name
-        for p in space.parameters
-        if p.name in named or (named and isinstance(p, DependentParameter) and not p.discrete)
+        for p, _, _, bijector in space.parts
+        if p.name in named or (named and bijector is None and not p.discrete)
     ]
 
 

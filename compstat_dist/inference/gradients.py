@@ -1,0 +1,171 @@
+"""Log densities with their gradients, as the `VectorFunction`s that NUTS calls at every step.
+
+Each gives, for each row of positions, the log density and then its gradient. The log density is NaN
+or -inf where the density is zero, as it is for a row that has a NaN.
+"""
+
+import math
+
+import numpy as np
+
+from compstat_dist.errors import UserCodeError
+from compstat_dist.inference.density import LogDensity
+from compstat_dist.inference.likelihood import Likelihood
+from compstat_dist.inference.method import Work
+from compstat_dist.inference.returned_values import entry_of
+from compstat_dist.models.calls import Theta
+from compstat_dist.models.imported.jax_likelihood import JaxLikelihood
+from compstat_dist.models.imported.program import VectorFunction
+from compstat_dist.models.imported.space import ImportedSpace
+from compstat_dist.models.space import Space
+
+
+def posterior_gradient(
+    space: Space, likelihood: Likelihood, work: Work, rows: int
+) -> VectorFunction:
+    """The quickest way to a model's posterior, for always as many `rows`."""
+    if isinstance(space, ImportedSpace):
+        return _Imported(space, likelihood, work)
+    if isinstance(space.model.log_likelihood, JaxLikelihood):
+        return _Jax(space, likelihood, work, rows)
+    return (_Vectorized if space.model.vectorized else _Scalar)(space, likelihood, rows)
+
+
+class AnyGradient(VectorFunction):
+    """Of any `LogDensity`, such as a tempered or a conditional one."""
+
+    def __init__(self, target: LogDensity) -> None:
+        self._target = target
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        point = self._target(rows.copy())
+        return np.column_stack([self._target.log_density(point), self._target.gradient(point)])
+
+
+class _Vectorized(VectorFunction):
+    """The compiled prior around the user's functions. Each result overwrites the last."""
+
+    def __init__(self, space: Space, likelihood: Likelihood, rows: int) -> None:
+        self._prior, self._likelihood = space.buffers(rows), likelihood
+        self._found, self._gradients = (
+            np.zeros((rows, 1 + space.size)),
+            np.zeros((rows, space.size)),
+        )
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        prior, found, rows = self._prior, self._found, np.ascontiguousarray(rows)
+        prior.forward(rows)
+        found[:, 0] = prior.log_prior + self._add_slopes(prior.log_prior > -np.inf)
+        prior.backward(rows, self._gradients)
+        found[:, 1:] = self._gradients
+        return found
+
+    def _add_slopes(self, inside: np.ndarray) -> np.ndarray:
+        """Fill in the likelihood's gradient, and return its log."""
+        totals, _ = self._likelihood.batch(self._prior.values, inside)
+        self._prior.slopes[:] = self._likelihood.gradient(self._prior.values, totals > -np.inf)
+        return totals
+
+
+class _Jax(_Vectorized):
+    """One call of a fixed shape gives all rows' log-likelihoods and gradients."""
+
+    def __init__(self, space: Space, likelihood: Likelihood, work: Work, rows: int) -> None:
+        super().__init__(space, likelihood, rows)
+        assert isinstance(function := space.model.log_likelihood, JaxLikelihood)
+        self._both = work.watch(function.flat({p.name: p.shape for p in space.parameters}))
+
+    def _add_slopes(self, inside: np.ndarray) -> np.ndarray:
+        values, slopes = self._prior.values, self._prior.slopes
+        if not inside.all():  # the function is promised values inside the support
+            if not inside.any():
+                return np.zeros(len(inside))
+            values = np.where(inside[:, None], values, values[inside.argmax()])
+        try:
+            found = self._both(values)
+        except Exception as error:
+            self._likelihood.fail(error, np.flatnonzero(inside), values[inside])
+            return np.full(len(inside), -np.inf)
+        totals, slopes[:] = found[:, 0], found[:, 1:]
+        if totals.max() < np.inf:
+            return totals
+        totals = np.where(inside, totals, -np.inf)
+        return self._likelihood.screened(totals, np.arange(len(totals)), values)
+
+
+class _Scalar(VectorFunction):
+    """The same for one row, with as little Python as will do."""
+
+    def __init__(self, space: Space, likelihood: Likelihood, rows: int) -> None:
+        self._prior, self._likelihood = space.buffers(rows), likelihood
+        self._found = np.zeros((1, 1 + space.size))
+        self._gradient, self._values = self._found[:, 1:], self._prior.values[0]
+        parts, slopes = (
+            [(p.name, at, p.shape) for p, _, at, _ in space.parts],
+            self._prior.slopes[0],
+        )
+        self._places = [(name, at if shape else at.start, shape) for name, at, shape in parts]
+        self._slopes = [(name, slopes[at].reshape(shape), shape) for name, at, shape in parts]
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        prior = self._prior
+        prior.forward(rows)
+        if (total := prior.log_prior.item()) > -math.inf:
+            total += self._likelihood.one(self._theta(), self._values)[0]
+        if total > -math.inf:
+            self._add_slopes()
+            prior.backward(rows, self._gradient)
+        self._found[0, 0] = total
+        return self._found
+
+    def _theta(self) -> Theta:
+        values = self._values.copy()
+        return {
+            name: values[at].reshape(shape) if shape else values.item(at)
+            for name, at, shape in self._places
+        }
+
+    def _add_slopes(self) -> None:
+        likelihood = self._likelihood
+        try:
+            result = likelihood.user_gradient(self._theta())
+        except Exception as error:
+            likelihood.fail(error, np.zeros(1, int), self._prior.values.copy(), "gradient")
+            self._prior.slopes[:] = np.nan
+            return
+        given = result if type(result) is dict else {}
+        for name, slope, shape in self._slopes:
+            one = given.get(name)
+            if type(one) is np.ndarray:
+                usual = one.shape == shape and one.dtype == float
+            else:
+                usual = not shape and isinstance(one, float)
+            slope[...] = one if usual else entry_of(result, "gradient", name, shape).reshape(shape)
+
+
+class _Imported(VectorFunction):
+    """It keeps the program's pointer, unless the engine must see each call, as for a timeout."""
+
+    def __init__(self, space: ImportedSpace, likelihood: Likelihood, work: Work) -> None:
+        density = self._density = space.program.density
+
+        def log_density(rows: np.ndarray) -> np.ndarray:
+            return density(rows)
+
+        self._space, self._likelihood, self._work = space, likelihood, work
+        self._watched = work.watch(log_density)
+        self.pointer = density.pointer if self._watched is log_density else None
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        try:
+            return self._watched(rows)
+        except UserCodeError:
+            raise
+        except Exception as error:
+            asked = np.flatnonzero(np.isfinite(rows).all(axis=1))
+            inputs = self._space.name(self._space.program.constrain(rows[asked]))
+            self._work.fail("model", error, self._likelihood.attempts(asked), inputs)
+            return np.full((len(rows), 1 + rows.shape[1]), np.nan)
+
+    def last_message(self) -> str:
+        return self._density.last_message()

@@ -1,0 +1,111 @@
+"""NUTS as a kernel of a sweep, with its warm-up.
+
+In the "axes" window each chain tunes a diagonal metric of its own, as it falls towards the
+posterior. From then on the chains share the metric that `mass_matrix` fits to them all. In each
+window every chain tunes its step size; sampling uses the median of their last.
+"""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from compstat_dist.inference.density import Moved, Point
+from compstat_dist.inference.gradients import AnyGradient
+from compstat_dist.methods.mcmc.kernels import nuts_state
+from compstat_dist.methods.mcmc.kernels.base import Move, MoveConfig, Trace
+from compstat_dist.methods.mcmc.kernels.hamiltonian import HamiltonianKernel, place_of
+from compstat_dist.methods.mcmc.kernels.mass_matrix import HamiltonianTuning
+from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsChains, NutsMemory
+from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
+from compstat_dist.models.imported.program import VectorFunction
+
+_FETCHES = 8  # independence proposals at the start of a window
+KNOBS = dict(warmup=200)
+
+
+class NutsKernel(HamiltonianKernel):
+    label = "nuts"
+    statistics: ClassVar = HamiltonianKernel.statistics | {"tree_depth": np.int64}
+    axes_at_any_size = True
+
+    def warmup(self, chains: int) -> int:
+        return int(np.clip(8 * KNOBS["warmup"] / chains, KNOBS["warmup"], 1000))
+
+    def move(self, config: MoveConfig) -> Move:
+        return _NutsMove(self, config)
+
+    def chains(self, config: MoveConfig) -> NutsChains:
+        return NutsChains(config, self.target_accept, self.depth)
+
+    def fetched(
+        self,
+        rng: np.random.Generator,
+        positions: np.ndarray,
+        density: VectorFunction,
+        tuning: HamiltonianTuning,
+        window: str,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Where the chains begin a window, and the `density` there.
+
+        In early warm-up they first try the independence proposal, if there is one.
+        """
+        found = density(positions).copy()
+        if (proposal := self.proposal(tuning, window)) is None:
+            return positions, found
+        for _ in range(_FETCHES):
+            there = proposal.draw(rng, positions.shape)
+            new = density(there)
+            bias = proposal.log_density(positions) - proposal.log_density(there)
+            taken = new[:, 0] - found[:, 0] + bias > -rng.standard_exponential(len(there))
+            taken = (taken & np.isfinite(new).all(axis=1))[:, None]
+            positions, found = np.where(taken, there, positions), np.where(taken, new, found)
+        return positions, found
+
+    def learn(self, tuning: Any, window: str, after: str, seen: Trace, memory: Any) -> Any:
+        step = float(np.exp(np.median(memory.mean_log_step)))
+        if window == "step_size":
+            return replace(tuning, step=step)
+        if window == "axes":
+            scales = np.median(np.log(memory.vectors[:, nuts_state.SCALES]), axis=0)
+            return replace(tuning, scales=np.exp(scales))
+        new = super().learn(tuning, window, after, seen, memory)
+        return replace(new, step=max(step, self.size**-0.25) if after != "step_size" else step)
+
+
+class _NutsMove:
+    """One transition an iteration, between the moves of other kernels or the swaps of a ladder."""
+
+    def __init__(self, kernel: NutsKernel, config: MoveConfig) -> None:
+        self._kernel, self._config, self._chains = kernel, config, kernel.chains(config)
+        self._place = config.memory and config.memory.place
+        self.info: dict[str, Any] = {}
+
+    @property
+    def gradient(self) -> np.ndarray:
+        return self._chains.gradients
+
+    def __call__(self, number: int, rng: np.random.Generator, point: Point, target: Any) -> Moved:
+        chains, density, (window, tuning, *_) = self._chains, AnyGradient(target), self._config
+        target.likelihood.lenient = window not in FINAL_WINDOWS  # an overflow is then a rejection
+        with np.errstate(all="ignore"):
+            if self._place is None:
+                chains.put(*self._kernel.fetched(rng, point.position, density, tuning, window))
+            elif not np.array_equal(place_of(point), self._place):
+                found = np.column_stack([target.log_density(point), target.gradient(point)])
+                chains.put(point.position, found)
+            keys = random_keys(rng, len(point.position))
+            (made,) = chains.run(density, range(number, number + 1), keys).transitions
+            there = target(chains.positions)
+        target.likelihood.lenient = False
+        point = target.choose(target.log_density(there) > -np.inf, there, point)
+        self._place = place_of(there)
+        self.info = {name: made[name] for name in self._kernel.statistics}
+        return point, made["acceptance"]
+
+    def memory(self) -> NutsMemory:
+        return replace(self._chains.memory(), place=self._place)
+
+
+def random_keys(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.bit_generator.random_raw(count)

@@ -1,0 +1,1 @@
+"""Models written in Stan, PyMC or NumPyro, and likelihoods written in JAX."""

@@ -1,0 +1,190 @@
+"""`Program`: what an importer offers of a model, as functions from one flat vector to another.
+
+A *position* holds the unconstrained coordinates, and its *values* the parameters' elements on their
+natural scale, each array in C order. A function is compiled when it is first asked for.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.models.calls import Draws
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A parameter of an imported model. `bounds` may be wider than its support."""
+
+    name: str
+    shape: tuple[int, ...]
+    coordinates: int
+    discrete: bool = False
+    proper: bool = True  # whether forward draws follow its prior density
+    bounds: tuple[float, float] = -math.inf, math.inf
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def lower(self) -> np.ndarray:
+        return np.full(self.shape, self.bounds[0])
+
+    @property
+    def upper(self) -> np.ndarray:
+        return np.full(self.shape, self.bounds[1])
+
+
+class Pointer(NamedTuple):
+    """`int function(void* context, const double* input, double* output)`, which returns a status."""
+
+    function: int
+    context: int = 0
+
+
+DONE, REJECTED, FAILED = range(3)  # the statuses
+
+
+class VectorFunction(ABC):
+    """A function of each row of a matrix. A row that the model rejects gives NaN."""
+
+    pointer: Pointer | None = None  # by which a compiled loop may call it
+
+    @abstractmethod
+    def __call__(self, rows: np.ndarray) -> np.ndarray: ...
+
+    def last_message(self) -> str:
+        """Why it last rejected a row, if it says."""
+        return ""
+
+
+class Program(ABC):
+    """A model in another library's language. Its compiled functions are left out of its pickle."""
+
+    language: ClassVar[str]
+    together: ClassVar[int] = 1  # the rows for which one call of `density` is best
+    variables: list[Variable]
+    derived_shapes: Shapes
+    differentiable: bool = True
+
+    @property
+    def size(self) -> int:
+        return sum(variable.coordinates for variable in self.variables)
+
+    @property
+    def shapes(self) -> Shapes:
+        return {variable.name: variable.shape for variable in self.variables}
+
+    @property
+    def width(self) -> int:
+        return sum(variable.size for variable in self.variables)
+
+    @property
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """What tells it from another model, by the words in which a change is reported."""
+
+    @property
+    @abstractmethod
+    def density(self) -> VectorFunction:
+        """From a position: the log posterior density there, and then its gradient."""
+
+    @property
+    @abstractmethod
+    def expand(self) -> VectorFunction:
+        """From a position: the log Jacobian, the values, and then the derived quantities."""
+
+    @property
+    @abstractmethod
+    def unconstrain(self) -> VectorFunction:
+        """From values: their position."""
+
+    @abstractmethod
+    def prior(self, positions: np.ndarray) -> np.ndarray:
+        """The log prior density of each position, its log Jacobian, and then its values."""
+
+    @abstractmethod
+    def pullback(self, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """The gradient of the log prior, plus that of a function with `slopes` by the values."""
+
+    def constrain(self, positions: np.ndarray) -> np.ndarray:
+        """The values at each position."""
+        return self.expand(positions)[:, 1 : 1 + self.width]
+
+    def derived(self, values: np.ndarray) -> np.ndarray:
+        return self.expand(self.unconstrain(values))[:, 1 + self.width :]
+
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Positions like those from which the library's own sampler starts."""
+        return rng.uniform(-2, 2, (count, self.size))
+
+    def __getstate__(self) -> dict[str, Any]:
+        kind = type(self)
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(kind, name, None), cached_property)
+        }
+
+
+class SplitProgram(Program):
+    """A program whose prior and likelihood are known apart."""
+
+    observed_shapes: Shapes  # of the data
+    term_shapes: Shapes  # of the data's log densities, which lack a multivariate one's last axes
+    potentials: list[str]  # further terms of the likelihood, which cannot be simulated
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> VectorFunction:
+        """From values: the log-likelihood, and then the terms of each observed variable."""
+
+    @property
+    @abstractmethod
+    def slopes(self) -> VectorFunction:
+        """From values: the log-likelihood's gradient by them."""
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator, given: Mapping[str, np.ndarray]) -> Draws:
+        """Draws from the prior of the parameters that are not `given`, at those that are."""
+
+    @abstractmethod
+    def simulate(self, values: np.ndarray, rng: np.random.Generator) -> Draws:
+        """One draw of the observed variables."""
+
+
+def split_columns(flat: Any, shapes: Shapes) -> dict[str, Any]:
+    """The named arrays that lie end to end on the last axis of `flat`, in any array library."""
+    named, start = {}, 0
+    for name, shape in shapes.items():
+        stop = start + math.prod(shape)
+        named[name], start = flat[..., start:stop].reshape((*flat.shape[:-1], *shape)), stop
+    return named
+
+
+def width_of(shapes: Shapes) -> int:
+    return sum(map(math.prod, shapes.values()))
+
+
+def one_row(arrays: Iterable[Any]) -> np.ndarray:
+    """The arrays end to end, as a matrix of one row."""
+    return np.concatenate([np.ravel(array) for array in arrays], dtype=float)[None]
+
+
+def require_extra(extra: str, use: str) -> None:
+    """Import the library that has the name of that extra."""
+    try:
+        import_module(extra)
+    except ImportError as error:
+        raise InputError(
+            f"{use} needs {extra}: pip install 'compstat-dist[{extra}]'. ({error})"
+        ) from None

@@ -1,0 +1,1 @@
+"""Stan programs, compiled into shared libraries."""

@@ -1,0 +1,127 @@
+"""A Stan program as a `Program`. It has no split, so its whole density stands as its prior."""
+
+import os
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import InputError
+from compstat_dist.models.imported.program import Program, Shapes, Variable, VectorFunction
+from compstat_dist.models.imported.stan.data import stan_data
+from compstat_dist.models.imported.stan.library import COORDINATES, EVERYTHING, PARAMETERS, Library
+from compstat_dist.models.imported.stan.toolchain import find_toolchain
+
+_COMPLEX = {"real": 1, "imag": 2}  # which Stan writes in place of a last index
+
+
+class StanProgram(Program):
+    """It travels with its library, and with its source for a worker that cannot load that."""
+
+    language = "Stan"
+
+    def __init__(self, path: Any, data: Any) -> None:
+        if not isinstance(path, str | os.PathLike) or "{" in Path(path).name or "\n" in str(path):
+            raise InputError(f"from_stan takes the path of a .stan file, not {repr(path)[:80]}.")
+        toolchain = find_toolchain()
+        self._source = toolchain.read(Path(path).expanduser())
+        self._data = stan_data(data, self._source.inputs)
+        self._binary = toolchain.library(self._source)
+        counts = Counter(_parsed(name)[0] for name in self._library.names(COORDINATES))
+        if not counts:
+            raise InputError(f"{self._source.name} has no parameters, so there is nothing to fit.")
+        parameters, _ = _layout(self._library.names(PARAMETERS))
+        everything, self._order = _layout(self._library.names(EVERYTHING))
+        self.variables = [
+            Variable(name, shape, counts[name], proper=False) for name, shape in parameters.items()
+        ]
+        self.derived_shapes = {n: shape for n, shape in everything.items() if n not in parameters}
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        data = {f"the data variable {name}": text for name, text in self._data.items()}
+        return {"the Stan program": self._source.canonical, **data}
+
+    @cached_property
+    def _library(self) -> Library:
+        data = "{" + ",".join(f'"{name}":{text}' for name, text in self._data.items()) + "}"
+        try:
+            return Library(self._binary, self._source.name, data)
+        except OSError:  # it was built for another kind of machine
+            binary = find_toolchain().library(self._source)
+        try:
+            return Library(binary, self._source.name, data)
+        except OSError as error:
+            raise InputError(f"The compiled {self._source.name} does not load: {error}") from None
+
+    @cached_property
+    def density(self) -> VectorFunction:
+        return self._library.function("density", 1 + self.size)
+
+    @cached_property
+    def expand(self) -> VectorFunction:
+        return _Expand(self._library.function("expand", len(self._order)), self._order)
+
+    @cached_property
+    def unconstrain(self) -> VectorFunction:
+        order = np.argsort(self._order[: self.width])
+        return _Unconstrain(self._library.function("unconstrain", self.size), order)
+
+    @cached_property
+    def _constrain(self) -> VectorFunction:
+        return _Expand(self._library.function("constrain", self.width), self._order[: self.width])
+
+    def constrain(self, positions: np.ndarray) -> np.ndarray:
+        return self._constrain(positions)[:, 1:]
+
+    def prior(self, positions: np.ndarray) -> np.ndarray:
+        return np.column_stack([self.density(positions)[:, 0], self._constrain(positions)])
+
+    def pullback(self, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        return self.density(positions)[:, 1:]
+
+
+class _Expand(VectorFunction):
+    """Stan's elements in our order, after a log Jacobian of 0: like `lp__`, our `lp` keeps it."""
+
+    def __init__(self, function: VectorFunction, order: np.ndarray) -> None:
+        self._function, self._order = function, order
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        results = np.zeros((len(rows), 1 + len(self._order)))
+        results[:, 1:] = self._function(rows)[:, self._order]
+        return results
+
+
+class _Unconstrain(VectorFunction):
+    def __init__(self, function: VectorFunction, order: np.ndarray) -> None:
+        self._function, self._order = function, order
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self._function(rows[:, self._order])
+
+    def last_message(self) -> str:
+        return self._function.last_message()
+
+
+def _parsed(element: str) -> tuple[str, tuple[int, ...]]:
+    """An element's variable and indices. Each part of a tuple is a variable, such as `pair.2`.
+
+    >>> _parsed("beta.2.1"), _parsed("pair.3:2.real")
+    (('beta', (2, 1)), ('pair.2', (3, 1)))
+    """
+    parts = [part.split(".") for part in element.split(":")]
+    indices = tuple(_COMPLEX.get(index) or int(index) for part in parts for index in part[1:])
+    return ".".join(part[0] for part in parts), indices
+
+
+def _layout(elements: list[str]) -> tuple[Shapes, np.ndarray]:
+    """The variables' shapes, and the places of Stan's elements when they are put in C order."""
+    by_variable: dict[str, list[tuple[tuple[int, ...], int]]] = {}
+    for place, element in enumerate(elements):
+        name, indices = _parsed(element)
+        by_variable.setdefault(name, []).append((indices, place))
+    shapes = {name: max(found)[0] for name, found in by_variable.items()}
+    return shapes, np.array([place for one in by_variable.values() for _, place in sorted(one)])

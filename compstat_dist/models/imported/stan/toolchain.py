@@ -1,0 +1,180 @@
+"""Finding Stan, and turning a program into a shared library that is cached by its content."""
+
+import hashlib
+import json
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from compstat_dist.errors import InputError
+
+# Those that bear on speed are CmdStan's defaults. The rest keep each loaded copy's state its own.
+FLAGS = (
+    "-std=c++17",
+    "-O3",
+    "-D_REENTRANT",
+    "-DBOOST_DISABLE_ASSERTS",
+    "-w",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fvisibility-inlines-hidden",
+)
+_PRELUDE, _BRIDGE = map(Path(__file__).with_name, ("prelude.hpp", "bridge.cpp"))
+_BEFORE_PRECOMPILING = 2  # programs, since the precompiled headers take nearly 1 GB
+_SHOWN_LINES = 15  # of a tool's message
+_CMDSTAN_HEADERS = (
+    "stan/src",
+    "stan/lib/rapidjson_*",
+    "stan/lib/stan_math",
+    *(f"stan/lib/stan_math/lib/{one}" for one in ("eigen_*", "boost_*", "tbb_*/include")),
+    *(f"stan/lib/stan_math/lib/sundials_*/{one}" for one in ("include", "src/sundials")),
+)
+
+
+class Declaration(NamedTuple):
+    kind: str  # "int", "real", "complex" or "tuple"
+    axes: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """A program with its includes written out."""
+
+    name: str  # of its file, for Stan's messages
+    text: str
+    canonical: str  # the same without comments, in stanc's own layout
+    inputs: dict[str, Declaration]  # its data block
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    stanc: Path
+    headers: tuple[Path, ...]
+    archives: tuple[Path, ...]  # of SUNDIALS, for stiff and algebraic solvers
+
+    def read(self, path: Path) -> Source:
+        """Check the program in a file."""
+        try:
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise InputError(f"Cannot read the Stan program {path}: {error.strerror}.") from None
+        with TemporaryDirectory() as folder:
+            copy = Path(folder, "model.stan")
+            copy.write_text(text, encoding="utf-8")
+            common = [self.stanc, copy, f"--filename-in-msg={path.name}"]
+            common.append(f"--include-paths={path.absolute().parent}")
+            facts = json.loads(_run([*common, "--info"], f"Stan cannot read {path}"))
+            layout = "--auto-format", "--canonicalize=includes,strip-comments"
+            canonical = _run([*common, *layout], f"Stan cannot read {path}")
+        whole = canonical if facts["included_files"] else text
+        inputs = {
+            name: Declaration(
+                kind if isinstance(kind := one["type"], str) else "tuple", one["dimensions"]
+            )
+            for name, one in facts["inputs"].items()
+        }
+        return Source(path.name, whole, canonical, inputs)
+
+    def library(self, source: Source) -> bytes:
+        """The compiled program. Of all the processes that share a cache, one compiles it."""
+        compiler = shlex.split(os.environ.get("CXX") or "c++")
+        version = _run([self.stanc, "--version"], "stanc does not run")
+        shared = _PRELUDE.read_text(), version, compiler, FLAGS, sys.platform, platform.machine()
+        own = source.name, source.text, _BRIDGE.read_text()
+        cached = _cache_folder(_digest(shared)) / f"{_digest(own)}.so"
+        with FileLock(cached.with_suffix(".lock")):
+            if not cached.exists():
+                with TemporaryDirectory(dir=cached.parent) as folder:
+                    self._compile(source, compiler, Path(folder)).replace(cached)
+        return cached.read_bytes()
+
+    def _compile(self, source: Source, compiler: list[str], folder: Path) -> Path:
+        program, built = folder / "model.stan", folder / "model.so"
+        program.write_text(source.text, encoding="utf-8")
+        named = "--name=imported_model", f"--filename-in-msg={source.name}"
+        _run([self.stanc, program, *named], f"Stan cannot translate {source.name}")
+        command = [*compiler, *FLAGS, *(f"-I{one}" for one in self.headers)]
+        failure = (
+            f"Compiling {source.name} failed. Stan needs a C++17 compiler, such as g++, as `c++` "
+            "on the PATH or named by CXX"
+        )
+        prelude = folder.parent / _PRELUDE.name
+        with FileLock(prelude.with_suffix(".lock")):
+            # This takes as long as one program, and then halves the time of each.
+            wanted = len(list(folder.parent.glob("*.so"))) >= _BEFORE_PRECOMPILING
+            if not (precompiled := prelude.with_suffix(".hpp.gch")).exists() and wanted:
+                shutil.copyfile(_PRELUDE, prelude)
+                _run([*command, "-x", "c++-header", prelude, "-o", built], failure)
+                built.replace(precompiled)
+        inputs = "-include", prelude if precompiled.exists() else _PRELUDE, f"-I{folder}", _BRIDGE
+        _run([*command, "-shared", *inputs, *self.archives, "-o", built], failure)
+        return built
+
+
+def find_toolchain() -> Toolchain:
+    """The CmdStan that CMDSTAN names, else the newest in the usual places, else the extra's."""
+    if named := os.environ.get("CMDSTAN"):
+        if not Path(named, "bin/stanc").exists():
+            raise InputError(f"CMDSTAN is {named}, which is not a built CmdStan: no bin/stanc.")
+        return _cmdstan(Path(named))
+    installed = sorted(Path.home().glob(".cmdstan/cmdstan-*/bin/stanc"))
+    if found := [*installed, *Path(sys.prefix).glob("bin/cmdstan/bin/stanc")]:
+        return _cmdstan(found[-1].parents[1])
+    if (spec := find_spec("httpstan")) and spec.origin:
+        home = Path(spec.origin).parent
+        return Toolchain(home / "stanc", (home / "include",), _sundials(home))
+    raise InputError(
+        "Stan programs need Stan: pip install 'compstat-dist[stan]', or set CMDSTAN to the folder "
+        "of a CmdStan."
+    )
+
+
+def _cmdstan(home: Path) -> Toolchain:
+    headers = tuple(path for pattern in _CMDSTAN_HEADERS for path in home.glob(pattern))
+    archives = (_sundials(one) for one in home.glob("stan/lib/stan_math/lib/sundials_*"))
+    return Toolchain(home / "bin/stanc", headers, next(archives, ()))
+
+
+def _sundials(home: Path) -> tuple[Path, ...]:
+    return tuple(sorted(home.glob("lib/libsundials_*.a")))
+
+
+def _cache_folder(name: str) -> Path:
+    home = os.environ.get("COMPSTAT_CACHE") or user_cache_path("compstat-dist")
+    folder = Path(home, "stan", name)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Compiled Stan programs cannot be kept in {folder}: {error.strerror}. Set "
+            "COMPSTAT_CACHE to a folder that you can write."
+        ) from None
+    return folder
+
+
+def _digest(parts: tuple[object, ...]) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _run(command: list[str | Path], failure: str) -> str:
+    """What the tool prints; or an error that opens with `failure`, and goes on in its words."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise InputError(f"{failure}: {command[0]}: {error.strerror}.") from None
+    if done.returncode:
+        lines = (done.stderr or done.stdout).strip().splitlines()
+        shown = [line for line in lines if "error: " in line] or lines
+        raise InputError("\n".join([f"{failure}:", *(one[:300] for one in shown[:_SHOWN_LINES])]))
+    return done.stdout
