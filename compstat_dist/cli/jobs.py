@@ -14,6 +14,7 @@ from compstat_dist.cli.table_arguments import with_tables
 from compstat_dist.engine.options import OPTION_NAMES
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.launch import find_method, parameters_of, require_known
+from compstat_dist.models.model import Model, is_pymc_model
 from compstat_dist.store.address import checked_url
 from compstat_dist.tables.limits import local_path, require_file
 from compstat_dist.tables.options import READING_NAMES
@@ -94,6 +95,8 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     function = find_method(method)
+    stan = isinstance(keys.get("model"), str) and keys["model"].strip().lower().endswith(".stan")
+    data = keys.pop("data", None) if stan else None
     require_known(function, keys, READING_NAMES)
     for parameter in parameters_of(function):
         if parameter.default is parameter.empty and parameter.name not in keys:
@@ -104,4 +107,14 @@ def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
         key: value if key in READING_NAMES else resolve(key, value, folder)
         for key, value in keys.items()
     }
+    if stan or is_pymc_model(arguments.get("model")):
+        arguments["model"] = _imported(arguments["model"], resolve("data", data, folder), folder)
     return Call(function, with_tables(arguments, folder))
+
+
+def _imported(model: Any, data: Any, folder: Path) -> Model:
+    """The path of a Stan program, whose `data` are a path or a dict; or a PyMC model."""
+    if not isinstance(model, str):
+        return Model.from_pymc(model)
+    data = folder / local_path(data) if isinstance(data, str) else data
+    return Model.from_stan(folder / local_path(model.strip()), data)

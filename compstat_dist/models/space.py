@@ -65,6 +65,11 @@ class Space:
         self._needs_numpy = any(p.shape or not (c and c.on_floats) for p, _, _, c in self.parts)
         self._bijectors: dict[bytes, Bijector | None] = {}
 
+    @property
+    def is_tied(self) -> bool:
+        """Whether the support is more than each element's bounds say, as a simplex's is."""
+        return self.size != self.width
+
     @cached_property
     def table(self) -> "Table | None":
         """The compiled priors, which import Numba; None if a dependent one cannot be traced."""

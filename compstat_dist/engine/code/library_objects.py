@@ -4,7 +4,6 @@ Their pickles hold addresses, counters or caches. No library is imported here be
 """
 
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -74,20 +73,9 @@ def _compiled(function: Any) -> Iterator[Any]:
 
 
 def _graph(outputs: list[Any]) -> Iterator[Any]:
-    """Of PyTensor: its operations as printed, and its constants and shared values in full."""
-    from pytensor.graph import ancestors
-    from pytensor.printing import debugprint
+    from compstat_dist.models.imported.pytensor_graphs import graph_contents
 
-    printed = debugprint(outputs, file="str", print_type=True)
-    yield re.sub(r"0x[0-9a-fA-F]+| 't\d+'", "", printed)  # addresses, and names of temporaries
-    for variable in ancestors(outputs):
-        if variable.owner is None:
-            shared = hasattr(variable, "get_value")
-            yield variable.get_value(borrow=True) if shared else getattr(variable, "data", None)
-        elif hasattr(variable.owner.op, "inner_outputs"):
-            yield from _graph(variable.owner.op.inner_outputs)
-        elif hasattr(variable.owner.op, "perform"):  # the user may have written the operation
-            yield type(variable.owner.op)
+    return graph_contents(outputs)
 
 
 def _compiled_graph(function: Any) -> Iterator[Any]:

@@ -28,9 +28,19 @@ def recipe_for(value: Any, is_local: Callable[[str | None], bool]) -> Recipe | N
     if kind is np.ufunc and value.__name__.endswith(" (vectorized)"):
         function = next(filter(callable, gc.get_referents(value)))
         return _vectorized, (function, value.nin, value.nout, value.identity)
+    if kind.__module__.startswith("jaxlib") and getattr(value, "itemsize", 0) >= 8:
+        return _wide_jax_array, (np.asarray(value),)
     if kind.__module__.startswith("numba.experimental.jitclass"):
         return _jitclass_recipe(value)
     return None
+
+
+def _wide_jax_array(array: np.ndarray) -> Any:
+    """JAX would round it to 32 bits, on a worker where the user's script has not said otherwise."""
+    import jax
+
+    with jax.enable_x64():
+        return jax.numpy.asarray(array)
 
 
 def _added_attributes(wrapper: Any) -> dict[str, Any]:

@@ -48,8 +48,9 @@ class Adjuster:
         self._bounds = np.hstack([one.bounds.reshape(2, -1) for one in self._moved])
         self._space: Space | None = None
         self._free = np.empty(0, int)
-        # The elements of a simplex or a covariance matrix move together, as their coordinates.
-        if model is not None and (space := space_of(model)).size != space.width:
+        # The elements of a simplex or a covariance matrix move together, as their coordinates. So
+        # do those of an imported model, whose bounds are not known.
+        if model is not None and (space := space_of(model)).is_tied:
             parts = [part for part in space.parts if not part.parameter.discrete]
             self._space = space
             self._free = np.concatenate([np.arange(space.size)[p.coordinates] for p in parts])

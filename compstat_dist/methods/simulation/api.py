@@ -100,7 +100,7 @@ def simulate(
 def _prior_facts(model: Model) -> dict[str, Any]:
     """What a regression adjustment must know of a prior that it no longer has."""
     try:
-        tied = space_of(model).size != sum(parameter.size for parameter in parameters(model))
+        tied = space_of(model).is_tied
     except InputError:
         tied = True
     inner = model.constraint is not None or any(map(is_dependent, model.prior.values()))

@@ -6,7 +6,7 @@ natural scale, each array in C order. A function is compiled when it is first as
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -17,6 +17,7 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws
 
+RowFunction = Callable[[np.ndarray], np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -100,7 +101,7 @@ class Program(ABC):
 
     @property
     @abstractmethod
-    def expand(self) -> VectorFunction:
+    def expand(self) -> RowFunction:
         """From a position: the log Jacobian, the values, and then the derived quantities."""
 
     @property
@@ -108,20 +109,26 @@ class Program(ABC):
     def unconstrain(self) -> VectorFunction:
         """From values: their position."""
 
+    @property
     @abstractmethod
-    def prior(self, positions: np.ndarray) -> np.ndarray:
-        """The log prior density of each position, its log Jacobian, and then its values."""
+    def prior(self) -> RowFunction:
+        """From a position: its log prior density, its log Jacobian, and then its values."""
 
+    @property
     @abstractmethod
-    def pullback(self, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        """The gradient of the log prior, plus that of a function with `slopes` by the values."""
+    def pullback(self) -> RowFunction:
+        """From a position and then a function's slopes by the values: the gradient by the position
+        of that function plus the log prior.
+        """
+
+    @property
+    @abstractmethod
+    def derived(self) -> RowFunction:
+        """From values: the derived quantities."""
 
     def constrain(self, positions: np.ndarray) -> np.ndarray:
         """The values at each position."""
         return self.expand(positions)[:, 1 : 1 + self.width]
-
-    def derived(self, values: np.ndarray) -> np.ndarray:
-        return self.expand(self.unconstrain(values))[:, 1 + self.width :]
 
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions like those from which the library's own sampler starts."""

@@ -16,6 +16,7 @@ class ImportedSpace(Space):
     """No part has a bijector of its own: any may depend on the others."""
 
     model: ImportedModel
+    is_tied = True
 
     def __init__(self, model: ImportedModel) -> None:
         self.model, self.program, self.parameters = model, model.program, model._parameters
@@ -55,7 +56,7 @@ class ImportedSpace(Space):
 
     def gradient(self, positions: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         gradient, usable = np.full(positions.shape, np.nan), _finite(positions) & _finite(slopes)
-        gradient[usable] = self.program.pullback(positions[usable], slopes[usable])
+        gradient[usable] = self.program.pullback(np.hstack([positions, slopes])[usable])
         return gradient
 
 

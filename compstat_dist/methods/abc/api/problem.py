@@ -20,6 +20,7 @@ from compstat_dist.methods.abc.observed import Observed, as_parts
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.methods.abc.sources import Replayed, SimulationSource, Simulator, Unknown
+from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import (
     Model,
@@ -116,6 +117,8 @@ def pose(
     smc: bool = False,
 ) -> PosedProblem:
     """Check the arguments and build the problem. `budget` is the most that a pilot may simulate."""
+    if isinstance(source.model, ImportedModel):
+        source = source._replace(model=source.model.simulating_like(observed))
     features, learn = _summaries(summaries)
     function = distance if callable(distance) else None
     if not smc and distance == "adaptive":

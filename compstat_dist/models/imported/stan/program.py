@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.imported.program import Program, Shapes, Variable, VectorFunction
+from compstat_dist.models.imported.program import (
+    Program,
+    RowFunction,
+    Shapes,
+    Variable,
+    VectorFunction,
+)
 from compstat_dist.models.imported.stan.data import stan_data
 from compstat_dist.models.imported.stan.library import COORDINATES, EVERYTHING, PARAMETERS, Library
 from compstat_dist.models.imported.stan.toolchain import find_toolchain
@@ -61,37 +67,35 @@ class StanProgram(Program):
         return self._library.function("density", 1 + self.size)
 
     @cached_property
-    def expand(self) -> VectorFunction:
-        return _Expand(self._library.function("expand", len(self._order)), self._order)
-
-    @cached_property
     def unconstrain(self) -> VectorFunction:
         order = np.argsort(self._order[: self.width])
         return _Unconstrain(self._library.function("unconstrain", self.size), order)
 
-    @cached_property
-    def _constrain(self) -> VectorFunction:
-        return _Expand(self._library.function("constrain", self.width), self._order[: self.width])
-
     def constrain(self, positions: np.ndarray) -> np.ndarray:
-        return self._constrain(positions)[:, 1:]
+        return self._written("constrain", positions, self._order[: self.width])[:, 1:]
 
-    def prior(self, positions: np.ndarray) -> np.ndarray:
-        return np.column_stack([self.density(positions)[:, 0], self._constrain(positions)])
+    @property
+    def expand(self) -> RowFunction:
+        return lambda positions: self._written("expand", positions, self._order)
 
-    def pullback(self, positions: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-        return self.density(positions)[:, 1:]
+    @property
+    def prior(self) -> RowFunction:
+        return lambda positions: np.column_stack(
+            [self.density(positions)[:, 0], np.zeros(len(positions)), self.constrain(positions)]
+        )
 
+    @property
+    def pullback(self) -> RowFunction:
+        return lambda both: self.density(both[:, : self.size])[:, 1:]
 
-class _Expand(VectorFunction):
-    """Stan's elements in our order, after a log Jacobian of 0: like `lp__`, our `lp` keeps it."""
+    @property
+    def derived(self) -> RowFunction:
+        return lambda values: self.expand(self.unconstrain(values))[:, 1 + self.width :]
 
-    def __init__(self, function: VectorFunction, order: np.ndarray) -> None:
-        self._function, self._order = function, order
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        results = np.zeros((len(rows), 1 + len(self._order)))
-        results[:, 1:] = self._function(rows)[:, self._order]
+    def _written(self, name: str, positions: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Stan's elements in our order, after a log Jacobian of 0: like `lp__`, `lp` keeps it."""
+        results = np.zeros((len(positions), 1 + len(order)))
+        results[:, 1:] = self._library.function(name, len(order))(positions)[:, order]
         return results
 
 

@@ -1,0 +1,230 @@
+"""A PyMC model as a `SplitProgram`. Its densities are compiled by PyTensor's Numba backend."""
+
+import hashlib
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+import pytensor
+from pymc.distributions.transforms import _default_transform
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pytensor.compile.mode import FAST_COMPILE
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import graph_replace
+
+from compstat_dist.errors import InputError
+from compstat_dist.models.calls import Draws
+from compstat_dist.models.imported.program import (
+    SplitProgram,
+    Variable,
+    VectorFunction,
+    split_columns,
+    width_of,
+)
+from compstat_dist.models.imported.pymc_graphs import PymcGraphs
+from compstat_dist.models.imported.pytensor_graphs import (
+    calls_python,
+    compiled,
+    compiling,
+    frozen,
+    graph_contents,
+)
+
+_UNDRAWN = pm.Flat, pm.HalfFlat, pm.ICAR
+_DRAWING = FAST_COMPILE.including("canonicalize")  # NumPy's own generators, with no compiler
+
+
+class PymcProgram(SplitProgram):
+    language = "PyMC"
+
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, pm.Model):
+            raise InputError(f"from_pymc takes a pymc.Model, not {repr(model)[:80]}.")
+        if not model.free_RVs:
+            raise InputError("The PyMC model has no parameters to fit.")
+        model = self._model = pickle.loads(cloudpickle.dumps(model))  # which later edits spare
+        self.potentials = [one.name for one in model.potentials]
+        with compiling:
+            outputs = [model.logp(), *model.replace_rvs_by_values(model.deterministics)]
+            if find_rng_nodes(outputs):
+                raise InputError(
+                    "The PyMC model's density or deterministics are random, as with a Minibatch or "
+                    "a Simulator. Give it all the data; for a simulator, use cs.Model and ABC."
+                )
+            self._measure()
+            self.differentiable = self._has_gradient()
+        names = list(self.shapes), list(self.derived_shapes), list(self.observed_shapes)
+        self._contents = [names, self._centre, *graph_contents([*outputs, *model.observed_RVs])]
+        self._digest = None if calls_python(self._contents) else _digest(self._contents)
+
+    def _measure(self) -> None:
+        """Find the shapes at PyMC's initial point. PyMC's own errors come out here too."""
+        model, groups = self._model, (self._model.free_RVs, self._model.deterministics)
+        free = [model.rvs_to_values[variable] for variable in model.free_RVs]
+        try:
+            point = model.initial_point(random_seed=0)
+            start = [point[one.name] for one in free]
+            graphs = [
+                *model.replace_rvs_by_values([*groups[0], *groups[1], *model.observed_RVs]),
+                *(model.logp(model.observed_RVs, sum=False) if model.observed_RVs else ()),
+            ]
+            function = pm.compile(free, graphs, mode=FAST_COMPILE, on_unused_input="ignore")
+            with np.errstate(all="ignore"):
+                found = iter(function(*start))
+        except Exception as error:
+            said = str(error).partition("\nApply node")[0]
+            raise InputError(
+                f"PyMC cannot evaluate the model: {type(error).__name__}: {said}"
+            ) from None
+        shapes, derived, self.observed_shapes, self.term_shapes = (
+            {one.name: np.shape(next(found)) for one in group}
+            for group in (*groups, model.observed_RVs, model.observed_RVs)
+        )
+        self.derived_shapes = {name: shape for name, shape in derived.items() if all(shape)}
+        self._free_shapes = dict(zip(shapes, map(np.shape, start), strict=True))
+        self._centre = np.concatenate([np.ravel(one) for one in start], dtype=float)
+        self.variables = [
+            _variable(model, one, shapes[one.name], np.size(value))
+            for one, value in zip(model.free_RVs, start, strict=True)
+        ]
+
+    def _has_gradient(self) -> bool:
+        if all(variable.discrete for variable in self.variables):
+            return False
+        try:
+            self._graphs.density()
+        except (NotImplementedError, NullTypeGradError):
+            return False
+        return True
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"the PyMC model, or its data,": self._contents}
+
+    @cached_property
+    def _graphs(self) -> PymcGraphs:
+        return PymcGraphs(self._model, self.variables, self._free_shapes)
+
+    def _compiled(self, name: str, width: int) -> VectorFunction:
+        key = None if self._digest is None else (self._digest, name)
+        return compiled(lambda: getattr(self._graphs, name)(), width, key)
+
+    @cached_property
+    def density(self) -> VectorFunction:
+        return self._compiled("density", 1 + self.size)
+
+    @cached_property
+    def expand(self) -> VectorFunction:
+        return self._compiled("expand", 1 + self.width + width_of(self.derived_shapes))
+
+    @cached_property
+    def unconstrain(self) -> VectorFunction:
+        return self._compiled("unconstrain", self.size)
+
+    @cached_property
+    def likelihood(self) -> VectorFunction:
+        return self._compiled("likelihood", 1 + width_of(self.term_shapes))
+
+    @cached_property
+    def slopes(self) -> VectorFunction:
+        return self._compiled("slopes", self.width)
+
+    @cached_property
+    def prior(self) -> VectorFunction:
+        return self._compiled("prior", 2 + self.width)
+
+    @cached_property
+    def pullback(self) -> VectorFunction:
+        return self._compiled("pullback", self.size)
+
+    @cached_property
+    def derived(self) -> VectorFunction:
+        return self._compiled("derived", width_of(self.derived_shapes))
+
+    def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        smooth = [not one.discrete for one in self.variables for _ in range(one.coordinates)]
+        return self._centre + rng.uniform(-1, 1, (count, self.size)) * smooth
+
+    def draw(self, count: int, rng: np.random.Generator, given: Mapping[str, np.ndarray]) -> Draws:
+        wanted = [variable for variable in self.variables if variable.name not in given]
+        sample = self._sampler([one.name for one in wanted], list(given), rng)
+        rows = [sample(*(one[row] for one in given.values())) for row in range(count)]
+        return {
+            one.name: np.array(
+                [row[index] for row in rows], np.int64 if one.discrete else float
+            ).reshape(count, *one.shape)
+            for index, one in enumerate(wanted)
+        }
+
+    def simulate(self, values: np.ndarray, rng: np.random.Generator) -> Draws:
+        sample = self._sampler(list(self.observed_shapes), list(self.shapes), rng)
+        found = sample(*split_columns(values, self.shapes).values())
+        return dict(zip(self.observed_shapes, found, strict=True))
+
+    @cached_property
+    def _samplers(self) -> dict[tuple[str, ...], tuple[Any, list[Any]]]:
+        return {}
+
+    def _sampler(
+        self, wanted: list[str], given: list[str], rng: np.random.Generator
+    ) -> Callable[..., list[np.ndarray]]:
+        """Forward draws of the `wanted` variables, from streams that `rng` seeds."""
+        if (key := (*wanted, "", *given)) not in self._samplers:
+            model = self._model
+            inputs = [model[name].type() for name in given]
+            known = {one: model.rvs_to_values[one] for one in model.observed_RVs}
+            known = {one: data for one, data in known.items() if one.name not in wanted}
+            known |= {model[name]: one for name, one in zip(given, inputs, strict=True)}
+            with compiling:
+                outputs = frozen(graph_replace([model[n] for n in wanted], known, strict=False))
+                options = {"on_unused_input": "ignore", "allow_input_downcast": True}
+                function = pm.compile(inputs, outputs, mode=_DRAWING, **options)
+            self._samplers[key] = function, find_rng_nodes(outputs)
+        function, streams = self._samplers[key]
+        reseed_rngs(streams, int(rng.integers(2**63)))
+        return function
+
+
+def _variable(model: Any, random: Any, shape: tuple[int, ...], coordinates: int) -> Variable:
+    op, transform = random.owner.op, model.rvs_to_transforms[random]
+    # A transform such as `ordered` narrows the support, which forward draws know nothing of.
+    usual = transform is None or type(transform) is type(_default_transform(op, random))
+    if usual and hasattr(transform, "args_fn"):
+        usual = _interval(transform, random) == _interval(_default_transform(op, random), random)
+    discrete, proper = not random.dtype.startswith("float"), usual and not isinstance(op, _UNDRAWN)
+    return Variable(random.name, shape, coordinates, discrete, proper, _bounds(random))
+
+
+def _interval(transform: Any, random: Any) -> list[str]:
+    bounds = transform.args_fn(*random.owner.inputs)
+    return [pytensor.dprint(one, file="str") if hasattr(one, "owner") else one for one in bounds]
+
+
+def _bounds(random: Any) -> tuple[float, float]:
+    """Of an integer that is likely to be a label or an index."""
+    op = random.owner.op
+    if isinstance(op, pm.Bernoulli):
+        return 0, 1
+    if isinstance(op, pm.Categorical):
+        return 0, _known(op.dist_params(random.owner)[0].shape[-1], np.max, np.inf) - 1
+    if isinstance(op, pm.Binomial):
+        return 0, _known(op.dist_params(random.owner)[0], np.max, np.inf)
+    if isinstance(op, pm.DiscreteUniform):
+        lower, upper = op.dist_params(random.owner)
+        return _known(lower, np.min, -np.inf), _known(upper, np.max, np.inf)
+    return -np.inf, np.inf
+
+
+def _known(expression: Any, extreme: Callable[[Any], Any], otherwise: float) -> float:
+    (folded,) = pm.pytensorf.constant_fold(frozen([expression]), raise_not_constant=False)
+    return otherwise if hasattr(folded, "owner") else float(extreme(folded))
+
+
+def _digest(contents: Sequence[Any]) -> str:
+    """Generators are left out: they are seeded before each use."""
+    kept = [one for one in contents if not isinstance(one, np.random.Generator)]
+    return hashlib.sha256(b"".join(map(cloudpickle.dumps, kept))).hexdigest()

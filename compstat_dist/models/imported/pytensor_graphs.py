@@ -1,0 +1,123 @@
+"""What tells one PyTensor graph from another, and how a graph becomes a `VectorFunction`."""
+
+import copyreg
+import re
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.compile import SharedVariable
+from pytensor.compile.ops import FromFunctionOp
+from pytensor.graph import ancestors, clone_replace
+from pytensor.printing import debugprint
+from pytensor.tensor.random.type import RandomType
+
+from compstat_dist.models.imported.program import DONE, REJECTED, Pointer, VectorFunction
+
+_LIBRARIES = ("pytensor", "pymc", "pymc_extras")
+_REMEMBERED = 256
+_compiled: dict[tuple[str, str], VectorFunction] = {}
+compiling = threading.RLock()  # PyTensor's settings belong to the whole process
+
+
+def _reduce_wrapped(op: Any) -> tuple[Any, ...]:
+    return FromFunctionOp, (_wrapped(op), op.itypes, op.otypes, op._FromFunctionOp__infer_shape)
+
+
+def _wrapped(op: Any) -> Any:
+    return op._FromFunctionOp__fn
+
+
+# PyTensor pickles such an operation by its name, which a worker without the user's file lacks.
+copyreg.pickle(FromFunctionOp, _reduce_wrapped)
+
+
+def graph_contents(outputs: Sequence[Any]) -> Iterator[Any]:
+    """Its operations as printed, and its constants and shared values in full."""
+    printed = debugprint(list(outputs), file="str", print_type=True)
+    yield re.sub(r"0x[0-9a-fA-F]+| 't\d+'", "", printed)  # addresses, and names of temporaries
+    for variable in ancestors(outputs):
+        if variable.owner is None:
+            shared = hasattr(variable, "get_value")
+            yield variable.get_value(borrow=True) if shared else getattr(variable, "data", None)
+        elif hasattr(op := variable.owner.op, "inner_outputs"):
+            yield from graph_contents(op.inner_outputs)
+        elif hasattr(op, "perform"):
+            yield op if _is_users(op) else type(op)
+
+
+def _is_users(op: Any) -> bool:
+    return isinstance(op, FromFunctionOp) or type(op).__module__.split(".")[0] not in _LIBRARIES
+
+
+def calls_python(contents: Sequence[Any]) -> bool:
+    """Whether the graph with those contents has an operation that the user wrote."""
+    return any(hasattr(one, "perform") and not isinstance(one, type) for one in contents)
+
+
+def frozen(outputs: Sequence[Any]) -> list[Any]:
+    """With constants in place of shared data."""
+    data = [
+        one
+        for one in ancestors(outputs)
+        if isinstance(one, SharedVariable) and not isinstance(one.type, RandomType)
+    ]
+    return clone_replace(outputs, {one: one.type.make_constant(one.get_value()) for one in data})
+
+
+def end_to_end(arrays: Sequence[Any]) -> Any:
+    return pt.concatenate([pt.cast(one, "float64").ravel() for one in arrays] or [np.empty(0)])
+
+
+def compiled(
+    build: Callable[[], tuple[Any, Any]], width: int, key: tuple[str, str] | None
+) -> VectorFunction:
+    """The graph from `build`'s input vector to its output vector, which has `width` elements.
+
+    It becomes a C function, which the process remembers by its `key`. With no key it stays a
+    Python call, so that the exceptions of the user's own operations reach the user.
+    """
+    from pymc.pytensorf import compile as compile_graph
+
+    with compiling:
+        if key in _compiled:
+            return _compiled[key]
+        given, result = build()
+        options = {"on_unused_input": "ignore", "mode": key and "NUMBA"}
+        function = compile_graph([given], frozen([result])[0], **options)
+        if key is None:
+            return _PythonFunction(function, width)
+        if len(_compiled) >= _REMEMBERED:
+            _compiled.clear()
+        _compiled[key] = _c_function(function.vm.jit_fn, given.type.shape[0], width)
+        return _compiled[key]
+
+
+def _c_function(function: Any, size: int, width: int) -> VectorFunction:
+    import numba
+    from numba import types
+
+    from compstat_dist.models.imported.pointers import CFunction
+
+    def call(context: Any, given: Any, result: Any) -> int:
+        try:
+            (found,) = function(numba.carray(given, size))
+        except Exception:  # such as a matrix that has no Cholesky factor
+            return REJECTED
+        for index in range(width):
+            result[index] = found[index]
+        return DONE
+
+    vector = types.CPointer(types.float64)
+    made = numba.cfunc(types.int32(types.voidptr, vector, vector))(call)
+    return CFunction(Pointer(made.address), width, made)
+
+
+class _PythonFunction(VectorFunction):
+    def __init__(self, function: Callable[[np.ndarray], np.ndarray], width: int) -> None:
+        self._function, self._width = function, width
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return np.reshape([self._function(row.copy()) for row in rows], (len(rows), self._width))
