@@ -138,25 +138,30 @@ def checked_chunk(backend: Readable, key: str) -> bytes:
     data = backend.get(key)
     if data is None:
         raise DamageError(backend.location, f"its chunk {key} is missing")
-    if len(data) < 4 or _checksum(data[:-4]) != data[-4:]:
+    if len(data) < 4 or _checksum(_payload(data)) != data[-4:]:
         raise DamageError(backend.location, f"its chunk {key} fails its checksum")
     return data
 
 
 def read_chunk(backend: Readable, spec: ArraySpec, number: int) -> np.ndarray:
     """The committed rows of one chunk, read-only."""
-    data = checked_chunk(backend, spec.chunk_key(number))[:-4]
+    data = _payload(checked_chunk(backend, spec.chunk_key(number)))
     if spec.dtype == "string":
         from numcodecs import VLenUTF8
 
         values = VLenUTF8().decode(data)
     else:
-        values = np.frombuffer(data, spec.blank(0).dtype)
+        values = data.view(spec.blank(0).dtype)
     committed = slice(spec.length - number * spec.chunk_length)
     return values.reshape(spec.chunk_shape)[spec.along(committed)]
 
 
-def _checksum(data: bytes) -> bytes:
+def _payload(data: bytes) -> np.ndarray:
+    """The bytes before the checksum, without a copy."""
+    return np.frombuffer(data, np.uint8)[:-CHECKSUM_BYTES]
+
+
+def _checksum(data: bytes | np.ndarray) -> bytes:
     return int(google_crc32c.value(data)).to_bytes(4, "little")
 
 
