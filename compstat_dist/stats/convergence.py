@@ -15,7 +15,7 @@ from compstat_dist.stats.selection import Scan
 R_HAT, LEAST_ESS = 1.01, 400  # as those authors advise
 LEAST_DRAWS = 8  # in a chain, so that each half has an autocorrelation
 LONGEST = 2**19  # values given to ArviZ at once, whose ranks and FFTs take 25 times their memory
-_TAILS = (0.05, 0.95)
+TAILS = (0.05, 0.95)
 _SCORES = 2**10  # values that stand for the distribution of a longer run
 
 
@@ -75,10 +75,10 @@ def mixing(draws: np.ndarray | Chains, longest: int | None = None) -> dict[str, 
     with np.errstate(all="ignore"):
         if step == 1:
             bulk = arviz.ess(thinned, method="bulk")
-            tail = arviz.ess(thinned, method="tail", prob=_TAILS)
+            tail = arviz.ess(thinned, method="tail", prob=TAILS)
         else:
             bulk = _batched_ess(chains, step, _normal_scores(thinned))
-            tail = min(_batched_ess(chains, step, q.__ge__) for q in np.quantile(thinned, _TAILS))
+            tail = min(_batched_ess(chains, step, q.__ge__) for q in np.quantile(thinned, TAILS))
         if len(thinned) == 1:  # ArviZ wants two chains, so compare its halves
             thinned = thinned[0, thinned.size % 2 :].reshape(2, -1)
         return {
@@ -99,6 +99,25 @@ def mean_error(draws: np.ndarray | Chains, longest: int | None = None) -> float:
         step = batch_length(chains.shape, longest)
         means, _ = _batch_means(chains, step, lambda values: (values - origin) / unit)
         return unit * float(_arviz().mcse(means, method="mean"))
+
+
+def bfmi(energy: np.ndarray) -> np.ndarray:
+    """Each chain's estimated Bayesian fraction of missing information (Betancourt, 2016).
+
+    It is the mean squared change between successive energies over their variance. Energies that
+    are not finite are left out, and a chain whose energy is constant has NaN.
+
+    >>> bfmi(np.array([[1.0, 2.0, 3.0, 4.0, 5.0], [1.0, 3.0, 1.0, 3.0, np.nan]]))
+    array([0.4, 3. ])
+    """
+    known = np.isfinite(energy)
+    pairs, count = known[:, 1:] & known[:, :-1], known.sum(axis=1)
+    with np.errstate(all="ignore"):
+        change = np.square(np.diff(energy)).sum(axis=1, where=pairs) / pairs.sum(axis=1)
+        lowest = energy.min(axis=1, where=known, initial=np.inf, keepdims=True)
+        excess = energy - lowest  # exactly zero if the energy is constant
+        centred = excess - (excess.sum(axis=1, where=known) / count)[:, None]
+        return change * (count - 1) / np.square(centred).sum(axis=1, where=known)
 
 
 def batch_length(shape: tuple[int, ...], longest: int | None = None) -> int:

@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 from compstat_dist.stats import convergence
-from compstat_dist.stats.convergence import frozen_chains, mean_error, mixing
+from compstat_dist.stats.convergence import bfmi, frozen_chains, mean_error, mixing
 
 
 def autoregressive(chains, draws, rho=0.8):
@@ -49,3 +49,13 @@ def test_an_integer_may_rest_in_some_chains():
     assert len(frozen_chains(draws)) == 4
     draws[0, 7] = 1
     assert not len(frozen_chains(draws))
+
+
+def test_bfmi_is_that_of_arviz_and_leaves_out_unknown_energies():
+    from arviz_stats.base import array_stats
+
+    energy = 1e6 + autoregressive(4, 1000)
+    expected = array_stats.bfmi(energy)
+    assert bfmi(energy) == pytest.approx(expected)
+    assert bfmi(np.pad(energy, [(0, 0), (3, 0)], constant_values=np.nan)) == pytest.approx(expected)
+    assert np.isnan(bfmi(np.array([[0.1] * 7, [np.inf] * 7]))).all()
