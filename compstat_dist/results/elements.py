@@ -14,6 +14,7 @@ from compstat_dist.store.reader import Snapshot
 SHOWN_ROWS = 40  # outside a report
 _READ_VALUES, _ELEMENT_VALUES, _LEAST_ROWS = 2**23, 2**22, 20  # of an excerpt
 _CHECKED_VALUES, _CHECKED_VARIABLE = 2**16, 2**21  # for warnings: of an element, and of a variable
+_BLOCK_VALUES = 2**24  # of a variable, held at once for warnings
 
 
 class Excerpt(Snapshot):
@@ -93,9 +94,36 @@ def thinning(snapshot: Snapshot, path: str) -> int:
     Thinning lowers an effective size much only where it is far above any that we warn of.
     """
     chains, draws, *shape = snapshot.specs[path].shape
-    allowed = min(_CHECKED_VALUES, max(_CHECKED_VARIABLE // math.prod(shape), 10 * LEAST_ESS))
+    width = max(1, math.prod(shape))
+    allowed = min(_CHECKED_VALUES, max(_CHECKED_VARIABLE // width, 10 * LEAST_ESS))
     return max(1, min(-(-chains * draws // allowed), draws // 100))
 
 
 def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
     return snapshot.read(path, thinning(snapshot, path))
+
+
+def thinned_blocks(
+    snapshot: Snapshot, path: str, places: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """`read_thinned` in blocks of bounded size, for the elements at rising `places` or for all.
+
+    It gives each block's places and its `(chain, draw, element)` values, which the next overwrites.
+    """
+    spec, step = snapshot.specs[path], thinning(snapshot, path)
+    places = np.arange(width_of(snapshot, path)) if places is None else places
+    if not len(places):
+        return
+    chains, draws = spec.shape[0], -(-spec.length // step)
+    count = -(-len(places) // max(1, _BLOCK_VALUES // (chains * draws)))
+    parts = np.array_split(places, count)
+    room = np.empty(chains * draws * len(parts[0]), spec.blank(0).dtype)
+    for own in parts:
+        block, filled = room[: chains * draws * len(own)].reshape(chains, draws, -1), 0
+        columns = slice(own[0], own[-1] + 1) if own[-1] - own[0] == len(own) - 1 else own
+        for number, chunk in enumerate(snapshot.scan(path)):
+            table = chunk.reshape(chains, chunk.shape[1], -1)
+            rows = table[:, -number * spec.chunk_length % step :: step, columns]
+            block[:, filled : filled + rows.shape[1]] = rows
+            filled += rows.shape[1]
+        yield own, block

@@ -4,7 +4,7 @@ from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warning
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", *CHAIN_PLOTS)
-SLOW_WARNINGS = True  # they take a millisecond or more for each element
+SLOW_WARNINGS = True  # they take up to a millisecond for each element
 
 
 summary = parameter_rows

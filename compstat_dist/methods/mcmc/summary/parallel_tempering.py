@@ -14,7 +14,7 @@ from compstat_dist.stats.evidence import path_sampling, stepping_stone
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", "swaps", *CHAIN_PLOTS)
-SLOW_WARNINGS = True  # they take a millisecond or more for each element
+SLOW_WARNINGS = True  # they take up to a millisecond for each element
 _LADDER = "ladder/log_likelihood"
 _BLOCKED = 0.15  # a swap rate; the best ladder has about 0.5
 _FEW_TRIPS = 20  # over all ladders

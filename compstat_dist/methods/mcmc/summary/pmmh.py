@@ -7,7 +7,7 @@ from compstat_dist.results.series import gap_warnings
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", *CHAIN_PLOTS, "smoothed")
-SLOW_WARNINGS = True  # they take a millisecond or more for each element
+SLOW_WARNINGS = True  # they take up to a millisecond for each element
 _NOISY = 1.7  # sd of the log-likelihood; the best is 1 to 1.7 (Doucet and others, 2015)
 _LOST = 0.5  # a share of filters without weight that wastes most proposals
 _STICKY = 0.02  # an acceptance well below the 7% that is best under noise
