@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from compstat_dist.inference.compiler import kernel
 from compstat_dist.results.extremes import FEW, SKEWED, SMALLEST
+from compstat_dist.stats.compiler import kernel
 from compstat_dist.stats.convergence import LEAST_ESS, R_HAT, TAILS
 from compstat_dist.stats.ranks import score_table
 
