@@ -105,6 +105,8 @@ def in_pymc(name: str) -> Any:
 
     with pm.Model() as model:
         POSTERIORS[name](Pymc(), data_of(name))
+    if name == "lsat":  # PyMC's gradient is NaN at its own start, which is 100
+        model.set_initval(model["beta"], 1.0)
     return model
 
 

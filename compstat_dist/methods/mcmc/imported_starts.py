@@ -23,13 +23,15 @@ def start_imported(
     ((_, rng),), program, likelihood = list(work), space.program, Likelihood(space, work)
     density = posterior_gradient(space, likelihood, work, together)
     positions, found = np.empty((count, space.size)), np.full((count, 1 + space.size), np.nan)
-    for _ in range(1 if len(initial) == len(space.parameters) else _TRIES):
+    for attempt in range(1 if len(initial) == len(space.parameters) else _TRIES):
         missing = np.flatnonzero(~np.isfinite(found).all(axis=1))
         for first in range(0, len(missing), together):
             rows = np.resize(missing[first : first + together], together)
             given = {name: values[rows] for name, values in initial.items()}
             theta = given and dispersed(space, together, rng, given=given)
             tried = space.locate(theta, rng) if theta else program.starts(together, rng)
+            if not theta and attempt % 2:  # the middle of a vague prior may overflow
+                tried = rng.uniform(-2, 2, tried.shape)
             positions[rows], found[rows] = tried, density(tried)
             likelihood.attempt += together
             if theta and np.isnan(tried).any():

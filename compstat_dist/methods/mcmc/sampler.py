@@ -24,7 +24,7 @@ from compstat_dist.methods.mcmc.goal import EffectiveGoal, EssVerdict
 from compstat_dist.methods.mcmc.kernels.base import Trace
 from compstat_dist.methods.mcmc.runner import ChainRows
 from compstat_dist.methods.mcmc.starts import Initial, Starts, start_chains
-from compstat_dist.methods.mcmc.windows import REPEATS, Window, is_climbing, schedule
+from compstat_dist.methods.mcmc.windows import Window, is_climbing, schedule
 from compstat_dist.records import record
 
 _SNAPSHOTS = 2**14  # positions kept of a window, over all chains, for the tuning at its end
@@ -77,7 +77,7 @@ class ChainSampler(Method[ChainState]):
         self.config, self.settings, self.initial, self.width = config, settings, initial, width
         self.space, self.model, warmup = config.space, config.space.model, settings.warmup
         end = warmup + settings.goal.cap * config.thin
-        self._windows = [*schedule(warmup), Window("sample", range(warmup, end))]
+        self._windows = [*schedule(warmup, config.is_nuts), Window("sample", range(warmup, end))]
 
     @abstractmethod
     def begin(self, starts: Point, tunings: list[Any]) -> tuple[Any, list[Any]]:
@@ -113,7 +113,7 @@ class ChainSampler(Method[ChainState]):
     def plan(self, state: ChainState) -> Round | None:
         if not state.round:
             return Round(0, range(1), phase="starts")
-        (kind, iterations), goal = self.window(state), self.settings.goal
+        (kind, iterations, _), goal = self.window(state), self.settings.goal
         stop, draws = iterations.stop, self._draws(state)
         if kind == "sample":
             if state.done >= stop or goal.is_met(state.verdict, draws):
@@ -159,7 +159,7 @@ class ChainSampler(Method[ChainState]):
 
     def absorb(self, state: ChainState, rows: ChainRows, tables: Tables) -> None:
         """Store all lanes' rows up to iteration `state.done`; then tune, or judge the goal."""
-        (kind, iterations), goal = self.window(state), self.settings.goal
+        (kind, iterations, _), goal = self.window(state), self.settings.goal
         for path, column in rows.draws.items():
             group, _, name = path.partition("/")
             append_draws(
@@ -178,13 +178,14 @@ class ChainSampler(Method[ChainState]):
             )
 
     def _next_window(self, state: ChainState) -> None:
-        (kind, iterations), size, trace = self.window(state), self.space.size, state.trace
+        (kind, iterations, repeats), size, trace = self.window(state), self.space.size, state.trace
         assert trace is not None
         shape = trace.log_density.shape[:2]  # a ladder has a further axis, the posterior last
         positions = trace.positions.reshape(*shape, -1, size)[len(trace.positions) // 2 :, :, -1]
         state.bulk = box_around(np.concatenate(positions))
-        may_repeat = self.settings.extends_warmup and state.repeats < REPEATS.get(kind, 0)
-        if may_repeat and is_climbing(trace.log_density.reshape(*shape, -1)[..., -1], size):
+        may_repeat = self.settings.extends_warmup and state.repeats < repeats
+        log_density = trace.log_density.reshape(*shape, -1)[..., -1]
+        if may_repeat and is_climbing(log_density[len(log_density) // 2 * (kind == "axes") :], size):
             state.repeats, state.delay = state.repeats + 1, state.delay + len(iterations)
         else:
             state.window, state.repeats = state.window + 1, 0

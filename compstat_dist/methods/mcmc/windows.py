@@ -2,7 +2,7 @@
 
 | Kind | What it learns |
 |---|---|
-| "axes" | The length of each coordinate's axis, by a search that needs no gradient |
+| "axes" | The length of each coordinate's axis, by each chain on its own |
 | "search" | Where the posterior is, and roughly its shape |
 | "covariance" | The proposals' covariance, or the mass matrix |
 | "step_size" | The final step size |
@@ -22,29 +22,40 @@ _PERCENTAGES = (
     *(("covariance", percent) for percent in (6, 10, 14, 20)),
     ("step_size", 10),
 )
+# NUTS alone learns much from few draws, and its last metric from as many as it can have.
+_NUTS_PERCENTAGES = (
+    ("axes", 14),
+    *(("search", percent) for percent in (10, 10)),
+    *(("covariance", percent) for percent in (16, 40)),
+    ("step_size", 10),
+)
 _SHORTEST = 20  # iterations; a shorter window joins the next of its kind
 SEARCHING = ("axes", "search")
 FINAL_WINDOWS = ("step_size", "sample")  # by which no chain should be far out
-REPEATS = {"search": 4, "covariance": 4}  # the most of one window
+_REPEATS = {"search": 4, "covariance": 4}  # the most of one window
 
 
 class Window(NamedTuple):
     kind: str
     iterations: range
+    repeats: int = 0  # that it may have
 
     def delayed(self, delay: int) -> "Window":
-        return Window(self.kind, range(self.iterations.start + delay, self.iterations.stop + delay))
+        own = self.iterations
+        return self._replace(iterations=range(own.start + delay, own.stop + delay))
 
 
-def schedule(warmup: int) -> list[Window]:
-    """The windows of a warm-up of that many iterations."""
+def schedule(warmup: int, nuts: bool = False) -> list[Window]:
+    """The windows of a warm-up of that many iterations, for a sweep or for `nuts` alone."""
+    percentages = _NUTS_PERCENTAGES if nuts else _PERCENTAGES
+    repeats = _REPEATS | {"axes": 4 * nuts}
     windows, start, reached = [], 0, 0
-    following = [kind for kind, _ in _PERCENTAGES[1:]] + [""]
-    for (kind, percent), after in zip(_PERCENTAGES, following, strict=True):
+    following = [kind for kind, _ in percentages[1:]] + [""]
+    for (kind, percent), after in zip(percentages, following, strict=True):
         reached += percent
         stop = warmup * reached // 100
         if stop - start >= (_SHORTEST if after == kind else 1):
-            windows.append(Window(kind, range(start, stop)))
+            windows.append(Window(kind, range(start, stop), repeats.get(kind, 0)))
             start = stop
     return windows
 

@@ -33,6 +33,7 @@ _kernel = partial(kernel, fastmath={"contract", "reassoc"}, _nrt=False)
 _JITTER = 0.2  # of the step size, which breaks resonances and lets a chain into narrow places
 _STEPS = 1e-120, 2.0  # beyond the second, leapfrog is unstable on a standard normal
 _HOPELESS, _RETREAT = 1e-3, -1.5  # an acceptance, and the change of the log step that it brings
+_SEARCHING_ACCEPT = 0.7
 _MOST_RESCALING = 30.0  # at one fit
 _SCALES = 1e-120, 1e120
 Array = np.ndarray
@@ -226,8 +227,8 @@ def _end(chain: Any, v: Array, draw: Array, made: Any) -> None:
 def _tune_step(chain: Any, acceptance: float) -> None:
     """A Robbins-Monro update of the log step size, and of a mean that forgets its early values."""
     change = 3 * (chain.transitions + 3) ** -0.6 * (acceptance - chain.target_accept)
-    if chain.tunes_scales:  # the step may be wrong by many orders of magnitude
-        change = _RETREAT if acceptance < _HOPELESS else 2 * (acceptance - 0.7)
+    if chain.searching:
+        change = _RETREAT if acceptance < _HOPELESS else 1.5 * (acceptance - _SEARCHING_ACCEPT)
     chain.step = min(max(chain.step * math.exp(change), _STEPS[0]), _STEPS[1])
     weight = 3 / (chain.transitions + 2)
     chain.mean_log_step += weight * (math.log(chain.step) - chain.mean_log_step)
@@ -241,8 +242,9 @@ def _tune_scales(chain: Any, v: Array) -> None:
         old = v[at.SCALES, i]
         v[at.MOVES, i] += ((v[at.DRAW, i] - v[at.ORIGIN, i]) / old) ** 2
         v[at.CHANGES, i] += ((v[at.DRAW_GRADIENT, i] - v[at.ORIGIN_GRADIENT, i]) * old) ** 2
-        if refit and 0 < v[at.MOVES, i] < math.inf:
-            factor = (v[at.MOVES, i] / v[at.CHANGES, i]) ** 0.25
+        too_small = not v[at.MOVES, i] and chain.step == _STEPS[1]  # to change a float
+        if refit and (too_small or 0 < v[at.MOVES, i] < math.inf):
+            factor = math.inf if too_small else (v[at.MOVES, i] / v[at.CHANGES, i]) ** 0.25
             factor = min(max(factor, 1 / _MOST_RESCALING), _MOST_RESCALING)
             v[at.SCALES, i] = min(max(old * factor, _SCALES[0]), _SCALES[1])
         if refit:

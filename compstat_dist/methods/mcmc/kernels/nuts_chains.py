@@ -9,7 +9,7 @@ from compstat_dist.errors import UserCodeError
 from compstat_dist.inference.kernels.hmc import kinetic_limit
 from compstat_dist.methods.mcmc.kernels import nuts_state as at
 from compstat_dist.methods.mcmc.kernels.base import MoveConfig
-from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
+from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, SEARCHING
 from compstat_dist.models.imported.program import Pointer, VectorFunction
 from compstat_dist.records import UNSET, record
 
@@ -57,7 +57,7 @@ class NutsChains:
         # A chain that falls in from far out gains much kinetic energy, so early on any is allowed.
         chains["max_kinetic_energy"] = kinetic_limit(size) if window in FINAL_WINDOWS else math.inf
         chains["target_accept"] = 0 if window == "sample" else target_accept
-        chains["tunes_scales"] = window == "axes"
+        chains["searching"], chains["tunes_scales"] = window in SEARCHING, window == "axes"
         chains["step"], vectors[:, at.SCALES] = tuning.step, tuning.scales
         if memory is not None:
             vectors[:, : at.ORIGIN] = memory.vectors

@@ -13,14 +13,14 @@ import numpy as np
 from compstat_dist.inference.density import Moved, Point
 from compstat_dist.inference.gradients import AnyGradient
 from compstat_dist.methods.mcmc.kernels import nuts_state
+from compstat_dist.methods.mcmc.kernels.approach import Placed, climb, propose_independently
 from compstat_dist.methods.mcmc.kernels.base import Move, MoveConfig, Trace
 from compstat_dist.methods.mcmc.kernels.hamiltonian import HamiltonianKernel, place_of
 from compstat_dist.methods.mcmc.kernels.mass_matrix import HamiltonianTuning
 from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsChains, NutsMemory
-from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS
+from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, SEARCHING, lowest_settled
 from compstat_dist.models.imported.program import VectorFunction
 
-_FETCHES = 8  # independence proposals at the start of a window
 KNOBS = dict(warmup=200)
 
 
@@ -45,30 +45,22 @@ class NutsKernel(HamiltonianKernel):
         density: VectorFunction,
         tuning: HamiltonianTuning,
         window: str,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Where the chains begin a window, and the `density` there.
-
-        In early warm-up they first try the independence proposal, if there is one.
-        """
-        found = density(positions).copy()
-        if (proposal := self.proposal(tuning, window)) is None:
-            return positions, found
-        for _ in range(_FETCHES):
-            there = proposal.draw(rng, positions.shape)
-            new = density(there)
-            bias = proposal.log_density(positions) - proposal.log_density(there)
-            taken = new[:, 0] - found[:, 0] + bias > -rng.standard_exponential(len(there))
-            taken = (taken & np.isfinite(new).all(axis=1))[:, None]
-            positions, found = np.where(taken, there, positions), np.where(taken, new, found)
-        return positions, found
+    ) -> Placed:
+        """Where the chains begin a window. Early in warm-up, any that is far out is brought in."""
+        placed = Placed(positions, density(positions).copy())
+        if (proposal := self.proposal(tuning, window)) is not None:
+            placed = propose_independently(rng, placed, density, proposal)
+        return climb(placed, density, tuning.scales) if window in SEARCHING else placed
 
     def learn(self, tuning: Any, window: str, after: str, seen: Trace, memory: Any) -> Any:
         step = float(np.exp(np.median(memory.mean_log_step)))
         if window == "step_size":
             return replace(tuning, step=step)
         if window == "axes":
-            scales = np.median(np.log(memory.vectors[:, nuts_state.SCALES]), axis=0)
-            return replace(tuning, scales=np.exp(scales))
+            settled = memory.log_density >= lowest_settled(memory.log_density, self.size)
+            own = memory.vectors[settled]
+            scales = np.exp(np.median(np.log(own[:, nuts_state.SCALES]), axis=0))
+            return replace(tuning, scales=scales, centre=own[:, nuts_state.DRAW].mean(axis=0))
         new = super().learn(tuning, window, after, seen, memory)
         return replace(new, step=max(step, self.size**-0.25) if after != "step_size" else step)
 

@@ -16,6 +16,7 @@ CHAIN = np.dtype(
         ("max_depth", "i8"),
         ("max_kinetic_energy", "f8"),
         ("target_accept", "f8"),  # or 0, to leave the step size as it is
+        ("searching", "?"),  # the step size may then be wrong by many orders of magnitude
         ("tunes_scales", "?"),
         # What lasts from one transition to the next.
         ("iteration", "i8"),
