@@ -21,4 +21,6 @@ def folder_of(name: str) -> Path:
 
 def data_of(name: str) -> SimpleNamespace:
     data = json.loads((folder_of(name) / "data.json").read_text())
-    return SimpleNamespace(**{k: np.array(v) if isinstance(v, list) else v for k, v in data.items()})
+    return SimpleNamespace(
+        **{k: np.array(v) if isinstance(v, list) else v for k, v in data.items()}
+    )

@@ -46,7 +46,9 @@ def diamonds(lib: Library, d: Data) -> None:
 def wells(lib: Library, d: Data) -> None:
     distance, arsenic = (d.dist - d.dist.mean()) / 100, d.arsenic - d.arsenic.mean()
     design = np.array([distance, arsenic, distance * arsenic, d.assoc, d.educ / 4])
-    lib.observe("Bernoulli", d.switched, lib("alpha", "Flat") + lib("beta", "Flat", shape=5) @ design)
+    lib.observe(
+        "Bernoulli", d.switched, lib("alpha", "Flat") + lib("beta", "Flat", shape=5) @ design
+    )
 
 
 def irt_2pl(lib: Library, d: Data) -> None:
@@ -62,19 +64,27 @@ def radon_mn(lib: Library, d: Data) -> None:
         mu, sigma = lib(f"mu_{name}", "Normal", 0, 10), lib(f"sigma_{name}", "HalfNormal", 1)
         effects.append(lib.derive(name, mu + sigma * lib(f"{name}_raw", "Normal", 0, 1, shape=d.J)))
     alpha, beta = (effect[d.county_idx - 1] for effect in effects)
-    lib.observe("Normal", d.log_radon, alpha + beta * d.floor_measure, lib("sigma_y", "HalfNormal", 1))
+    lib.observe(
+        "Normal", d.log_radon, alpha + beta * d.floor_measure, lib("sigma_y", "HalfNormal", 1)
+    )
 
 
 def radon_all(lib: Library, d: Data) -> None:
     mu, sigma = lib("mu_alpha", "Normal", 0, 10), lib("sigma_alpha", "HalfNormal", 1)
-    alpha, beta = lib("alpha", "Normal", mu, sigma, shape=d.J), lib("beta", "Normal", 0, 10, shape=2)
+    alpha, beta = (
+        lib("alpha", "Normal", mu, sigma, shape=d.J),
+        lib("beta", "Normal", 0, 10, shape=2),
+    )
     mean = alpha[d.county_idx - 1] + beta[0] * d.log_uppm + beta[1] * d.floor_measure
     lib.observe("Normal", d.log_radon, mean, lib("sigma_y", "HalfNormal", 1))
 
 
 def lsat(lib: Library, d: Data) -> None:
     answers = np.repeat(d.response, np.diff(d.culm, prepend=0), axis=0).T.copy()
-    alpha, theta = lib("alpha", "Normal", 0, 100, shape=d.T), lib("theta", "Normal", 0, 1, shape=d.N)
+    alpha, theta = (
+        lib("alpha", "Normal", 0, 100, shape=d.T),
+        lib("theta", "Normal", 0, 1, shape=d.N),
+    )
     lib.observe("Bernoulli", answers, lib("beta", "HalfNormal", 100) * theta - alpha[:, None])
 
 

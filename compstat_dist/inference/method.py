@@ -84,6 +84,9 @@ class Work(Protocol):
     def __iter__(self) -> Iterator[tuple[int, np.random.Generator]]:
         """Each block's number and its stream, which is valid until the next block."""
 
+    def span(self) -> range:
+        """All the blocks at once, in place of iterating, for a loop that has streams of its own."""
+
     def stream(self, *address: int) -> np.random.Generator:
         """A further stream of this lane, for draws that several small blocks share."""
 

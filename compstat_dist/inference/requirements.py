@@ -3,10 +3,12 @@
 from typing import Any
 
 from compstat_dist.arguments import whole_number
-from compstat_dist.errors import InputError
+from compstat_dist.errors import InputError, warn
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, parameters, refuse_names
 from compstat_dist.models.space import Space
+
+_MOST_WITHOUT_GRADIENT = 50
 
 
 def require_proper(
@@ -32,3 +34,13 @@ def checked_batch(batch: Any, vectorized: bool) -> int | None:
     if batch is not None and not vectorized:
         raise InputError("batch applies only to a model with vectorized=True.")
     return None if batch is None else whole_number("batch", batch)
+
+
+def advise_gradient(model: Model, coordinates: int) -> None:
+    """Warn at once if that many continuous coordinates are to be moved without a gradient."""
+    if model.gradient is None and coordinates > _MOST_WITHOUT_GRADIENT:
+        warn(
+            f"With {coordinates} parameters and no gradient, the chains will move slowly. Write "
+            'log_likelihood with jax.numpy and pass gradient="jax" to cs.Model, give a gradient of '
+            "your own, or bring the model from Stan, PyMC or NumPyro, as with cs.Model.from_stan."
+        )

@@ -112,6 +112,10 @@ class TaskWork:
             if clock() > deadline:
                 return
 
+    def span(self) -> range:
+        self.block = self._task.blocks[-1]
+        return self._task.blocks
+
     def stream(self, *address: int) -> np.random.Generator:
         return self._streams.side(*address)
 

@@ -16,7 +16,7 @@ from compstat_dist.arguments import (
 )
 from compstat_dist.errors import InputError
 from compstat_dist.inference.filtering.arguments import Build, checked_filtering, filter_model
-from compstat_dist.inference.requirements import require_proper
+from compstat_dist.inference.requirements import advise_gradient, require_proper
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.mcmc.chains import Chains
 from compstat_dist.methods.mcmc.config import ChainConfig
@@ -209,6 +209,10 @@ def _config(model: Model, method: str, kernel: Any, thin: int) -> ChainConfig:
     steps = build_sweep(kernel, space)
     if any(step.label != "gibbs" for step in steps) and not has_density(model):
         require_model(model, method, "log_likelihood")
+    walked = {name for step in steps if step.coordinates is not None for name in step.names}
+    advise_gradient(
+        model, sum(p.size for p in space.parameters if p.name in walked and not p.discrete)
+    )
     return ChainConfig(space, steps, with_gradient(steps, space), whole_number("thin", thin))
 
 

@@ -47,10 +47,10 @@ class NutsRunner:
 
     def run(self) -> tuple[ChainCarry, ChainRows]:
         """Make the iterations of the work."""
-        numbers = np.array([number for number, _ in self._work])
-        spans = [range(numbers[0], numbers[-1] + 1)]
+        spans = [whole := self._work.span()]
+        numbers = np.arange(whole.start, whole.stop)
         if self._config.space.model.vectorized:  # no batch may depend on where tasks begin
-            spans = [range(number, number + 1) for number in spans[0]]
+            spans = [range(number, number + 1) for number in whole]
         with np.errstate(all="ignore"):
             pieces = [self._chains.run(self._density, span, self._keys) for span in spans]
         draws = pieces[0] if len(pieces) == 1 else Draws(*map(np.concatenate, zip(*pieces)))  # noqa: B905

@@ -185,7 +185,9 @@ class ChainSampler(Method[ChainState]):
         state.bulk = box_around(np.concatenate(positions))
         may_repeat = self.settings.extends_warmup and state.repeats < repeats
         log_density = trace.log_density.reshape(*shape, -1)[..., -1]
-        if may_repeat and is_climbing(log_density[len(log_density) // 2 * (kind == "axes") :], size):
+        if may_repeat and is_climbing(
+            log_density[len(log_density) // 2 * (kind == "axes") :], size
+        ):
             state.repeats, state.delay = state.repeats + 1, state.delay + len(iterations)
         else:
             state.window, state.repeats = state.window + 1, 0

@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from compstat_dist.arguments import POPULATION, whole_number
 from compstat_dist.inference.filtering.arguments import Build, checked_filtering, filter_model
-from compstat_dist.inference.requirements import evidence_space
+from compstat_dist.inference.requirements import advise_gradient, evidence_space
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.smc.sampler import Smc
 from compstat_dist.methods.smc.squared import Smc2
@@ -46,6 +46,7 @@ def smc(
     space = evidence_space(require_model(model, "smc", "log_likelihood"), "smc", "mcmc")
     if batch is None:
         batch = _VECTORIZED_BATCH if model.vectorized else _SCALAR_BATCH
+    advise_gradient(model, sum(p.size for p in space.parameters if not p.discrete))
     smooth = model.gradient is not None and not any(p.discrete for p in space.parameters)
     count = whole_number("draws", draws, LEAST_DRAWS, POPULATION)
     batch = whole_number("batch", batch)

@@ -22,21 +22,22 @@ from compstat_dist.models.imported.jax_functions import (
     jit,
     value_and_gradient,
 )
-from compstat_dist.models.imported.jax_likelihood import JAX_ROWS
 from compstat_dist.models.imported.program import (
     SplitProgram,
     Variable,
     VectorFunction,
     split_columns,
+    width_of,
 )
 
 _CHUNK = 32  # draws that one call expands, or takes from the prior
+_TERMS_A_CALL = 200_000  # which dwarf its fixed cost; a larger model spreads its chains instead
+_QUICK_TO_COMPILE = {"xla_backend_optimization_level": 0}
 Site = dict[str, Any]
 
 
 class NumpyroProgram(SplitProgram):
     language = "NumPyro"
-    together = JAX_ROWS
 
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if not callable(function):
@@ -51,6 +52,7 @@ class NumpyroProgram(SplitProgram):
             raise
         except Exception as error:
             raise UserCodeError(f"The NumPyro model failed.\n{user_traceback(error)}") from None
+        self.together = int(np.clip(_TERMS_A_CALL // (width_of(self.term_shapes) or 1), 1, 8))
         self.differentiable = not all(variable.discrete for variable in self.variables)
 
     def _measure(self) -> None:
@@ -201,7 +203,7 @@ class NumpyroProgram(SplitProgram):
             sites = handlers.trace(model).get_trace()
             return {name: sites[name]["value"] for name in self.shapes}
 
-        return jit(jax.vmap(one))
+        return jax.jit(jax.vmap(one), compiler_options=_QUICK_TO_COMPILE)
 
     def simulate(self, values: np.ndarray, rng: np.random.Generator) -> Draws:
         with jax.enable_x64():

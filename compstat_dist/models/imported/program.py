@@ -72,7 +72,7 @@ class Program(ABC):
     """A model in another library's language. Its compiled functions are left out of its pickle."""
 
     language: ClassVar[str]
-    together: ClassVar[int] = 1  # the rows for which one call of `density` is best
+    together: int = 1  # the rows for which one call of `density` is best
     variables: list[Variable]
     derived_shapes: Shapes
     differentiable: bool = True

@@ -11,10 +11,9 @@ import numpy as np
 import pymc as pm
 import pytensor
 from pymc.distributions.transforms import _default_transform
-from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pymc.pytensorf import find_rng_nodes
 from pytensor.compile.mode import FAST_COMPILE
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import graph_replace
 
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws
@@ -25,6 +24,7 @@ from compstat_dist.models.imported.program import (
     split_columns,
     width_of,
 )
+from compstat_dist.models.imported.pymc_draws import ForwardSampler
 from compstat_dist.models.imported.pymc_graphs import PymcGraphs
 from compstat_dist.models.imported.pytensor_graphs import (
     calls_python,
@@ -35,7 +35,6 @@ from compstat_dist.models.imported.pytensor_graphs import (
 )
 
 _UNDRAWN = pm.Flat, pm.HalfFlat, pm.ICAR
-_DRAWING = FAST_COMPILE.including("canonicalize")  # NumPy's own generators, with no compiler
 
 
 class PymcProgram(SplitProgram):
@@ -150,43 +149,15 @@ class PymcProgram(SplitProgram):
         return self._centre + rng.uniform(-1, 1, (count, self.size)) * smooth
 
     def draw(self, count: int, rng: np.random.Generator, given: Mapping[str, np.ndarray]) -> Draws:
-        wanted = [variable for variable in self.variables if variable.name not in given]
-        sample = self._sampler([one.name for one in wanted], list(given), rng)
-        rows = [sample(*(one[row] for one in given.values())) for row in range(count)]
-        return {
-            one.name: np.array(
-                [row[index] for row in rows], np.int64 if one.discrete else float
-            ).reshape(count, *one.shape)
-            for index, one in enumerate(wanted)
-        }
+        return self._forward.draw(self.variables, count, rng, given)
 
     def simulate(self, values: np.ndarray, rng: np.random.Generator) -> Draws:
-        sample = self._sampler(list(self.observed_shapes), list(self.shapes), rng)
-        found = sample(*split_columns(values, self.shapes).values())
-        return dict(zip(self.observed_shapes, found, strict=True))
+        theta = split_columns(values, self.shapes)
+        return self._forward.simulate(list(self.observed_shapes), theta, rng)
 
     @cached_property
-    def _samplers(self) -> dict[tuple[str, ...], tuple[Any, list[Any]]]:
-        return {}
-
-    def _sampler(
-        self, wanted: list[str], given: list[str], rng: np.random.Generator
-    ) -> Callable[..., list[np.ndarray]]:
-        """Forward draws of the `wanted` variables, from streams that `rng` seeds."""
-        if (key := (*wanted, "", *given)) not in self._samplers:
-            model = self._model
-            inputs = [model[name].type() for name in given]
-            known = {one: model.rvs_to_values[one] for one in model.observed_RVs}
-            known = {one: data for one, data in known.items() if one.name not in wanted}
-            known |= {model[name]: one for name, one in zip(given, inputs, strict=True)}
-            with compiling:
-                outputs = frozen(graph_replace([model[n] for n in wanted], known, strict=False))
-                options = {"on_unused_input": "ignore", "allow_input_downcast": True}
-                function = pm.compile(inputs, outputs, mode=_DRAWING, **options)
-            self._samplers[key] = function, find_rng_nodes(outputs)
-        function, streams = self._samplers[key]
-        reseed_rngs(streams, int(rng.integers(2**63)))
-        return function
+    def _forward(self) -> ForwardSampler:
+        return ForwardSampler(self._model)
 
 
 def _variable(model: Any, random: Any, shape: tuple[int, ...], coordinates: int) -> Variable:

@@ -30,7 +30,9 @@ def propose_independently(
     """Metropolis-Hastings steps. Heavy tails make them sure to fetch a chain from a light one."""
     for _ in range(_PROPOSALS):
         there = Placed(positions := proposal.draw(rng, here.positions.shape), density(positions))
-        before, after = (one.found[:, 0] - proposal.log_density(one.positions) for one in (here, there))
+        before, after = (
+            one.found[:, 0] - proposal.log_density(one.positions) for one in (here, there)
+        )
         here, _ = there.or_else(after - before > -rng.standard_exponential(len(positions)), here)
     return here
 

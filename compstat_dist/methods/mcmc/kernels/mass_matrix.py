@@ -23,7 +23,7 @@ _PLENTY = 8  # draws a coordinate, with which the axes need no check on other dr
 _HELD_OUT = 4  # otherwise, one draw in so many measures the lengths
 _MOST_SPANNING = 256  # draws in whose span axes are sought, if there are more coordinates
 _GRADIENT_COST, _AXIS_COST = (1000, 25), (10, 0.4)  # nanoseconds, and more for each coordinate
-KNOBS = dict(shrink=0.3, lowrank=1, power=0.25)
+_RIDGE = 0.3  # towards the diagonal fit, when there are no more draws than coordinates
 
 
 @record
@@ -64,7 +64,7 @@ def fit_metric(
     scales = _lengths(x, g, floor)
     scales = np.where(moved & (scales > SIZES[0]) & (scales < SIZES[1]), scales, old.scales)
     new, x, g = HamiltonianTuning.diagonal(scales, old.step), x / scales, g * scales
-    if with_axes and moved.all() and KNOBS["lowrank"]:
+    if with_axes and moved.all():
         new.axes, new.lengths = _worthwhile(*_fit_axes(x, g, floor))
         x = x + (x @ new.axes.T * (1 / new.lengths - 1)) @ new.axes
     return replace(new, centre=centre, longest_sd=_longest_sd(x))
@@ -84,11 +84,11 @@ def _fit_axes(x: np.ndarray, g: np.ndarray, floor: float) -> tuple[np.ndarray, n
         return axes, _lengths(x @ axes.T, g @ axes.T, floor)
     cut = count - count // _HELD_OUT
     if size <= cut:
-        axes = _principal_axes(x[:cut], g[:cut], KNOBS["shrink"] * (size / cut) ** 4, floor)
+        axes = _principal_axes(x[:cut], g[:cut], _RIDGE * (size / cut) ** 4, floor)
     else:
         rows = np.linspace(0, cut - 1, min(cut, _MOST_SPANNING)).astype(int)
         span = np.linalg.qr(np.vstack([x[rows], g[rows]]).T)[0]
-        axes = _principal_axes(x[:cut] @ span, g[:cut] @ span, KNOBS["shrink"], floor) @ span.T
+        axes = _principal_axes(x[:cut] @ span, g[:cut] @ span, _RIDGE, floor) @ span.T
     return axes, _lengths(x[cut:] @ axes.T, g[cut:] @ axes.T, floor)
 
 

@@ -21,7 +21,7 @@ from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsChains, NutsMemor
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, SEARCHING, lowest_settled
 from compstat_dist.models.imported.program import VectorFunction
 
-KNOBS = dict(warmup=200)
+_POOLED, _WARMUP = 1600, (200, 1000)  # iterations of all chains; the least and the most of each
 
 
 class NutsKernel(HamiltonianKernel):
@@ -30,7 +30,7 @@ class NutsKernel(HamiltonianKernel):
     axes_at_any_size = True
 
     def warmup(self, chains: int) -> int:
-        return int(np.clip(8 * KNOBS["warmup"] / chains, KNOBS["warmup"], 1000))
+        return int(np.clip(_POOLED // chains, *_WARMUP))
 
     def move(self, config: MoveConfig) -> Move:
         return _NutsMove(self, config)

@@ -32,6 +32,7 @@ from compstat_dist.store.reader import Snapshot
 CHAIN_PLOTS = ("rank", "autocorrelation", "pairs", "prior_posterior", "posterior", "forest")
 _FAR_APART = 1.1  # Gelman and Rubin's older bar for R-hat
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
+_NUTS_STAY = 8  # draws; with many parameters, NUTS passes through high densities on its way in
 _SETTLED = 0.5  # sds between a chain's halves
 
 
@@ -161,10 +162,12 @@ def _lost_mode(snapshot: Snapshot, ranges: dict[str, np.ndarray], modes: str) ->
     if not snapshot.length("warmup_sample_stats/lp"):
         return
     typical = np.median(read_thinned(snapshot, "sample_stats/lp"))
+    nuts = [facts["kernel"] for facts in snapshot.result["kernels"]] == ["nuts"]
     for name in snapshot.result["parameters"]:
         step = thinning(snapshot, f"warmup_posterior/{name}")
+        stay = max(1, nuts * _NUTS_STAY // (step * snapshot.settings.get("thin", 1)))
         dense = snapshot.read("warmup_sample_stats/lp", step) > typical - _RIVAL
-        if last := max(_far_visits(snapshot, name, dense, ranges[name]), default=None):
+        if last := max(_far_visits(snapshot, name, dense, ranges[name], stay), default=None):
             _, place, value = last
             (label,) = labels_at(name, snapshot.specs[f"posterior/{name}"].shape[2:], [place])
             yield (
@@ -175,11 +178,12 @@ def _lost_mode(snapshot: Snapshot, ranges: dict[str, np.ndarray], modes: str) ->
 
 
 def _far_visits(
-    snapshot: Snapshot, name: str, dense: np.ndarray, ranges: np.ndarray
+    snapshot: Snapshot, name: str, dense: np.ndarray, ranges: np.ndarray, stay: int
 ) -> Iterator[tuple[int, int, float]]:
     """For each element, the last `dense` warm-up draw far from the posterior: its number among
-    those, the element's place, and the value.
+    those, the element's place, and the value. Some chain must have `stay` such draws.
     """
+    chains = dense.nonzero()[0]
     for places, block in thinned_blocks(snapshot, f"warmup_posterior/{name}"):
         early, (lows, highs) = block[dense], ranges[:, places]
         widths = highs - lows
@@ -190,8 +194,9 @@ def _far_visits(
                 # A long tail goes on further than the draws' range.
                 below, above = np.maximum(high - low, 2 * np.array([middle - low, high - middle]))
                 values = early[:, place - places[0]]
-                for visit in np.flatnonzero((values < low - below) | (values > high + above))[-1:]:
-                    yield visit, place, values[visit]
+                visits = np.flatnonzero((values < low - below) | (values > high + above))
+                if np.bincount(chains[visits], minlength=1).max() >= stay:
+                    yield visits[-1], place, values[visits[-1]]
 
 
 def _starts(snapshot: Snapshot) -> Iterator[str]:

@@ -1,0 +1,124 @@
+"""`mcmc` beside CmdStan on posteriordb's Stan programs, with its results held against references.
+
+CMDSTAN names the CmdStan, whose compiler and optimisation flags both sides use. CmdStan runs four
+chains, one after another, and is not charged for reading its CSV files back. Both sides keep what
+they compile, so its time shows only on the first run.
+"""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from platformdirs import user_cache_path
+
+import compstat_dist as cs
+from benchmarks.posteriordb import folders, measure
+from benchmarks.posteriordb.measure import Outcome, cpu_timed
+from benchmarks.report import Comparison, Reading
+from compstat_dist.stats.convergence import mean_error
+
+CHAINS, WARMUP = 4, 1000
+_REFERENCE_DRAWS = 10_000
+
+
+def cmdstan_program(folder: Path) -> Path:
+    program = user_cache_path("compstat-dist") / "benchmarks" / folder.name / "model"
+    if not program.exists():
+        program.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / "model.stan", program.with_suffix(".stan"))
+        subprocess.run(["make", "-s", "-C", os.environ["CMDSTAN"], program], check=True)
+    return program
+
+
+class CmdStan:
+    """It keeps each job's means and their errors, as the reference for a model that has none."""
+
+    def __init__(self, program: Path, data: Path, parameters: list[str], scratch: Path) -> None:
+        self._program, self._data, self._parameters = program, data, parameters
+        self._scratch, self.means = scratch, {}
+
+    def __call__(self, seed: int, draws: int) -> Outcome:
+        seconds, tables = 0.0, []
+        for chain in range(1, CHAINS + 1):
+            output = self._scratch / "chain.csv"
+            # Warm-up is written too, as it is on our side, so that its gradients can be counted.
+            command = f"sample num_samples={draws} save_warmup=1 id={chain} random seed={seed}"
+            files = "data", f"file={self._data}", "output", f"file={output}", "refresh=0"
+            call = partial(subprocess.run, [self._program, *command.split(), *files], check=True)
+            seconds += cpu_timed(partial(call, capture_output=True))[0]
+            wanted = {"n_leapfrog__", *self._parameters}
+            tables.append(
+                pd.read_csv(output, comment="#", usecols=lambda c: c.split(".")[0] in wanted)
+            )  # noqa: B023
+        gradients = sum(table.pop("n_leapfrog__").sum() for table in tables)
+        values = np.array([table[WARMUP:] for table in tables])
+        errors = [mean_error(one) for one in np.moveaxis(values, 2, 0)]
+        labels = [_label(*column.split(".")) for column in tables[0]]
+        self.means[seed] = pd.DataFrame({"mean": values.mean(axis=(0, 1)), "mcse": errors}, labels)
+        return Outcome(seconds, measure.least_ess([values]), gradients)
+
+    def reference(self) -> pd.DataFrame:
+        means = sum(one["mean"] for one in self.means.values()) / len(self.means)
+        errors = sum(one["mcse"] ** 2 for one in self.means.values()) ** 0.5 / len(self.means)
+        return pd.DataFrame({"mean": means, "mcse": errors})
+
+
+def _label(name: str, *indices: str) -> str:
+    return f"{name}[{', '.join(str(int(one) - 1) for one in indices)}]" if indices else name
+
+
+def published(folder: Path) -> pd.DataFrame | None:
+    if not (path := folder / "reference.csv").exists():
+        return None
+    table = pd.read_csv(path, index_col="name")
+    table.index = [_label(*name.replace("[", ",").rstrip("]").split(",")) for name in table.index]
+    return table.assign(mcse=table["sd"] / _REFERENCE_DRAWS**0.5)
+
+
+def agreement(run: cs.Run, reference: pd.DataFrame) -> Reading:
+    """The limit is what the largest of that many normal errors passes once in a thousand runs."""
+    from scipy.stats import norm
+
+    gaps = []
+    for label, (mean, error) in reference[["mean", "mcse"]].iterrows():
+        name, _, index = label.rstrip("]").partition("[")
+        draws = run.posterior[name][:, :, *map(int, filter(None, index.split(",")))].values
+        gaps.append(abs(draws.mean() - mean) / np.hypot(error, mean_error(draws)))
+    said = "; ".join(" ".join(warning.split()[:7]) + "…" for warning in run.warnings) or "none"
+    work = f"    furthest of {len(gaps)} means from the reference (warnings: {said})"
+    return Reading(work, max(gaps), "standard errors", round(norm.isf(5e-4 / len(gaps)), 1))
+
+
+def compare(folder: Path, scratch: Path) -> Iterator[Comparison | Reading]:
+    data, runs = folder / "data.json", []
+    compiling, model = cpu_timed(partial(cs.Model.from_stan, folder / "model.stan", data))
+    building, program = cpu_timed(partial(cmdstan_program, folder))
+
+    def job(seed: int, draws: int) -> Outcome:
+        outcome, run = measure.ours(model, scratch / "run.zarr", seed, draws)
+        runs.append(run)
+        return outcome
+
+    peer = CmdStan(program, data, list(model.prior), scratch)
+    yield measure.compared(folder.name, measure.cost(job), "CmdStan", measure.cost(peer), 0.8)
+    reference = published(folder)
+    yield agreement(runs[-1], peer.reference() if reference is None else reference)
+    yield from (measure.compilation("ours", compiling), measure.compilation("CmdStan", building))
+
+
+def run(folder: Path) -> Iterator[Comparison | Reading | str]:
+    if not (folders() and os.environ.get("CMDSTAN")):
+        yield "The Stan suite needs COMPSTAT_REFERENCE and CMDSTAN."
+        return
+    measure.load_kernels()
+    rows = []
+    for one in (one for one in folders() if measure.is_wanted(one.name)):
+        first, *rest = compare(one, folder)
+        rows.append(first)
+        yield from (first, *rest)
+    yield from measure.overall(rows, "CmdStan", 3)
