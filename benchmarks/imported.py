@@ -1,8 +1,8 @@
 """`mcmc` on PyMC models beside nutpie, and on NumPyro models beside NumPyro's NUTS.
 
 nutpie compiles the same graph with the same Numba backend, and keeps its draws in memory. NumPyro
-has no default sizes; it gets four chains of 1,000 and 1,000, in double precision as we do. Both of
-its sides compile anew in every job.
+has no default sizes; it gets four chains of 1,000 and 1,000, in double precision as we do. Its
+count of gradients omits warm-up. Both of those sides compile anew in every job.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ Row = Comparison | Reading
 
 def by_nutpie(compiled: Any, names: list[str], low_rank: bool, seed: int, draws: int) -> Outcome:
     options = {"seed": seed, "cores": 1, "progress_bar": False}
-    options |= {"adaptation": "low_rank"} if low_rank else {}
+    options |= {"low_rank_modified_mass_matrix": low_rank}
     seconds, trace = cpu_timed(partial(nutpie.sample, compiled, draws=draws, **options))
     steps = (trace[f"{group}sample_stats"]["n_steps"].values.sum() for group in ("", "warmup_"))
     ess = measure.least_ess(trace.posterior[name].values for name in names)
@@ -75,9 +75,7 @@ def on_numpyro(name: str, store: Path) -> Iterator[Row]:
 
     names = list(cs.Model.from_numpyro(in_numpyro(name)).prior)
     mine, theirs = measure.cost(job), measure.cost(partial(by_numpyro, name, names))
-    yield measure.compared(
-        f"{name} in NumPyro", mine, "NumPyro, whose gradients omit warm-up", theirs, None
-    )
+    yield measure.compared(f"{name} in NumPyro", mine, "NumPyro", theirs, None)
 
 
 def run(folder: Path) -> Iterator[Row | str]:

@@ -1,7 +1,8 @@
 """`mcmc` beside CmdStan on posteriordb's Stan programs, with its results held against references.
 
 CMDSTAN names the CmdStan, whose compiler and optimisation flags both sides use. CmdStan runs four
-chains, one after another, and is not charged for reading its CSV files back. Both sides keep what
+chains, one after another, and is not charged for reading its CSV files back. They omit
+warm-up, and so does its count of gradients. Both sides keep what
 they compile, so its time shows only on the first run.
 """
 
@@ -22,7 +23,7 @@ from benchmarks.posteriordb.measure import Outcome, cpu_timed
 from benchmarks.report import Comparison, Reading
 from compstat_dist.stats.convergence import mean_error
 
-CHAINS, WARMUP = 4, 1000
+CHAINS = 4
 _REFERENCE_DRAWS = 10_000
 
 
@@ -46,8 +47,7 @@ class CmdStan:
         seconds, tables = 0.0, []
         for chain in range(1, CHAINS + 1):
             output = self._scratch / "chain.csv"
-            # Warm-up is written too, as it is on our side, so that its gradients can be counted.
-            command = f"sample num_samples={draws} save_warmup=1 id={chain} random seed={seed}"
+            command = f"sample num_samples={draws} id={chain} random seed={seed}"
             files = "data", f"file={self._data}", "output", f"file={output}", "refresh=0"
             call = partial(subprocess.run, [self._program, *command.split(), *files], check=True)
             seconds += cpu_timed(partial(call, capture_output=True))[0]
@@ -56,7 +56,7 @@ class CmdStan:
                 pd.read_csv(output, comment="#", usecols=lambda c: c.split(".")[0] in wanted)
             )  # noqa: B023
         gradients = sum(table.pop("n_leapfrog__").sum() for table in tables)
-        values = np.array([table[WARMUP:] for table in tables])
+        values = np.array([table for table in tables])
         errors = [mean_error(one) for one in np.moveaxis(values, 2, 0)]
         labels = [_label(*column.split(".")) for column in tables[0]]
         self.means[seed] = pd.DataFrame({"mean": values.mean(axis=(0, 1)), "mcse": errors}, labels)

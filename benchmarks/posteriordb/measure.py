@@ -20,7 +20,7 @@ Value = TypeVar("Value")
 
 
 class Outcome(NamedTuple):
-    """Of one job. `gradients` includes those of warm-up."""
+    """Of one job. `gradients` includes those of warm-up, where the sampler reports them."""
 
     seconds: float
     ess: float

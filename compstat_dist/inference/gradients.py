@@ -5,6 +5,7 @@ or -inf where the density is zero, as it is for a row that has a NaN.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -99,48 +100,57 @@ class _Scalar(VectorFunction):
     def __init__(self, space: Space, likelihood: Likelihood, rows: int) -> None:
         self._prior, self._likelihood = space.buffers(rows), likelihood
         self._found = np.zeros((1, 1 + space.size))
-        self._gradient, self._values = self._found[:, 1:], self._prior.values[0]
-        parts, slopes = (
+        self._gradient, (self._values,) = self._found[:, 1:], self._prior.values
+        parts, (slopes,) = (
             [(p.name, at, p.shape) for p, _, at, _ in space.parts],
-            self._prior.slopes[0],
+            self._prior.slopes,
         )
-        self._places = [(name, at if shape else at.start, shape) for name, at, shape in parts]
-        self._slopes = [(name, slopes[at].reshape(shape), shape) for name, at, shape in parts]
+        self._blank = dict.fromkeys(space.model.prior)
+        self._scalars = [(name, at.start) for name, at, shape in parts if not shape]
+        self._arrays = [(name, at, shape[1:] and shape) for name, at, shape in parts if shape]
+        self._slopes = {name: slopes[at].reshape(shape) for name, at, shape in parts}
+        self._array_slopes = [(name, self._slopes[name]) for name, *_ in self._arrays]
+        self._value_cells, self._slope_cells = self._values.data, slopes.data  # quicker than NumPy
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        prior = self._prior
+        prior, likelihood = self._prior, self._likelihood
         prior.forward(rows)
         if (total := prior.log_prior.item()) > -math.inf:
-            total += self._likelihood.one(self._theta(), self._values)[0]
+            theta = self._blank.copy()
+            for name, place in self._scalars:
+                theta[name] = self._value_cells[place]
+            total += likelihood.one(self._with_arrays(theta.copy()), self._values)[0]
         if total > -math.inf:
-            self._add_slopes()
+            try:
+                result = likelihood.user_gradient(self._with_arrays(theta))
+            except Exception as error:
+                likelihood.fail(error, np.zeros(1, int), prior.values.copy(), "gradient")
+                prior.slopes[:] = np.nan
+            else:
+                self._take_slopes(result)
             prior.backward(rows, self._gradient)
         self._found[0, 0] = total
         return self._found
 
-    def _theta(self) -> Theta:
+    def _with_arrays(self, theta: Theta) -> Theta:
+        """They are fresh, since the user may change or keep them."""
         values = self._values.copy()
-        return {
-            name: values[at].reshape(shape) if shape else values.item(at)
-            for name, at, shape in self._places
-        }
+        for name, places, shape in self._arrays:
+            theta[name] = values[places].reshape(shape) if shape else values[places]
+        return theta
 
-    def _add_slopes(self) -> None:
-        likelihood = self._likelihood
+    def _take_slopes(self, result: Any) -> None:
+        """Anything but floats and plain arrays of the right shape gets the full check."""
         try:
-            result = likelihood.user_gradient(self._theta())
-        except Exception as error:
-            likelihood.fail(error, np.zeros(1, int), self._prior.values.copy(), "gradient")
-            self._prior.slopes[:] = np.nan
-            return
-        given = result if type(result) is dict else {}
-        for name, slope, shape in self._slopes:
-            one = given.get(name)
-            if type(one) is np.ndarray:
-                usual = one.shape == shape and one.dtype == float
-            else:
-                usual = not shape and isinstance(one, float)
-            slope[...] = one if usual else entry_of(result, "gradient", name, shape).reshape(shape)
+            for name, place in self._scalars:
+                self._slope_cells[place] = result[name]
+            for name, slope in self._array_slopes:
+                if type(one := result[name]) is not np.ndarray or one.shape != slope.shape:
+                    raise TypeError
+                slope[:] = one
+        except (LookupError, TypeError, ValueError):
+            for name, slope in self._slopes.items():
+                slope[...] = entry_of(result, "gradient", name, slope.shape).reshape(slope.shape)
 
 
 class _Imported(VectorFunction):

@@ -9,6 +9,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from tests.contract import series
+from tests.models.imported import models as imported
 
 VALUES = np.random.default_rng(0).exponential(size=400)
 
@@ -284,6 +285,13 @@ CASES = {
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),
     "mcmc-hmc": Case("mcmc", "draws", 300, chains(True, slopes, chains=4, pointwise=True)),
     "mcmc-nuts": Case("mcmc", "draws", 200, chains(False, slopes, chains=2, warmup=100)),
+    "mcmc-nuts-vectorized": Case(
+        "mcmc", "draws", 200, chains(True, slopes, chains=3, kernel="nuts")
+    ),
+    "mcmc-stan": Case("mcmc", "draws", 2000, lambda: {"model": imported.stan(), "thin": 2}),
+    "mcmc-pymc": Case("mcmc", "draws", 2000, lambda: {"model": imported.pymc(), "pointwise": True}),
+    "mcmc-numpyro": Case("mcmc", "draws", 500, lambda: {"model": imported.numpyro(), "chains": 16}),
+    "mcmc-jax": Case("mcmc", "draws", 300, lambda: {"model": imported.jax()}),
     "mcmc-slice": Case("mcmc", "draws", 150, chains(True, chains=2, warmup=100, kernel="slice")),
     "mcmc-sweep": Case(
         "mcmc",
@@ -312,6 +320,9 @@ CASES = {
     "smc-gradient": Case("smc", None, 0, lambda: {"model": chains(True, slopes)()["model"]}),
     "tempering-scalar": Case(
         "parallel_tempering", "draws", 400, chains(False, chains=2, temperatures=4)
+    ),
+    "tempering-nuts": Case(
+        "parallel_tempering", "draws", 100, chains(True, slopes, temperatures=4, kernel="nuts")
     ),
     "tempering-vectorized": Case("parallel_tempering", "draws", 600, chains(True, chains=3)),
 }

@@ -34,6 +34,9 @@ def names(name, thing):
             yield from names(f"{name}.{member}", getattr(thing, member))
     else:
         yield f"{name}{signature(thing) if callable(thing) else ''}"
+        for member, value in vars(thing).items() if inspect.isclass(thing) else ():
+            if isinstance(value, staticmethod):
+                yield from names(f"{name}.{member}", getattr(thing, member))
 
 
 def commands(name, command):

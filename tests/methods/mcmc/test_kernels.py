@@ -194,6 +194,8 @@ KERNELS = {
 def test_each_kernel_is_invariant_and_its_lax_twin_is_not(name):
     sweep = swept(KERNELS[name])
     assert least_pvalue(sweep, batched=True) > LEVEL
+    if "nuts" in name:  # it draws no thresholds from `rng`, and has a broken twin of its own
+        return
     assert least_pvalue(sweep, batched=True, rng=Lax(np.random.PCG64(2))) < LEVEL
 
 

@@ -19,8 +19,7 @@ from compstat_dist.records import record
 MOST_DENSE = 256  # coordinates for which A is ever written out
 _LONGEST = 10.0  # axis that HMC's trajectory is made to cross, in whitened units
 _MOST_DRAWS = 1024  # from which that axis is found, since it takes an SVD
-_PLENTY = 8  # draws a coordinate, with which the axes need no check on other draws
-_HELD_OUT = 4  # otherwise, one draw in so many measures the lengths
+_HELD_OUT = 4  # one draw in so many measures the axes that the others give
 _MOST_SPANNING = 256  # draws in whose span axes are sought, if there are more coordinates
 _GRADIENT_COST, _AXIS_COST = (1000, 25), (10, 0.4)  # nanoseconds, and more for each coordinate
 _RIDGE = 0.3  # towards the diagonal fit, when there are no more draws than coordinates
@@ -77,11 +76,8 @@ def _lengths(x: np.ndarray, g: np.ndarray, floor: float) -> np.ndarray:
 
 
 def _fit_axes(x: np.ndarray, g: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """With few draws, axes fit their noise too. On other draws such an axis has a length near 1."""
+    """Axes fit the noise of their draws too. On other draws such an axis has a length near 1."""
     count, size = x.shape
-    if count >= _PLENTY * size:
-        axes = _principal_axes(x, g, 1e-12, floor)
-        return axes, _lengths(x @ axes.T, g @ axes.T, floor)
     cut = count - count // _HELD_OUT
     if size <= cut:
         axes = _principal_axes(x[:cut], g[:cut], _RIDGE * (size / cut) ** 4, floor)
@@ -89,7 +85,8 @@ def _fit_axes(x: np.ndarray, g: np.ndarray, floor: float) -> tuple[np.ndarray, n
         rows = np.linspace(0, cut - 1, min(cut, _MOST_SPANNING)).astype(int)
         span = np.linalg.qr(np.vstack([x[rows], g[rows]]).T)[0]
         axes = _principal_axes(x[:cut] @ span, g[:cut] @ span, _RIDGE, floor) @ span.T
-    return axes, _lengths(x[cut:] @ axes.T, g[cut:] @ axes.T, floor)
+    lengths = _lengths(x[cut:] @ axes.T, g[cut:] @ axes.T, floor)
+    return axes, np.where((lengths > 0) & (lengths < np.inf), lengths, 1.0)
 
 
 def _principal_axes(x: np.ndarray, g: np.ndarray, ridge: float, floor: float) -> np.ndarray:

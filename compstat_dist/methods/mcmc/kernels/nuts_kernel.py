@@ -2,7 +2,7 @@
 
 In the "axes" window each chain tunes a diagonal metric of its own, as it falls towards the
 posterior. From then on the chains share the metric that `mass_matrix` fits to them all. In each
-window every chain tunes its step size; sampling uses the median of their last.
+window every chain tunes its step size; sampling uses one step size, from their last.
 """
 
 from dataclasses import replace
@@ -21,6 +21,7 @@ from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsChains, NutsMemor
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, SEARCHING, lowest_settled
 from compstat_dist.models.imported.program import VectorFunction
 
+_STEP_NOISE = 0.15  # in the log of a tuned step size
 _POOLED, _WARMUP = 1600, (200, 1000)  # iterations of all chains; the least and the most of each
 
 
@@ -53,7 +54,7 @@ class NutsKernel(HamiltonianKernel):
         return climb(placed, density, tuning.scales) if window in SEARCHING else placed
 
     def learn(self, tuning: Any, window: str, after: str, seen: Trace, memory: Any) -> Any:
-        step = float(np.exp(np.median(memory.mean_log_step)))
+        step = _common_step(memory.mean_log_step)
         if window == "step_size":
             return replace(tuning, step=step)
         if window == "axes":
@@ -97,6 +98,12 @@ class _NutsMove:
 
     def memory(self) -> NutsMemory:
         return replace(self._chains.memory(), place=self._place)
+
+
+def _common_step(log_steps: np.ndarray) -> float:
+    """The chains' median; or less, if their places differ in width by more than tuning's noise."""
+    low, middle = np.quantile(log_steps, [0.16, 0.5])
+    return float(np.exp(min(middle, low + _STEP_NOISE)))
 
 
 def random_keys(rng: np.random.Generator, count: int) -> np.ndarray:
