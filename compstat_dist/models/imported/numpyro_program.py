@@ -150,7 +150,7 @@ class NumpyroProgram(SplitProgram):
     def unconstrain(self) -> VectorFunction:
         def position(values: Any) -> Any:
             theta = split_columns(values, self.shapes)
-            model = handlers.substitute(self._model, data=(integers := self._integers(theta)))
+            model = handlers.condition(self._model, data=(integers := self._integers(theta)))
             smooth = {name: one for name, one in theta.items() if name not in integers}
             return end_to_end(map((theta | unconstrain_fn(model, (), {}, smooth)).get, self.shapes))
 

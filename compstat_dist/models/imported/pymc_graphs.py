@@ -35,11 +35,11 @@ class PymcGraphs:
 
     def prior(self) -> Graph:
         given, found = self._of_position([self._log_prior(), self._log_jacobian(), *self._values()])
-        inside = pt.constant(True)
         for variable, part in zip(self._variables, self._parts(given), strict=True):
             if variable.discrete:
-                inside &= pt.all(pt.eq(_whole(part, variable), pt.floor(part + 0.5)))
-        return given, pt.switch(inside, found, float("nan"))
+                inside = pt.all(pt.eq(_whole(part, variable), pt.floor(part + 0.5)))
+                found = pt.switch(inside, found, float("nan"))
+        return given, found
 
     def pullback(self) -> Graph:
         """From a position and then the slopes."""

@@ -46,7 +46,7 @@ class ImportedSpace(Space):
     def relocate(
         self, positions: np.ndarray, values: np.ndarray, changed: Any, rng: np.random.Generator
     ) -> np.ndarray:
-        moved = self.program.unconstrain(values)
+        moved = self.program.unconstrain(values).copy()
         for parameter, coordinates, _, _ in self.parts:
             if parameter.discrete:
                 own, whole = moved[:, coordinates], moved[:, coordinates] % 1 == 0

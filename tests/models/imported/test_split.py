@@ -81,7 +81,7 @@ def test_the_maximum_likelihood_is_at_the_mean(build):
 @each_library
 def test_the_simulator_draws_the_observed_variable(build):
     tree = cs.simulate(build(), draws=400, **OPTIONS).tree
-    mu, y = tree["prior/mu"].values[0], tree["prior_predictive/y"].values[0]
+    mu, y = tree["simulations/mu"].values, tree["simulations/y"].values
     assert stats.kstest(mu.ravel(), stats.norm(0, 2).cdf).pvalue > 1e-3
     assert stats.kstest((y - mu[:, None]).ravel(), stats.norm(0, 1.5).cdf).pvalue > 1e-3
 

@@ -1,7 +1,7 @@
 """Chains of the compiled NUTS, as Python sees them: set up for a window, run, and remembered."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Draws(NamedTuple):
 class NutsChains:
     """Chains in one window. At its start, when they have no memory, `put` must place them."""
 
-    def __init__(self, config: MoveConfig, target_accept: float, max_depth: int) -> None:
+    def __init__(self, config: MoveConfig, target_accept: Any, max_depth: int) -> None:
         window, tuning, memory, (rows, size), *_ = config
         self._window = window
         chains = self._chains = np.zeros(rows, at.CHAIN)

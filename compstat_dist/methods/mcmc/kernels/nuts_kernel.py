@@ -21,6 +21,8 @@ from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsChains, NutsMemor
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, SEARCHING, lowest_settled
 from compstat_dist.models.imported.program import VectorFunction
 
+_BOLD_ACCEPT, _WARY_ACCEPT = 0.8, 0.9  # for "auto"; the second if warm-up met many divergences
+_MANY_DIVERGENCES = 0.003  # of the transitions
 _STEP_NOISE = 0.15  # in the log of a tuned step size
 _POOLED, _WARMUP = 1600, (200, 1000)  # iterations of all chains; the least and the most of each
 
@@ -29,6 +31,7 @@ class NutsKernel(HamiltonianKernel):
     label = "nuts"
     statistics: ClassVar = HamiltonianKernel.statistics | {"tree_depth": np.int64}
     axes_at_any_size = True
+    automatic = False  # whether it stands in for a kernel that the user did not choose
 
     def warmup(self, chains: int) -> int:
         return int(np.clip(_POOLED // chains, *_WARMUP))
@@ -37,7 +40,10 @@ class NutsKernel(HamiltonianKernel):
         return _NutsMove(self, config)
 
     def chains(self, config: MoveConfig) -> NutsChains:
-        return NutsChains(config, self.target_accept, self.depth)
+        target_accept: Any = self.target_accept
+        if self.automatic:
+            target_accept = np.where(config.tuning.diverges, _WARY_ACCEPT, _BOLD_ACCEPT)
+        return NutsChains(config, target_accept, self.depth)
 
     def fetched(
         self,
@@ -63,7 +69,10 @@ class NutsKernel(HamiltonianKernel):
             scales = np.exp(np.median(np.log(own[:, nuts_state.SCALES]), axis=0))
             return replace(tuning, scales=scales, centre=own[:, nuts_state.DRAW].mean(axis=0))
         new = super().learn(tuning, window, after, seen, memory)
-        return replace(new, step=max(step, self.size**-0.25) if after != "step_size" else step)
+        if after != "step_size":  # a step size shrinks sooner than it grows
+            return replace(new, step=max(step, self.size**-0.25))
+        diverges = memory.diverged.sum() > _MANY_DIVERGENCES * memory.transitions.sum()
+        return replace(new, step=step, diverges=bool(diverges))
 
 
 class _NutsMove:

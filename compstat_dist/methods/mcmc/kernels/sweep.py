@@ -26,7 +26,6 @@ from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Part, Space
 
 _NAMED = {"slice": Slice, "hmc": HMC, "nuts": NUTS}
-_AUTO_ACCEPT = 0.8  # as in Stan; on posteriordb, NUTS then takes up to a fifth fewer gradients
 _FEW_VALUES = 16  # a discrete parameter with no more is a label, which a joint step seldom changes
 
 
@@ -70,11 +69,12 @@ def with_gradient(sweep: Sequence[Kernel], space: Space) -> list[str]:
 def _defaults(parts: list[Part], space: Space, plain: bool) -> list[Kernel]:
     model, sweep = space.model, []
     if model.gradient is not None and not plain:
-        if smooth := [part for part in parts if not part.parameter.discrete]:
-            names = _names(smooth)
-            sweep += _kernels(
-                HMC(names) if model.vectorized else NUTS(names, target_accept=_AUTO_ACCEPT), space
-            )
+        smooth = [part for part in parts if not part.parameter.discrete]
+        if smooth and model.vectorized:
+            sweep += _kernels(HMC(_names(smooth)), space)
+        elif smooth:
+            sweep.append(nuts := NutsKernel(_names(smooth), _coordinates(smooth), NUTS()))
+            nuts.automatic = True
         parts = [part for part in parts if part.parameter.discrete]
     if joint := [part for part in parts if not _is_label(part)]:
         sweep.append(WalkKernel(_names(joint), _coordinates(joint), independence=not plain))
