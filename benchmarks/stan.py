@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
+from scipy.stats import norm
 
 import compstat_dist as cs
 from benchmarks.posteriordb import folders, measure
@@ -51,16 +52,16 @@ class CmdStan:
             files = "data", f"file={self._data}", "output", f"file={output}", "refresh=0"
             call = partial(subprocess.run, [self._program, *command.split(), *files], check=True)
             seconds += cpu_timed(partial(call, capture_output=True))[0]
-            wanted = {"n_leapfrog__", *self._parameters}
-            tables.append(
-                pd.read_csv(output, comment="#", usecols=lambda c: c.split(".")[0] in wanted)
-            )  # noqa: B023
+            tables.append(pd.read_csv(output, comment="#", usecols=self._is_wanted))
         gradients = sum(table.pop("n_leapfrog__").sum() for table in tables)
-        values = np.array([table for table in tables])
+        values = np.array(tables)
         errors = [mean_error(one) for one in np.moveaxis(values, 2, 0)]
         labels = [_label(*column.split(".")) for column in tables[0]]
         self.means[seed] = pd.DataFrame({"mean": values.mean(axis=(0, 1)), "mcse": errors}, labels)
         return Outcome(seconds, measure.least_ess([values]), gradients)
+
+    def _is_wanted(self, column: str) -> bool:
+        return column.split(".")[0] in ("n_leapfrog__", *self._parameters)
 
     def reference(self) -> pd.DataFrame:
         means = sum(one["mean"] for one in self.means.values()) / len(self.means)
@@ -82,8 +83,6 @@ def published(folder: Path) -> pd.DataFrame | None:
 
 def agreement(run: cs.Run, reference: pd.DataFrame) -> Reading:
     """The limit is what the largest of that many normal errors passes once in a thousand runs."""
-    from scipy.stats import norm
-
     gaps = []
     for label, (mean, error) in reference[["mean", "mcse"]].iterrows():
         name, _, index = label.rstrip("]").partition("[")

@@ -10,6 +10,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from tests.methods.abc.models import CUBIC
+from tests.models.imported.models import require_stan
 from tests.processes import ROOT, compstat, python
 
 
@@ -148,16 +149,19 @@ def test_a_bad_proposal_width_is_warned_of(name, words, store):
 
 
 @pytest.mark.slow
-def test_eight_schools(example):
+@pytest.mark.parametrize("job", ["eight_schools", "schools"])
+def test_eight_schools(job, example):
     """With the schools' effects integrated out, the posterior of mu and tau fits a grid."""
-    rows, school = example("eight_schools"), run_path(ROOT / "examples/eight_schools.py")
+    if job == "schools":
+        require_stan()
+    rows, school = example(job), run_path(ROOT / "examples/eight_schools.py")
     mu, tau = np.meshgrid(np.linspace(-25, 35, 400), np.arange(0.025, 100, 0.05))
     sds = np.hypot(school["ERRORS"], tau[..., None])
     weights = stats.norm.pdf(school["EFFECTS"], mu[..., None], sds).prod(axis=-1)
     weights *= school["prior"]["mu"].pdf(mu) * school["prior"]["tau"].pdf(tau)
     assert_near(rows["mu"], np.average(mu, weights=weights))
     assert_near(rows["tau"], np.average(tau, weights=weights))
-    assert min(row["ess_bulk"] for row in rows.values()) >= 5000
+    assert job == "schools" or min(row["ess_bulk"] for row in rows.values()) >= 5000
 
 
 @pytest.mark.slow

@@ -73,7 +73,8 @@ class _Jax(_Vectorized):
 
     def __init__(self, space: Space, likelihood: Likelihood, work: Work, rows: int) -> None:
         super().__init__(space, likelihood, rows)
-        assert isinstance(function := space.model.log_likelihood, JaxLikelihood)
+        function = space.model.log_likelihood
+        assert isinstance(function, JaxLikelihood)
         self._both = work.watch(function.flat({p.name: p.shape for p in space.parameters}))
 
     def _add_slopes(self, inside: np.ndarray) -> np.ndarray:

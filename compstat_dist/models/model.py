@@ -38,8 +38,8 @@ class Model:
 
     `log_likelihood` returns a number, or one term an observation on the last axis; `-inf` is
     valid. `gradient(theta)` is its gradient, keyed like `theta`; or `gradient="jax"` differentiates
-    a `log_likelihood` that is written with `jax.numpy`, for one `theta`. `simulator` draws only from
-    the NumPy generator `rng`, and returns a number, an array, or a dict of fixed-shape arrays.
+    a `log_likelihood` that is written with `jax.numpy`, for one `theta`. `simulator` draws only
+    from the NumPy generator `rng`, and returns a number, an array, or a dict of fixed-shape arrays.
 
     `constraint(theta)` is true where allowed: it truncates and renormalises the joint prior.
     `derived(theta)` returns a dict of quantities to store beside the parameters.

@@ -1,4 +1,4 @@
-"""Where NUTS starts on an imported model. It needs only the functions that sampling will compile."""
+"""Where NUTS starts on an imported model. It compiles only what sampling needs anyway."""
 
 import numpy as np
 

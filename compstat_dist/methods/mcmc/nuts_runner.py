@@ -18,7 +18,7 @@ _SUMMED = ("acceptance", "diverging", "n_steps")  # between thinned draws
 
 
 class NutsRunner:
-    """A batch of chains, numbered from `first`. Of their carry's point, only the position counts."""
+    """A batch of chains, numbered from `first`. Of a carry's point, only the position counts."""
 
     def __init__(
         self,

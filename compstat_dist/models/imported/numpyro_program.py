@@ -23,6 +23,7 @@ from compstat_dist.models.imported.jax_functions import (
     value_and_gradient,
 )
 from compstat_dist.models.imported.program import (
+    Shapes,
     SplitProgram,
     Variable,
     VectorFunction,
@@ -43,7 +44,8 @@ class NumpyroProgram(SplitProgram):
         if not callable(function):
             raise InputError(f"from_numpyro takes the model's function, not {repr(function)[:80]}.")
         self._function, self._args, self._kwargs = function, args, kwargs
-        self.variables, self.potentials, self._free_shapes = [], [], {}
+        self.variables, self.potentials = [], []
+        self._free_shapes: Shapes = {}
         self.derived_shapes, self.observed_shapes, self.term_shapes = {}, {}, {}
         try:
             with jax.enable_x64():
@@ -76,8 +78,8 @@ class NumpyroProgram(SplitProgram):
 
     @property
     def identity(self) -> dict[str, Any]:
-        given = {**dict(enumerate(self._args, 1)), **self._kwargs}
-        arguments = {f"argument {name} of the NumPyro model": one for name, one in given.items()}
+        given = [*enumerate(self._args, 1), *self._kwargs.items()]
+        arguments = {f"argument {name} of the NumPyro model": one for name, one in given}
         return {"the NumPyro model": self._function, **arguments}
 
     def _model(self) -> None:

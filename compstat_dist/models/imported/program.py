@@ -46,7 +46,7 @@ class Variable:
 
 
 class Pointer(NamedTuple):
-    """`int function(void* context, const double* input, double* output)`, which returns a status."""
+    """`int function(void* context, const double* input, double* output)`; it gives a status."""
 
     function: int
     context: int = 0

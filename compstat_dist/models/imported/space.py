@@ -21,8 +21,8 @@ class ImportedSpace(Space):
     def __init__(self, model: ImportedModel) -> None:
         self.model, self.program, self.parameters = model, model.program, model._parameters
         self.parts, self.size, self.width = [], 0, 0
-        for variable in self.program.variables:
-            coordinates = slice(self.size, self.size + variable.coordinates)
+        for variable in self.parameters:
+            coordinates = slice(self.size, self.size + model.prior[variable.name].coordinates)
             elements = slice(self.width, self.width + variable.size)
             self.parts.append(Part(variable, coordinates, elements, None))
             self.size, self.width = coordinates.stop, elements.stop

@@ -1,4 +1,4 @@
-"""Bringing in a chain that is far out, where a trajectory's energy has too few digits to guide it."""
+"""Bringing in a chain that is far out, where the energy has too few digits to guide NUTS."""
 
 from typing import NamedTuple
 

@@ -114,7 +114,7 @@ def _worthwhile(axes: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _longest_sd(x: np.ndarray) -> float:
-    """Noise alone stretches the largest sd by 1 + sqrt(size / count) (Marchenko and Pastur, 1967)."""
+    """Noise alone stretches it by 1 + sqrt(size / count) (Marchenko and Pastur, 1967)."""
     few = x[:: -(-len(x) // _MOST_DRAWS)]
     longest = np.linalg.norm(few, 2) / (len(few) ** 0.5 + x.shape[1] ** 0.5)
     return float(np.clip(longest, 1, _LONGEST))

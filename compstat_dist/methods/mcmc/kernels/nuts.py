@@ -5,8 +5,8 @@ calls it and goes on; otherwise it returns, and is called again with the answer.
 same either way, and no chain waits for another's trajectory to end. `nuts_state` has the layout.
 
 As in Stan, the next draw is chosen among the trajectory's states by their weights exp(-energy), not
-by a slice variable, and a U-turn is judged by summed momenta (Betancourt, 2017, appendix A). A stack
-stands in for the recursion: the n-th leaf of a subtree merges once for each factor 2 of n.
+by a slice variable, and a U-turn is judged by summed momenta (Betancourt, 2017, appendix A). A
+stack stands in for the recursion: the n-th leaf of a subtree merges once for each factor 2 of n.
 Momenta are whitened by the metric, which `mass_matrix` describes.
 
 A trajectory diverges if its energy error passes `DIVERGENCE`. It also does so, before the model is
@@ -28,7 +28,7 @@ from compstat_dist.models.imported.pointers import call_pointer
 from compstat_dist.models.imported.program import DONE, FAILED
 from compstat_dist.stats.compiler import kernel
 
-# Sums may be reordered, to use vector instructions. Nothing allocates, so nothing counts references.
+# Sums may be reordered, to use vector instructions. Nothing allocates, so nothing is counted.
 _kernel = partial(kernel, fastmath={"contract", "reassoc"}, _nrt=False)
 _JITTER = 0.2  # of the step size, which breaks resonances and lets a chain into narrow places
 _STEPS = 1e-120, 2.0  # beyond the second, leapfrog is unstable on a standard normal

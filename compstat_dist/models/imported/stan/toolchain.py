@@ -72,7 +72,7 @@ class Toolchain:
         with TemporaryDirectory() as folder:
             copy = Path(folder, "model.stan")
             copy.write_text(text, encoding="utf-8")
-            common = [self.stanc, copy, f"--filename-in-msg={path.name}"]
+            common: list[str | Path] = [self.stanc, copy, f"--filename-in-msg={path.name}"]
             common.append(f"--include-paths={path.absolute().parent}")
             facts = json.loads(_run([*common, "--info"], f"Stan cannot read {path}"))
             layout = "--auto-format", "--canonicalize=includes,strip-comments"
