@@ -5,6 +5,8 @@ or -inf where the density is zero, as it is for a row that has a NaN.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from compstat_dist.inference.method import Work
 from compstat_dist.inference.returned_values import entry_of
 from compstat_dist.models.calls import Theta
 from compstat_dist.models.imported.jax_likelihood import JaxLikelihood
-from compstat_dist.models.imported.program import VectorFunction
+from compstat_dist.models.imported.program import RowFunction, VectorFunction
 from compstat_dist.models.imported.space import ImportedSpace
 from compstat_dist.models.space import Space
 
@@ -78,21 +80,16 @@ class _Jax(_Vectorized):
         self._both = work.watch(function.flat({p.name: p.shape for p in space.parameters}))
 
     def _add_slopes(self, inside: np.ndarray) -> np.ndarray:
-        values, slopes = self._prior.values, self._prior.slopes
-        if not inside.all():  # the function is promised values inside the support
-            if not inside.any():
-                return np.zeros(len(inside))
-            values = np.where(inside[:, None], values, values[inside.argmax()])
-        try:
-            found = self._both(values)
-        except Exception as error:
-            self._likelihood.fail(error, np.flatnonzero(inside), values[inside])
-            return np.full(len(inside), -np.inf)
-        totals, slopes[:] = found[:, 0], found[:, 1:]
+        values, likelihood = self._prior.values, self._likelihood
+
+        def report(error: Exception, row: np.ndarray) -> None:
+            likelihood.fail(error, row, values[row])
+
+        found = _in_one_call(self._both, values, inside, report)
+        totals, self._prior.slopes[:] = found[:, 0], found[:, 1:]
         if totals.max() < np.inf:
             return totals
-        totals = np.where(inside, totals, -np.inf)
-        return self._likelihood.screened(totals, np.arange(len(totals)), values)
+        return likelihood.screened(totals.copy(), np.arange(len(totals)), values)
 
 
 class _Scalar(VectorFunction):
@@ -168,15 +165,41 @@ class _Imported(VectorFunction):
         self.pointer = density.pointer if self._watched is log_density else None
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        try:
-            return self._watched(rows)
-        except UserCodeError:
-            raise
-        except Exception as error:
-            asked = np.flatnonzero(np.isfinite(rows).all(axis=1))
-            inputs = self._space.name(self._space.program.constrain(rows[asked]))
-            self._work.fail("model", error, self._likelihood.attempts(asked), inputs)
-            return np.full((len(rows), 1 + rows.shape[1]), np.nan)
+        return _in_one_call(self._watched, rows, ~np.isnan(rows[:, 0]), partial(self._report, rows))
+
+    def _report(self, rows: np.ndarray, error: Exception, row: np.ndarray) -> None:
+        inputs = self._space.name(self._space.program.constrain(rows[row]))
+        self._work.fail("model", error, self._likelihood.attempts(row), inputs)
 
     def last_message(self) -> str:
         return self._density.last_message()
+
+
+def _in_one_call(
+    function: RowFunction,
+    rows: np.ndarray,
+    wanted: np.ndarray,
+    report: Callable[[Exception, np.ndarray], None],
+) -> np.ndarray:
+    """A value and its gradient at the `wanted` rows, and -inf at the others and where it raises.
+
+    The function always gets as many rows, and only wanted ones. If it raises, each is tried alone,
+    so that no chain's fate depends on where the others happen to be.
+    """
+    if not (count := np.count_nonzero(wanted)):
+        return np.full((len(rows), 1 + rows.shape[1]), -np.inf)
+    try:
+        if count == len(rows):
+            return function(rows)
+        found = function(np.where(wanted[:, None], rows, rows[wanted.argmax()]))
+        return np.where(wanted[:, None], found, -np.inf)
+    except UserCodeError:
+        raise
+    except Exception as error:
+        found = np.full((len(rows), 1 + rows.shape[1]), -np.inf)
+        if count == 1:
+            report(error, np.flatnonzero(wanted))
+            return found
+    for row in np.flatnonzero(wanted):
+        found[row] = _in_one_call(function, rows, np.arange(len(rows)) == row, report)[row]
+    return found

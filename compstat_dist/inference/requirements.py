@@ -4,6 +4,7 @@ from typing import Any
 
 from compstat_dist.arguments import whole_number
 from compstat_dist.errors import InputError, warn
+from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, parameters, refuse_names
 from compstat_dist.models.space import Space
@@ -17,9 +18,12 @@ def require_proper(
     """Refuse an improper prior, unless its parameter is among those named in `but`."""
     for parameter in parameters(model):
         if not parameter.proper and parameter.name not in but:
+            or_else = ", or is narrowed or weighted so that it has no draws" * isinstance(
+                model, ImportedModel
+            )
             raise InputError(
                 f"{argument}: {method} draws from the prior, but that of {parameter.name!r} is "
-                f"improper. {mend}."
+                f"improper{or_else}. {mend}."
             )
 
 

@@ -1,9 +1,11 @@
 """Draws from the prior, for starting points and for the `prior` group."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import Fixed
 from compstat_dist.models.imported.space import ImportedSpace
@@ -49,6 +51,10 @@ def prior_draws(space: Space, rng: np.random.Generator) -> Draws:
     if not all(prior.proper for prior in priors):
         own = [p for p, _, _, bijector in space.parts if p.proper and bijector]
         return {} if model.constraint else draw_in_order(own, _PRIOR_DRAWS, rng, plausible)
+    if isinstance(space, ImportedSpace):  # a vague or custom prior may have no draws
+        with suppress(InputError):
+            return {n: one for n, one in sample_prior(model, _PRIOR_DRAWS, rng).items() if one.size}
+        return {}
     if model.constraint:  # a start can be given or found where such draws are too rare
         trial = draw_in_order(priors, _PRIOR_DRAWS, rng, plausible)
         if allowed(model, trial, _PRIOR_DRAWS).mean() < 0.01:

@@ -27,20 +27,21 @@ def start_imported(
         missing = np.flatnonzero(~np.isfinite(found).all(axis=1))
         for first in range(0, len(missing), together):
             rows = np.resize(missing[first : first + together], together)
-            given = {name: values[rows] for name, values in initial.items()}
-            theta = given and dispersed(space, together, rng, given=given)
-            tried = space.locate(theta, rng) if theta else program.starts(together, rng)
-            if not theta and attempt % 2:  # the middle of a vague prior may overflow
-                tried = rng.uniform(-2, 2, tried.shape)
+            if initial:
+                given = {name: values[rows] for name, values in initial.items()}
+                tried = space.locate(dispersed(space, together, rng, given=given), rng)
+            elif attempt % 2:  # the middle of a vague prior may overflow
+                tried = rng.uniform(-2, 2, (together, space.size))
+            else:
+                tried = program.starts(together, rng)
             positions[rows], found[rows] = tried, density(tried)
             likelihood.attempt += together
-            if theta and np.isnan(tried).any():
-                raise InputError(
-                    f"initial: {show({name: one[0] for name, one in given.items()})} is not inside "
-                    f"the model's constraints. {program.unconstrain.last_message()}".strip()
-                )
-    if len(missing := np.flatnonzero(~np.isfinite(found).all(axis=1))):
-        row = missing[-1]
+    for row in np.flatnonzero(~np.isfinite(found).all(axis=1))[-1:]:
+        if np.isnan(positions[row]).any():
+            raise InputError(
+                f"initial: {show({name: one[row] for name, one in initial.items()})} is not inside "
+                f"the model's constraints. {program.unconstrain.last_message()}".strip()
+            )
         what = "gradient" if np.isfinite(found[row, 0]) else "log density"
         said = f" {program.language} said: {text}" if (text := density.last_message()) else ""
         values = show(space.name(program.constrain(positions[None, row])[0]))

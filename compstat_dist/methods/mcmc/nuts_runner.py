@@ -70,7 +70,8 @@ class NutsRunner:
         sums, left = {}, {}
         for name in _SUMMED:  # one by one, so that the order of a sum is the same in any task
             before = self._carry.sums.get(name, np.zeros(made.shape[1]))
-            groups = np.split(np.vstack([before, made[name]]), kept + 2)
+            series = np.vstack([before, made[name]])  # in which iteration i has row i + 1
+            groups = np.split(series, kept + 2)
             totals = [group.cumsum(axis=0)[-1] if len(group) else 0 * before for group in groups]
             sums[name], left[name] = np.array(totals[:-1]), totals[-1]
         sums["acceptance"] /= thin
@@ -80,7 +81,10 @@ class NutsRunner:
         config, window, space = self._config, self._window, self._config.space
         derived, terms = None, np.empty((*positions.shape[:2], 0))
         if isinstance(space, ImportedSpace):
-            found = space.program.expand(positions.reshape(-1, space.size))
+            found = space.program.expand(flat := positions.reshape(-1, space.size))
+            if (lost := np.isnan(found[:, 1])).any():  # a derived quantity was rejected
+                found = found.copy()
+                found[lost, : 1 + space.width] = space.program.prior(flat[lost])[:, 1:]
             found = found.reshape(*positions.shape[:2], -1)
             log_jacobian, values = found[..., 0], found[..., 1 : 1 + space.width]
             derived = split_columns(found[..., 1 + space.width :], space.program.derived_shapes)

@@ -22,15 +22,17 @@ class ImportedModel(Model):
         self.program, self.vectorized, self.constraint = program, False, None
         self.prior = {variable.name: variable for variable in program.variables}
         self._parameters = list(self.prior.values())
-        for name in (*self.prior, *program.derived_shapes):
-            if require_name("model", name) in (*STORE_NAMES, *EVIDENCE_ROWS):
-                raise InputError(f"model: the results use the name {name!r}; rename that variable.")
+        _require_names(program)
         split = isinstance(program, SplitProgram)
         self.log_likelihood = self._log_likelihood if split else None
         self.gradient = self._gradient if program.differentiable else None
         self.derived = self._derived if program.derived_shapes else None
         self.simulator = None
-        if isinstance(program, SplitProgram) and program.observed_shapes and not program.potentials:
+        if (
+            isinstance(program, SplitProgram)
+            and program.observed_shapes
+            and not program.unsimulated
+        ):
             self.simulator = self._simulate
 
     def __repr__(self) -> str:
@@ -50,16 +52,22 @@ class ImportedModel(Model):
                 f"{method} needs a {role}, but a Stan program is one density, with no split into "
                 "prior and likelihood. Use mcmc, or write the model in PyMC, NumPyro or cs.Model"
             )
-        if self.program.potentials:
+        if self.program.unsimulated:
             return (
-                f"{method} needs a {role}, but {self.program.potentials[0]!r} adds to the density "
-                "a term that cannot be simulated"
+                f"{method} needs a {role}, but {self.program.unsimulated[0]!r} is a potential, "
+                "or is weighted or masked, and so cannot be simulated"
             )
         return f"{method} needs a {role}, but the model has no observed variable"
 
     def _draw(self, count: int, rng: np.random.Generator, given: Mapping[str, Any]) -> Draws:
         given = {name: given[name] for name in self.prior if name in given}
-        drawn = self.split.draw(count, rng, given) if len(given) < len(self.prior) else {}
+        try:
+            drawn = self.split.draw(count, rng, given) if len(given) < len(self.prior) else {}
+        except Exception as error:
+            said = f"{type(error).__name__}: {error}".partition("\n")[0]
+            raise InputError(
+                f"model: {self.program.language} cannot draw from the prior: {said}"
+            ) from None
         return {name: (given | drawn)[name] for name in self.prior}
 
     def _values(self, theta: Theta) -> np.ndarray:
@@ -96,3 +104,16 @@ class ImportedModel(Model):
         other = copy(self)
         other.simulator = other._simulate_unnamed
         return other
+
+
+def _require_names(program: Program) -> None:
+    shapes = program.shapes | program.derived_shapes | getattr(program, "observed_shapes", {})
+    axes = [f"{name}_dim_{axis}" for name, shape in shapes.items() for axis in range(len(shape))]
+    for name in shapes:
+        if "/" in name:
+            raise InputError(
+                f"model: a store cannot have a slash in the name {name!r}. Rename it; NumPyro's "
+                'scope takes divider=".".'
+            )
+        if require_name("model", name) in {*STORE_NAMES, *EVIDENCE_ROWS, *axes}:
+            raise InputError(f"model: the results use the name {name!r}; rename that variable.")

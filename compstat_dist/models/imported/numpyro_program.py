@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -43,8 +44,10 @@ class NumpyroProgram(SplitProgram):
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if not callable(function):
             raise InputError(f"from_numpyro takes the model's function, not {repr(function)[:80]}.")
-        self._function, self._args, self._kwargs = function, args, kwargs
-        self.variables, self.potentials = [], []
+        self._function, self._args = function, tuple(map(_widened, args))
+        self._kwargs = {name: _widened(one) for name, one in kwargs.items()}
+        self.variables, self.unsimulated = [], []
+        self._factors: list[str] = []
         self._free_shapes: Shapes = {}
         self.derived_shapes, self.observed_shapes, self.term_shapes = {}, {}, {}
         try:
@@ -71,9 +74,11 @@ class NumpyroProgram(SplitProgram):
                 variable, self._free_shapes[name] = _variable(site)
                 self.variables.append(variable)
             elif isinstance(_unwrapped(site["fn"]), dist.Unit | dist.Delta):
-                self.potentials.append(name)
+                self._factors.append(name)
+                self.unsimulated.append(name)
             else:
                 self.observed_shapes[name] = shape
+                self.unsimulated += [name] * _is_weighted(site)
                 self.term_shapes[name] = jnp.shape(site["fn"].log_prob(site["value"]))
 
     @property
@@ -97,7 +102,7 @@ class NumpyroProgram(SplitProgram):
         return -potential_energy(model, (), {}, {n: free[n] for n in free if n not in integers})
 
     def _log_prior(self, position: Any) -> Any:
-        return self._log_density(position, [*self.observed_shapes, *self.potentials])
+        return self._log_density(position, [*self.observed_shapes, *self._factors])
 
     def _theta(self, position: Any) -> Theta:
         free = split_columns(position, self._free_shapes)
@@ -126,7 +131,7 @@ class NumpyroProgram(SplitProgram):
 
     def _terms(self, values: Any) -> Any:
         terms, _ = self._run(values)
-        total = sum(terms[name].sum() for name in (*self.observed_shapes, *self.potentials))
+        total = sum(terms[name].sum() for name in (*self.observed_shapes, *self._factors))
         return end_to_end([total, *(terms[name] for name in self.observed_shapes)])
 
     @cached_property
@@ -178,7 +183,9 @@ class NumpyroProgram(SplitProgram):
         """Integers come from the prior, if that can be drawn from, and else are 0."""
         free = split_columns(positions := super().starts(count, rng), self._free_shapes)
         if integers := [one.name for one in self.variables if one.discrete]:
-            drawn = self.draw(count, rng, {}) if all(v.proper for v in self.variables) else {}
+            drawn: Draws = {}
+            with suppress(NotImplementedError):
+                drawn = self.draw(count, rng, {})
             for name in integers:
                 free[name][...] = drawn.get(name, 0)
         return positions
@@ -233,6 +240,7 @@ class _Unobserve(Messenger):
         if msg["type"] == "sample" and msg["is_observed"]:
             batch = jnp.shape(msg["fn"].log_prob(msg["value"]))
             msg.update(fn=msg["fn"].expand(batch), value=None, is_observed=False)
+            msg["kwargs"] = msg["kwargs"] | {"sample_shape": ()}
 
 
 def _any_value(site: Site) -> Any:
@@ -247,17 +255,30 @@ def _any_value(site: Site) -> Any:
 def _variable(site: Site) -> tuple[Variable, tuple[int, ...]]:
     """A latent site, and the shape of its coordinates."""
     name, shape, support = site["name"], jnp.shape(site["value"]), site["fn"].support
-    inner = _unwrapped(site["fn"], dist.ExpandedDistribution | dist.Independent)
-    proper = not isinstance(inner, dist.ImproperUniform | dist.MaskedDistribution)
-    proper &= site["scale"] is None
+    inner = _unwrapped(site["fn"])
+    proper = not (isinstance(inner, dist.ImproperUniform) or _is_weighted(site))
     if not support.is_discrete:
         free = biject_to(support).inverse_shape(shape)
         return Variable(name, shape, math.prod(free), proper=proper), free
     bounds = -math.inf, math.inf
-    if _unwrapped(inner).has_enumerate_support:
+    if inner.has_enumerate_support:
         ends = getattr(inner.support, "lower_bound", 0), getattr(inner.support, "upper_bound", 1)
         bounds = ends if all(isinstance(end, int) for end in ends) else bounds
     return Variable(name, shape, math.prod(shape), True, proper, bounds), shape
+
+
+def _is_weighted(site: Site) -> bool:
+    inner = _unwrapped(site["fn"], dist.ExpandedDistribution | dist.Independent)
+    return site["scale"] is not None or isinstance(inner, dist.MaskedDistribution)
+
+
+def _widened(argument: Any) -> Any:
+    """Single-precision data as doubles, which a loop's state could not mix with the parameters."""
+    single = isinstance(argument, np.ndarray | jax.Array) and argument.dtype == np.float32
+    if not single:
+        return argument
+    with jax.enable_x64():
+        return argument.astype(np.float64)
 
 
 def _unwrapped(

@@ -128,7 +128,7 @@ class Program(ABC):
 
     def constrain(self, positions: np.ndarray) -> np.ndarray:
         """The values at each position."""
-        return self.expand(positions)[:, 1 : 1 + self.width]
+        return self.prior(positions)[:, 2:]
 
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions like those from which the library's own sampler starts."""
@@ -148,7 +148,7 @@ class SplitProgram(Program):
 
     observed_shapes: Shapes  # of the data
     term_shapes: Shapes  # of the data's log densities, which lack a multivariate one's last axes
-    potentials: list[str]  # further terms of the likelihood, which cannot be simulated
+    unsimulated: list[str]  # potentials, and weighted or masked data: no simulator stands for them
 
     @property
     @abstractmethod

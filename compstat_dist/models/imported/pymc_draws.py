@@ -19,12 +19,16 @@ _MODE = FAST_COMPILE.including("canonicalize")
 
 
 class ForwardSampler:
-    """A variable that is not drawn keeps its data, or the value that it is given."""
+    """It draws one variable at a time, since two that share a `.dist()` would share its draws.
+
+    An observed variable that is not drawn keeps its data.
+    """
 
     def __init__(self, model: Any) -> None:
-        self._model, random = model, set(model.basic_RVs)
-        self._roots = {
-            one.name for one in model.free_RVs if random.isdisjoint(ancestors(one.owner.inputs))
+        self._model, named = model, set(model.basic_RVs)
+        self._parents = {
+            one.name: [a.name for a in ancestors(one.owner.inputs, blockers=named) if a in named]
+            for one in model.basic_RVs
         }
         self._functions: dict[tuple[str, ...], tuple[Any, list[Any]]] = {}
 
@@ -35,48 +39,44 @@ class ForwardSampler:
         rng: np.random.Generator,
         given: Mapping[str, np.ndarray],
     ) -> Draws:
-        """Priors that depend on no variable are drawn from at once, and the rest row by row."""
-        known, wanted = dict(given), [one for one in variables if one.name not in given]
-        if roots := [one.name for one in wanted if one.name in self._roots]:
-            known |= dict(zip(roots, self._seeded(roots, None, rng)(count), strict=True))
-        if rest := [one.name for one in wanted if one.name not in known]:
-            function = self._seeded(rest, list(known), rng)
-            rows = [function(*(one[row] for one in known.values())) for row in range(count)]
-            known |= {name: np.array([row[i] for row in rows]) for i, name in enumerate(rest)}
-        return {
-            one.name: known[one.name]
-            .astype(np.int64 if one.discrete else float)
-            .reshape(count, *one.shape)
-            for one in wanted
-        }
+        """A prior that depends on no variable is drawn from at once, and any other row by row."""
+        known = dict(given)
+        for variable in (one for one in variables if one.name not in given):
+            function, parents = self._seeded(name := variable.name, known, rng)
+            if self._parents[name]:
+                drawn: Any = [function(*(one[row] for one in parents)) for row in range(count)]
+            else:
+                drawn = function(count)
+            kind = np.int64 if variable.discrete else float
+            known[name] = np.asarray(drawn, kind).reshape(count, *variable.shape)
+        return known
 
     def simulate(self, names: list[str], theta: Draws, rng: np.random.Generator) -> Draws:
-        function = self._seeded(names, list(theta), rng)
-        return dict(zip(names, function(*theta.values()), strict=True))
+        known = dict(theta)
+        for name in names:
+            function, parents = self._seeded(name, known, rng)
+            known[name] = function(*parents) if self._parents[name] else function(1)[0]
+        return {name: known[name] for name in names}
 
     def _seeded(
-        self, wanted: list[str], given: list[str] | None, rng: np.random.Generator
-    ) -> Callable[..., list[np.ndarray]]:
-        """A function of the `given` variables; or, for None, of the number of draws."""
-        if (key := (*wanted, *(() if given is None else ("", *given)))) not in self._functions:
+        self, name: str, known: Draws, rng: np.random.Generator
+    ) -> tuple[Callable[..., np.ndarray], list[np.ndarray]]:
+        """A function of the `known` parents, and their values. Without any, it takes a count."""
+        given = [parent for parent in self._parents[name] if parent in known]
+        if (key := (name, *given)) not in self._functions:
             with compiling:
-                inputs, outputs = self._batch(wanted) if given is None else self._one(wanted, given)
+                inputs, output = self._graph(name, given)
                 options = {"on_unused_input": "ignore", "allow_input_downcast": True}
-                function = pm.compile(inputs, outputs := frozen(outputs), mode=_MODE, **options)
-            self._functions[key] = function, find_rng_nodes(outputs)
+                function = pm.compile(inputs, output := frozen([output])[0], mode=_MODE, **options)
+            self._functions[key] = function, find_rng_nodes([output])
         function, streams = self._functions[key]
         reseed_rngs(streams, int(rng.integers(2**63)))
-        return function
+        return function, [known[parent] for parent in given]
 
-    def _batch(self, wanted: list[str]) -> tuple[list[Any], list[Any]]:
-        count = pt.lscalar()
-        return [count], [change_dist_size(self._model[n], (count,), expand=True) for n in wanted]
-
-    def _one(self, wanted: list[str], given: list[str]) -> tuple[list[Any], list[Any]]:
+    def _graph(self, name: str, given: list[str]) -> tuple[list[Any], Any]:
         model = self._model
-        inputs = {model[name]: model[name].type() for name in given}
-        data = {
-            one: model.rvs_to_values[one] for one in model.observed_RVs if one.name not in wanted
-        }
-        outputs = graph_replace([model[name] for name in wanted], data | inputs, strict=False)
-        return list(inputs.values()), outputs
+        if not self._parents[name]:
+            return [count := pt.lscalar()], change_dist_size(model[name], (count,), expand=True)
+        inputs = {model[parent]: model[parent].type() for parent in given}
+        data = {model[one]: model.rvs_to_values[model[one]] for one in self._parents[name]}
+        return list(inputs.values()), graph_replace(model[name], data | inputs, strict=False)

@@ -1,8 +1,8 @@
 """A PyMC model as a `SplitProgram`. Its densities are compiled by PyTensor's Numba backend."""
 
-import hashlib
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ import cloudpickle
 import numpy as np
 import pymc as pm
 import pytensor
+from pymc.distributions.censored import CensoredRV
+from pymc.distributions.distribution import PartialObservedRV
 from pymc.distributions.transforms import _default_transform
 from pymc.pytensorf import find_rng_nodes
 from pytensor.compile.mode import FAST_COMPILE
@@ -27,14 +29,16 @@ from compstat_dist.models.imported.program import (
 from compstat_dist.models.imported.pymc_draws import ForwardSampler
 from compstat_dist.models.imported.pymc_graphs import PymcGraphs
 from compstat_dist.models.imported.pytensor_graphs import (
+    as_c_function,
+    as_python_function,
     calls_python,
-    compiled,
     compiling,
     frozen,
     graph_contents,
 )
 
-_UNDRAWN = pm.Flat, pm.HalfFlat, pm.ICAR
+# Forward draws of these fail, or do not follow the density that PyMC gives them.
+_UNDRAWN = pm.Flat, pm.HalfFlat, pm.ICAR, CensoredRV, PartialObservedRV
 
 
 class PymcProgram(SplitProgram):
@@ -46,7 +50,6 @@ class PymcProgram(SplitProgram):
         if not model.free_RVs:
             raise InputError("The PyMC model has no parameters to fit.")
         model = self._model = pickle.loads(cloudpickle.dumps(model))  # which later edits spare
-        self.potentials = [one.name for one in model.potentials]
         with compiling:
             outputs = [model.logp(), *model.replace_rvs_by_values(model.deterministics)]
             if find_rng_nodes(outputs):
@@ -58,7 +61,10 @@ class PymcProgram(SplitProgram):
             self.differentiable = self._has_gradient()
         names = list(self.shapes), list(self.derived_shapes), list(self.observed_shapes)
         self._contents = [names, self._centre, *graph_contents([*outputs, *model.observed_RVs])]
-        self._digest = None if calls_python(self._contents) else _digest(self._contents)
+        self._calls_python = calls_python(outputs)
+        self._token = uuid.uuid4().hex  # by which a worker knows a copy that it has compiled
+        weighted = [one for one in model.observed_RVs if "Minibatch" in type(one.owner.op).__name__]
+        self.unsimulated = [one.name for one in (*model.potentials, *weighted)]
 
     def _measure(self) -> None:
         """Find the shapes at PyMC's initial point. PyMC's own errors come out here too."""
@@ -109,8 +115,10 @@ class PymcProgram(SplitProgram):
         return PymcGraphs(self._model, self.variables, self._free_shapes)
 
     def _compiled(self, name: str, width: int) -> VectorFunction:
-        key = None if self._digest is None else (self._digest, name)
-        return compiled(lambda: getattr(self._graphs, name)(), width, key)
+        build = getattr(self._graphs, name)
+        if self._calls_python:
+            return as_python_function(build, width)
+        return as_c_function(build, width, (self._token, name))
 
     @cached_property
     def density(self) -> VectorFunction:
@@ -193,9 +201,3 @@ def _bounds(random: Any) -> tuple[float, float]:
 def _known(expression: Any, extreme: Callable[[Any], Any], otherwise: float) -> float:
     (folded,) = pm.pytensorf.constant_fold(frozen([expression]), raise_not_constant=False)
     return otherwise if hasattr(folded, "owner") else float(extreme(folded))
-
-
-def _digest(contents: Sequence[Any]) -> str:
-    """Generators are left out: they are seeded before each use."""
-    kept = [one for one in contents if not isinstance(one, np.random.Generator)]
-    return hashlib.sha256(b"".join(map(cloudpickle.dumps, kept))).hexdigest()

@@ -16,7 +16,9 @@ from pytensor.tensor.random.type import RandomType
 
 from compstat_dist.models.imported.program import DONE, REJECTED, Pointer, VectorFunction
 
+Build = Callable[[], tuple[Any, Any]]  # gives an input vector and an output vector
 _LIBRARIES = ("pytensor", "pymc", "pymc_extras")
+_WRAPPERS = ("FromFunctionOp", "JAXOp", "DifferentialEquation", "SplineWrapper")  # of users' code
 _REMEMBERED = 256
 _compiled: dict[tuple[str, str], VectorFunction] = {}
 compiling = threading.RLock()  # PyTensor's settings belong to the whole process
@@ -35,26 +37,36 @@ copyreg.pickle(FromFunctionOp, _reduce_wrapped)
 
 
 def graph_contents(outputs: Sequence[Any]) -> Iterator[Any]:
-    """Its operations as printed, and its constants and shared values in full."""
+    """Its operations as printed, its constants and shared values in full, and the user's code."""
     printed = debugprint(list(outputs), file="str", print_type=True)
     yield re.sub(r"0x[0-9a-fA-F]+| 't\d+'", "", printed)  # addresses, and names of temporaries
     for variable in ancestors(outputs):
         if variable.owner is None:
             shared = hasattr(variable, "get_value")
             yield variable.get_value(borrow=True) if shared else getattr(variable, "data", None)
-        elif hasattr(op := variable.owner.op, "inner_outputs"):
+        elif hasattr(op := _core(variable.owner.op), "inner_outputs"):
+            yield repr(getattr(op, "info", None))  # a scan's lags
             yield from graph_contents(op.inner_outputs)
         elif hasattr(op, "perform"):
             yield op if _is_users(op) else type(op)
 
 
+def calls_python(outputs: Sequence[Any]) -> bool:
+    """Whether the graph has an operation that runs the user's own code."""
+    return any(
+        calls_python(op.inner_outputs) if hasattr(op, "inner_outputs") else _is_users(op)
+        for op in (_core(one.owner.op) for one in ancestors(outputs) if one.owner)
+    )
+
+
+def _core(op: Any) -> Any:
+    """The operation that a vectorised one repeats."""
+    return getattr(op, "core_op", op)
+
+
 def _is_users(op: Any) -> bool:
-    return isinstance(op, FromFunctionOp) or type(op).__module__.split(".")[0] not in _LIBRARIES
-
-
-def calls_python(contents: Sequence[Any]) -> bool:
-    """Whether the graph with those contents has an operation that the user wrote."""
-    return any(hasattr(one, "perform") and not isinstance(one, type) for one in contents)
+    kind = type(op)
+    return kind.__name__ in _WRAPPERS or kind.__module__.split(".")[0] not in _LIBRARIES
 
 
 def frozen(outputs: Sequence[Any]) -> list[Any]:
@@ -71,28 +83,28 @@ def end_to_end(arrays: Sequence[Any]) -> Any:
     return pt.concatenate([pt.cast(one, "float64").ravel() for one in arrays] or [np.empty(0)])
 
 
-def compiled(
-    build: Callable[[], tuple[Any, Any]], width: int, key: tuple[str, str] | None
-) -> VectorFunction:
-    """The graph from `build`'s input vector to its output vector, which has `width` elements.
+def as_c_function(build: Build, width: int, key: tuple[str, str]) -> VectorFunction:
+    """The graph that `build` gives, with `width` outputs. The process remembers it by its `key`."""
+    with compiling:
+        if key not in _compiled:
+            if len(_compiled) >= _REMEMBERED:
+                _compiled.clear()
+            given, result = build()
+            function = _function(given, result, "NUMBA").vm.jit_fn
+            _compiled[key] = _c_function(function, given.type.shape[0], width)
+        return _compiled[key]
 
-    It becomes a C function, which the process remembers by its `key`. With no key it stays a
-    Python call, so that the exceptions of the user's own operations reach the user.
-    """
+
+def as_python_function(build: Build, width: int) -> VectorFunction:
+    """The same through PyTensor's default backend, which lets the user's exceptions through."""
+    with compiling:
+        return _PythonFunction(_function(*build(), None), width)
+
+
+def _function(given: Any, result: Any, mode: str | None) -> Any:
     from pymc.pytensorf import compile as compile_graph
 
-    with compiling:
-        if key in _compiled:
-            return _compiled[key]
-        given, result = build()
-        options = {"on_unused_input": "ignore", "mode": key and "NUMBA"}
-        function = compile_graph([given], frozen([result])[0], **options)
-        if key is None:
-            return _PythonFunction(function, width)
-        if len(_compiled) >= _REMEMBERED:
-            _compiled.clear()
-        _compiled[key] = _c_function(function.vm.jit_fn, given.type.shape[0], width)
-        return _compiled[key]
+    return compile_graph([given], frozen([result])[0], mode=mode, on_unused_input="ignore")
 
 
 def _c_function(function: Any, size: int, width: int) -> VectorFunction:

@@ -112,5 +112,77 @@ def test_plates_scans_factors_and_flat_priors():
     assert_exact(cs.mcmc(model, **OPTIONS), exact)
     with pytest.raises(cs.InputError, match="that of 'mean' is improper"):
         cs.smc(model)
-    with pytest.raises(cs.InputError, match="'pull' adds to the density"):
+    with pytest.raises(cs.InputError, match="'pull' is a potential"):
         cs.simulate(model)
+
+
+def one_site(observe):
+    """A model of `x`, with the sites that `observe(x, numpyro, dist)` adds."""
+    import numpyro
+    import numpyro.distributions as dist
+
+    return cs.Model.from_numpyro(lambda: observe(numpyro.sample("x", dist.Normal()), numpyro, dist))
+
+
+def test_weighted_or_masked_data_have_no_simulator_and_names_are_checked():
+    def scaled(x, numpyro, dist):
+        with numpyro.handlers.scale(scale=100):
+            numpyro.sample("y", dist.Normal(x), obs=2.0)
+
+    def masked(x, numpyro, dist):
+        numpyro.sample("y", dist.Normal(x).mask(np.array([True, False])), obs=np.ones(2))
+
+    for observe in (scaled, masked):
+        with pytest.raises(cs.InputError, match="'y' is a potential, or is weighted or masked"):
+            cs.abc_rejection(one_site(observe), 2.0)
+    with pytest.raises(cs.InputError, match="use the name 'draw'"):
+        one_site(lambda x, numpyro, dist: numpyro.sample("draw", dist.Normal(x), obs=1.0))
+    with pytest.raises(cs.InputError, match="divider"):
+        one_site(lambda x, numpyro, dist: numpyro.deterministic("a/y", x))
+
+
+@pytest.mark.slow
+def test_a_nan_density_is_warned_of():
+    import jax.numpy as jnp
+
+    run = cs.mcmc(one_site(lambda x, numpyro, _: numpyro.factor("f", 0 * jnp.log(1 - x))), **QUICK)
+    assert any("gave NaN" in warning for warning in run.warnings)
+
+
+@pytest.mark.slow
+def test_a_callback_gets_no_nan_and_its_failure_is_its_own_chains(three_workers):
+    def fragile(x):
+        assert np.isfinite(x).all()
+        if (x > 1).any():
+            raise RuntimeError("too large")
+        return 0 * x
+
+    def observe(x, numpyro, dist):
+        import jax
+
+        held = jax.lax.stop_gradient(x)
+        numpyro.factor("f", jax.pure_callback(fragile, held, held, vmap_method="expand_dims"))
+
+    options = QUICK | {"on_error": "record", "initial": {"x": 0.0}}
+    run = cs.mcmc(one_site(observe), **options)
+    assert (run.tree["failures/x"] > 1).all()
+    spread = cs.mcmc(one_site(observe), **options | {"scheduler": three_workers})
+    assert_same_bits(
+        *({k: v for k, v in arrays(one).items() if "message" not in k} for one in (run, spread))
+    )
+
+
+@pytest.mark.slow
+def test_a_partial_start_under_a_moving_bound_and_a_loop_over_single_precision():
+    import jax
+    import numpyro
+    import numpyro.distributions as dist
+
+    def function(y):
+        x = numpyro.sample("x", dist.Uniform(0, numpyro.sample("top", dist.Uniform(1, 2))))
+        total, _ = jax.lax.scan(lambda level, one: (x * level + one, None), y[0], y)
+        numpyro.sample("y", dist.Normal(total, 10), obs=np.ones(3), sample_shape=(3,))
+
+    model = cs.Model.from_numpyro(function, jax.numpy.arange(4.0))
+    assert cs.mcmc(model, initial={"x": 1.6}, **QUICK).status == "complete"
+    assert cs.simulate(model, draws=5, **OPTIONS).tree["simulations/y"].shape == (5, 3)

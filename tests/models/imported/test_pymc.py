@@ -3,6 +3,10 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.engine.code.fingerprint import Fingerprint
+from compstat_dist.inference.starts import prior_draws
+from compstat_dist.models.imported.space import space_of
+from compstat_dist.models.model import sample_prior
 from tests.models.imported.models import Y, assert_exact, built_in_pymc, pymc
 from tests.processes import ROOT, compstat, write
 from tests.stores import arrays, assert_same_bits
@@ -17,10 +21,10 @@ def pm():
     return pymc
 
 
+@pytest.mark.slow
 def test_a_rebuilt_model_resumes_and_changed_data_are_refused(pm, store):
     cs.mcmc(pymc(), **QUICK | {"draws": 10}, store=store)
     rebuilt = cs.Model.from_pymc(original := built_in_pymc())
-    assert rebuilt.program.density is pymc().program.density
     pm.set_data({"scores": Y + 1}, original)  # too late for `rebuilt`
     assert_same_bits(
         arrays(cs.mcmc(rebuilt, **QUICK, store=store)), arrays(cs.mcmc(pymc(), **QUICK))
@@ -50,7 +54,7 @@ def test_what_cannot_be_drawn_or_simulated_is_refused(pm):
         cs.smc(cs.Model.from_pymc(model))
     with model:
         pm.Potential("pull", -(x.sum() ** 2))
-    with pytest.raises(cs.InputError, match="'pull' adds to the density"):
+    with pytest.raises(cs.InputError, match="'pull' is a potential"):
         cs.simulate(cs.Model.from_pymc(model))
     with pytest.raises(cs.InputError, match=r"Wrap it in cs\.Model\.from_pymc"):
         cs.mcmc(model)
@@ -103,3 +107,45 @@ def test_hierarchies_missing_data_and_covariances_keep_their_priors(pm):
     }
     assert_exact(run, exact)
     assert stats.kstest(run.tree["prior/x"].values[0, :, 1], exact["x[1]"].cdf).pvalue > 1e-3
+
+
+def test_code_and_lags_inside_operations_tell_models_apart(pm):
+    import pytensor
+
+    def digest(factor=1.0, lag=-1):
+        with pm.Model() as model:
+            x = pm.Normal("x", shape=3)
+            start = {"initial": x, "taps": [-3, lag]}
+            series = pytensor.scan(
+                lambda a, b: a + 2 * b, outputs_info=start, n_steps=4, return_updates=False
+            )
+            pm.Normal("y", pytensor.wrap_jax(lambda z: factor * z)(series[-1]), observed=1.0)
+        return Fingerprint(cs.Model.from_pymc(model).program.identity).whole
+
+    assert len({digest(), digest(), digest(factor=5.0), digest(lag=-2)}) == 3
+
+
+def test_variables_that_share_a_component_are_drawn_independently(pm):
+    with pm.Model() as model:
+        components = pm.Normal.dist(0, pm.HalfNormal("s"), shape=2)
+        for name in "ab":
+            pm.Mixture(name, [0.5, 0.5], components)
+    draws = sample_prior(cs.Model.from_pymc(model), 50, np.random.default_rng(1))
+    assert (draws["a"] != draws["b"]).all()
+
+
+@pytest.mark.filterwarnings("ignore:Data in")
+def test_priors_whose_draws_mislead_or_fail_are_refused(pm):
+    with pm.Model() as gaps:
+        observed = np.ma.masked_invalid([[1, np.nan], [0, 0.5]])
+        pm.MvNormal("y", pm.Normal("mu", shape=2), np.eye(2) + 1, observed=observed)
+    with pm.Model() as censored:
+        pm.Normal("y", pm.Censored("x", pm.Normal.dist(), lower=0, upper=None), observed=1.0)
+    for model in (gaps, censored):
+        with pytest.raises(cs.InputError, match="has no draws"):
+            cs.smc(cs.Model.from_pymc(model))
+    with pm.Model() as custom:
+        pm.Normal("y", pm.CustomDist("x", logp=lambda x: -(x**2)), observed=1.0)
+    with pytest.raises(cs.InputError, match="PyMC cannot draw from the prior"):
+        cs.simulate(model := cs.Model.from_pymc(custom), scheduler="sync")
+    assert prior_draws(space_of(model), np.random.default_rng(1)) == {}

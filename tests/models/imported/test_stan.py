@@ -45,6 +45,7 @@ def test_a_rejection_truncates_the_posterior():
     run = cs.mcmc(stan(least=MEANS[0, 0]), seed=1, scheduler="sync")
     assert_exact(run, {"mu[0, 0]": stats.halfnorm(MEANS[0, 0], PRECISION**-0.5)})
     assert not run.tree["sample_stats/diverging"].any()
+    assert any("rejected a point" in warning for warning in run.warnings)
 
 
 def test_a_rejection_in_generated_quantities_loses_only_derived_quantities():

@@ -52,7 +52,7 @@ def advance(chains: Array, vectors: Array, axes: Array, draws: Array, transition
         while chain.iteration < chain.stop:
             going = _add_leaf(chain, v, own_axes) if chain.waiting else _begin(chain, v, own_axes)
             chain.waiting = going and _leap(chain, v, own_axes)
-            if not chain.waiting:
+            if not chain.waiting:  # for a density, so the trajectory has ended
                 index = chain.iteration - chain.first
                 _end(chain, v, draws[index, row], transitions[index, row])
             elif not chain.function:
@@ -64,7 +64,7 @@ def advance(chains: Array, vectors: Array, axes: Array, draws: Array, transition
                 if status == FAILED:
                     return -1
                 if status != DONE:
-                    v[at.FOUND, -1] = -math.inf
+                    v[at.FOUND, -1] = math.nan
         if not chain.waiting:
             v[at.EDGE] = math.nan
     return waiting
@@ -127,6 +127,7 @@ def _add_leaf(chain: Any, v: Array, axes: Array) -> bool:
     """End the leapfrog step, and add its state to the subtree. False if the trajectory ends."""
     log_density = v[at.FOUND, -1]
     if not abs(log_density) < math.inf:
+        chain.undefined += log_density != -math.inf
         return False
     _force(v, axes, v[at.GRADIENT])
     energy = _kick(v, chain.signed_step / 2) - log_density

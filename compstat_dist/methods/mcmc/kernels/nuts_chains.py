@@ -14,7 +14,7 @@ from compstat_dist.models.imported.program import Pointer, VectorFunction
 from compstat_dist.records import UNSET, record
 
 _DEPTHS = {"axes": 4, "search": 6}  # of a tree, while the metric is too poor for a long one to pay
-_NUMBERS = "log_density step transitions acceptance diverged at_max_depth mean_log_step"
+_NUMBERS = "log_density step transitions acceptance diverged at_max_depth undefined mean_log_step"
 
 
 @record
@@ -27,6 +27,7 @@ class NutsMemory:
     acceptance: np.ndarray
     diverged: np.ndarray
     at_max_depth: np.ndarray
+    undefined: np.ndarray
     mean_log_step: np.ndarray
     vectors: np.ndarray  # those before ORIGIN
     place: np.ndarray = UNSET  # in a sweep, all that the gradient depends on
@@ -48,6 +49,7 @@ class NutsChains:
         self._window = window
         chains = self._chains = np.zeros(rows, at.CHAIN)
         vectors = self._vectors = np.zeros((rows, at.STACK + 3 * (max_depth + 2), size))
+        # The last element of FOUND and all of GRADIENT, as one view.
         self._found = vectors.reshape(rows, -1)[
             :, at.GRADIENT * size - 1 : (at.GRADIENT + 1) * size
         ]
@@ -102,7 +104,7 @@ class NutsChains:
             found[...] = density(edges)
         if waiting:
             raise UserCodeError(f"The model stopped with an error: {density.last_message()}")
-        return Draws(draws[:, :, 0], draws[:, :, -1, : None if parts == 2 else 0], made)
+        return Draws(draws[:, :, 0], draws[:, :, 1:].reshape(*shape, -1), made)
 
     def memory(self) -> NutsMemory:
         numbers = {name: self._chains[name].copy() for name in _NUMBERS.split()}

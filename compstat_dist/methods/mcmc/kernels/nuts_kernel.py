@@ -74,6 +74,9 @@ class NutsKernel(HamiltonianKernel):
         diverges = memory.diverged.sum() > _MANY_DIVERGENCES * memory.transitions.sum()
         return replace(new, step=step, diverges=bool(diverges))
 
+    def report(self, memory: Any) -> dict[str, np.ndarray]:
+        return super().report(memory) | {"undefined": memory.undefined / memory.transitions}
+
 
 class _NutsMove:
     """One transition an iteration, between the moves of other kernels or the swaps of a ladder."""

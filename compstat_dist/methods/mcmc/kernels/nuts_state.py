@@ -26,6 +26,7 @@ CHAIN = np.dtype(
         ("acceptance", "f8"),
         ("diverged", "f8"),
         ("at_max_depth", "f8"),
+        ("undefined", "f8"),  # trajectories that ended at a NaN, or where the model rejected
         ("mean_log_step", "f8"),
         # The transition in hand. Its tree grows by one subtree after another.
         ("waiting", "?"),  # for the density at EDGE

@@ -62,6 +62,12 @@ def _trajectories(facts: dict[str, Any]) -> Iterator[str]:
             "part of the posterior may be missed; sample_stats.diverging marks them. Use "
             f"kernel=[{kernel}(target_accept=0.99)], or reparametrise: {_NON_CENTRED}."
         )
+    if (rate := facts.get("undefined", [0, 0])[1]) >= _DIVERGENT:
+        yield (
+            f"In {rate:.1%} of the trajectories the model rejected a point or gave NaN, so the "
+            "posterior is cut off there. If that is not meant, look for a missing constraint or a "
+            "solver that gives up."
+        )
     if (rate := facts["cut_short"][1]) >= _CUT_SHORT:
         yield (
             f"{rate:.0%} of the trajectories of {names} were cut short at the most steps allowed, "

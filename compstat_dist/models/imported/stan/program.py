@@ -76,14 +76,7 @@ class StanProgram(Program):
 
     @property
     def expand(self) -> RowFunction:
-        return self._expand
-
-    def _expand(self, positions: np.ndarray) -> np.ndarray:
-        """Where generated quantities reject, only the derived quantities are lost."""
-        results = self._written("expand", positions, self._order)
-        if (lost := np.isnan(results[:, 1])).any():
-            results[lost, 1 : 1 + self.width] = self.constrain(positions[lost])
-        return results
+        return lambda positions: self._written("expand", positions, self._order)
 
     @property
     def prior(self) -> RowFunction:

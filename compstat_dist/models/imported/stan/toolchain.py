@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -33,6 +34,9 @@ FLAGS = (
 _PRELUDE, _BRIDGE = map(Path(__file__).with_name, ("prelude.hpp", "bridge.cpp"))
 _BEFORE_PRECOMPILING = 2  # programs, since the precompiled headers take nearly 1 GB
 _SHOWN_LINES = 15  # of a tool's message
+_SOLVERS = re.compile(r"bdf|adams|adjoint|newton|dae|algebra_solver|solve_powell|laplace_")
+_SUNDIALS = "cvodes idas kinsol sundials nvector/serial sunmatrix/band sunmatrix/dense"
+_SUNDIALS += " sunlinsol/band sunlinsol/dense sunnonlinsol/newton sunnonlinsol/fixedpoint"
 _CMDSTAN_HEADERS = (
     "stan/src",
     "stan/lib/rapidjson_*",
@@ -61,7 +65,7 @@ class Source:
 class Toolchain:
     stanc: Path
     headers: tuple[Path, ...]
-    archives: tuple[Path, ...]  # of SUNDIALS, for stiff and algebraic solvers
+    sundials: tuple[Path, ...]  # archives or C files, for stiff and algebraic solvers
 
     def read(self, path: Path) -> Source:
         """Check the program in a file."""
@@ -118,7 +122,15 @@ class Toolchain:
                 _run([*command, "-x", "c++-header", prelude, "-o", built], failure)
                 built.replace(precompiled)
         inputs = "-include", prelude if precompiled.exists() else _PRELUDE, f"-I{folder}", _BRIDGE
-        _run([*command, "-shared", *inputs, *self.archives, "-o", built], failure)
+        solvers = list(self.sundials if _SOLVERS.search(source.canonical) else ())
+        if solvers and solvers[0].suffix == ".c":  # CmdStan's archives cannot go into a library
+            sources, solvers = solvers, [folder.parent / "sundials.o"]
+            with FileLock(folder.parent / "sundials.lock"):
+                if not solvers[0].exists():
+                    plain = [one for one in command if not one.startswith("-std=")]
+                    _run([*plain, "-r", "-nostdlib", "-x", "c", *sources, "-o", built], failure)
+                    built.replace(solvers[0])
+        _run([*command, "-shared", *inputs, *solvers, "-o", built], failure)
         return built
 
 
@@ -133,7 +145,7 @@ def find_toolchain() -> Toolchain:
         return _cmdstan(found[-1].parents[1])
     if (spec := find_spec("httpstan")) and spec.origin:
         home = Path(spec.origin).parent
-        return Toolchain(home / "stanc", (home / "include",), _sundials(home))
+        return Toolchain(home / "stanc", (home / "include",), tuple(sorted(home.glob("lib/*.a"))))
     raise InputError(
         "Stan programs need Stan: pip install 'compstat-dist[stan]', or set CMDSTAN to the folder "
         "of a CmdStan."
@@ -142,12 +154,9 @@ def find_toolchain() -> Toolchain:
 
 def _cmdstan(home: Path) -> Toolchain:
     headers = tuple(path for pattern in _CMDSTAN_HEADERS for path in home.glob(pattern))
-    archives = (_sundials(one) for one in home.glob("stan/lib/stan_math/lib/sundials_*"))
-    return Toolchain(home / "bin/stanc", headers, next(archives, ()))
-
-
-def _sundials(home: Path) -> tuple[Path, ...]:
-    return tuple(sorted(home.glob("lib/libsundials_*.a")))
+    patterns = (f"stan/lib/stan_math/lib/sundials_*/src/{one}/[!f]*.c" for one in _SUNDIALS.split())
+    sources = (path for one in patterns for path in home.glob(one) if "profiler" not in path.name)
+    return Toolchain(home / "bin/stanc", headers, tuple(sorted(sources)))
 
 
 def _cache_folder(name: str) -> Path:
@@ -175,6 +184,6 @@ def _run(command: list[str | Path], failure: str) -> str:
         raise InputError(f"{failure}: {command[0]}: {error.strerror}.") from None
     if done.returncode:
         lines = (done.stderr or done.stdout).strip().splitlines()
-        shown = [line for line in lines if "error: " in line] or lines
+        shown = [line for line in lines if "error: " in line and "collect2" not in line] or lines
         raise InputError("\n".join([f"{failure}:", *(one[:300] for one in shown[:_SHOWN_LINES])]))
     return done.stdout
