@@ -110,7 +110,7 @@ _READERS = {
     ("numba", "DUFunc"): _compiled,
     ("numba", "GUFunc"): _compiled,
     ("numba", "CFunc"): lambda function: iter([function._pyfunc]),
-    ("jaxlib", "PjitFunction"): lambda function: iter([function._fun, None]),
+    ("jaxlib", "PjitFunction"): lambda function: iter([function.__getstate__()["fun"], None]),
     ("pytensor", "Variable"): lambda variable: _graph([variable]),
     ("pytensor", "Function"): _compiled_graph,
     ("pymc", "Model"): _pymc_model,
