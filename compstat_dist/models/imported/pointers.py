@@ -13,8 +13,7 @@ from compstat_dist.models.imported.program import DONE, FAILED, Pointer, VectorF
 from compstat_dist.stats.compiler import kernel
 
 
-@intrinsic
-def call_pointer(typing: Any, function: Any, context: Any, given: Any, result: Any) -> Any:
+def _call_pointer(typing: Any, function: Any, context: Any, given: Any, result: Any) -> Any:
     """In a kernel: the status of a call. All four arguments are addresses.
 
     Kernels in other files keep this code in their caches, which an edit here does not renew.
@@ -27,6 +26,9 @@ def call_pointer(typing: Any, function: Any, context: Any, given: Any, result: A
         return builder.call(builder.inttoptr(arguments[0], kind), passed)
 
     return types.int32(function, context, given, result), generate
+
+
+call_pointer: Any = intrinsic(_call_pointer)
 
 
 @kernel

@@ -123,7 +123,7 @@ def _c_function(function: Any, size: int, width: int) -> VectorFunction:
         return DONE
 
     vector = types.CPointer(types.float64)
-    made = numba.cfunc(types.int32(types.voidptr, vector, vector))(call)
+    made: Any = numba.cfunc(types.int32(types.voidptr, vector, vector))(call)
     return CFunction(Pointer(made.address), width, made)
 
 

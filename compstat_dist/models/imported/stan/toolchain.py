@@ -122,16 +122,24 @@ class Toolchain:
                 _run([*command, "-x", "c++-header", prelude, "-o", built], failure)
                 built.replace(precompiled)
         inputs = "-include", prelude if precompiled.exists() else _PRELUDE, f"-I{folder}", _BRIDGE
-        solvers = list(self.sundials if _SOLVERS.search(source.canonical) else ())
-        if solvers and solvers[0].suffix == ".c":  # CmdStan's archives cannot go into a library
-            sources, solvers = solvers, [folder.parent / "sundials.o"]
-            with FileLock(folder.parent / "sundials.lock"):
-                if not solvers[0].exists():
-                    plain = [one for one in command if not one.startswith("-std=")]
-                    _run([*plain, "-r", "-nostdlib", "-x", "c", *sources, "-o", built], failure)
-                    built.replace(solvers[0])
+        solvers = (
+            self._solvers(command, built, failure) if _SOLVERS.search(source.canonical) else ()
+        )
         _run([*command, "-shared", *inputs, *solvers, "-o", built], failure)
         return built
+
+    def _solvers(self, command: list[str], scratch: Path, failure: str) -> tuple[Path, ...]:
+        """SUNDIALS. CmdStan's is compiled anew, since its archives cannot go into a library."""
+        if not any(path.suffix == ".c" for path in self.sundials):
+            return self.sundials
+        cached = scratch.parents[1] / "sundials.o"
+        with FileLock(cached.with_suffix(".lock")):
+            if not cached.exists():
+                options = ["-include", "stan_sundials_printf_override.hpp", "-r", "-nostdlib"]
+                sources = [word for path in self.sundials for word in ("-xc", str(path))]
+                _run([*command, *options, *sources, "-o", scratch], failure)
+                scratch.replace(cached)
+        return (cached,)
 
 
 def find_toolchain() -> Toolchain:
