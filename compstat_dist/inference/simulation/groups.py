@@ -15,13 +15,14 @@ from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
 from compstat_dist.models.calls import Draws, Theta
 from compstat_dist.models.dependent import is_dependent
-from compstat_dist.models.model import Model, derive
+from compstat_dist.models.derived import derive
+from compstat_dist.models.model import Model
 
 # From the first simulation's number, a count and a stream: parameters, and notes on each row.
 Propose = Callable[[int, int, np.random.Generator], tuple[Draws, Draws]]
 _OWN_NAMES = ("simulation", "sample", "particle", "generation", "log_weight")
 _PAGE_VALUES = 4096  # enough to dwarf SciPy's cost for each call
-_DEPENDENT_PAGE = 32  # a dependent prior takes a millisecond a draw
+_DEPENDENT_PAGE = 32  # a dependent prior calls its function for each draw
 _LARGEST_BATCH = 2**14  # beyond which NumPy gains nothing
 _BATCH_VALUES = 2**18  # in the parameters or the output of one vectorised call
 

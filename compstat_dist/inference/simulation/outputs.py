@@ -9,8 +9,9 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.inference.rows import join
 from compstat_dist.models.calls import Draws, each_theta
+from compstat_dist.models.derived import layout_of
 from compstat_dist.models.labels import axes_of, label_keys, matching_order
-from compstat_dist.models.model import layout_of, require_name
+from compstat_dist.models.model import require_name
 from compstat_dist.models.numbers import as_array, numbers
 from compstat_dist.records import record
 

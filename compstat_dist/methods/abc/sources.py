@@ -17,7 +17,7 @@ from compstat_dist.models.dependent import is_dependent
 from compstat_dist.models.model import Model, sample_prior
 
 _PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20  # the most draws and numbers in the group `prior`
-_DEPENDENT_DRAWS = 250  # a dependent prior takes a millisecond a draw
+_DEPENDENT_DRAWS = 250  # a dependent prior calls its function for each draw
 _PRIOR_STREAM = (0, 1)  # which no page of simulations has
 
 

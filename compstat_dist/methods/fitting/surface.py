@@ -9,7 +9,7 @@ from compstat_dist.inference.density import ModelDensity, Point
 from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.inference.method import Work
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import derive
+from compstat_dist.models.derived import derive
 from compstat_dist.models.space import Space
 
 _STEP = 1e-3  # of a central difference, along an axis about as long as a standard error

@@ -6,8 +6,8 @@ import numpy as np
 
 from compstat_dist.inference.method import Rows, Work
 from compstat_dist.methods.mcmc.config import WindowConfig
+from compstat_dist.models.derived import derive, layout_of, require_layout
 from compstat_dist.models.imported.space import ImportedSpace
-from compstat_dist.models.model import derive, layout_of, require_layout
 from compstat_dist.models.space import Space
 
 POINTWISE = "log_likelihood/y"

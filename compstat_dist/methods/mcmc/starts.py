@@ -16,8 +16,9 @@ from compstat_dist.inference.starts import START_TRIES, dispersed, prior_draws
 from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes
 from compstat_dist.methods.mcmc.kernels.covariance import SIZES
 from compstat_dist.models.calls import Draws, show
+from compstat_dist.models.derived import derive, layout_of
 from compstat_dist.models.imported.space import ImportedSpace
-from compstat_dist.models.model import Prior, derive, layout_of
+from compstat_dist.models.model import Prior
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
 from compstat_dist.records import record

@@ -29,7 +29,7 @@ from compstat_dist.methods.nested.moves import LivePoints
 from compstat_dist.methods.nested.parents import plan_chains
 from compstat_dist.methods.nested.shells import insertion_score, log_share, log_shells
 from compstat_dist.methods.nested.tuning import ChainTuning, first_tuning, retune
-from compstat_dist.models.model import layout_of, require_layout
+from compstat_dist.models.derived import layout_of, require_layout
 from compstat_dist.models.space import Space
 from compstat_dist.records import UNSET, record
 from compstat_dist.stats.ancestors import resample

@@ -13,7 +13,8 @@ from compstat_dist.inference.method import Work
 from compstat_dist.methods.smc.moves import MixedKernel
 from compstat_dist.methods.smc.population import Generation, Particles
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import derive, sample_prior
+from compstat_dist.models.derived import derive
+from compstat_dist.models.model import sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import UNSET, record
 

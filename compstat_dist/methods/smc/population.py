@@ -14,7 +14,7 @@ from compstat_dist.inference.rows import join, take
 from compstat_dist.methods.smc.levels import Level
 from compstat_dist.methods.smc.moves import MoveTuning
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import layout_of, require_layout
+from compstat_dist.models.derived import layout_of, require_layout
 from compstat_dist.models.space import Space
 from compstat_dist.records import UNSET, record
 

@@ -56,7 +56,7 @@ def test_a_rejection_in_generated_quantities_loses_only_derived_quantities():
     assert any("NaN" in warning for warning in run.warnings)
 
 
-@pytest.mark.parametrize("kernel", ["slice", "hmc"])
+@pytest.mark.parametrize("kernel", [pytest.param("slice", marks=pytest.mark.slow), "hmc"])
 def test_other_kernels_move_over_it(kernel):
     run = cs.mcmc(stan(), kernel=kernel, seed=1, scheduler="sync", chains=2, warmup=150, draws=300)
     assert_exact(run)

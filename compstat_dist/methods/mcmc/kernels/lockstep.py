@@ -1,4 +1,4 @@
-"""Running kernels whose chains need different numbers of calls, as NUTS and slice sampling do.
+"""Running kernels whose chains need different numbers of calls, as slice sampling does.
 
 Such a kernel is written for one chain, as a generator: `there = yield position` evaluates the
 density. The chains of a batch advance together, so that a vectorised model gets one call for all.
@@ -17,26 +17,19 @@ class Evaluation(NamedTuple):
 
     position: np.ndarray
     log_density: float
-    gradient: Any
     batch: Point  # of which this is the chain's row
 
 
 Trajectory = Generator[np.ndarray, Evaluation, Evaluation]
 
 
-def evaluations_of(
-    batch: Point, target: LogDensity, gradient: np.ndarray | None
-) -> list[Evaluation]:
-    densities = target.log_density(batch).tolist()
-    gradients = [None] * len(densities) if gradient is None else gradient
-    rows = zip(batch.position, densities, gradients, strict=True)
+def evaluations_of(batch: Point, target: LogDensity) -> list[Evaluation]:
+    rows = zip(batch.position, target.log_density(batch).tolist(), strict=True)
     return [Evaluation(*row, batch) for row in rows]
 
 
-def in_lockstep(
-    chains: Sequence[Trajectory], target: LogDensity, gradients: bool
-) -> tuple[Point, list[Evaluation]]:
-    """Run each chain's generator to its end. Return where they end, as a batch and one by one."""
+def in_lockstep(chains: Sequence[Trajectory], target: LogDensity) -> Point:
+    """Run each chain's generator to its end, and return where they end."""
     latest: list[Any] = [None] * len(chains)
     ends, going = latest.copy(), list(range(len(chains)))
     while True:
@@ -49,7 +42,6 @@ def in_lockstep(
                 ends[row] = stop.value
         if not (going := asking):
             break
-        batch = target(positions)
-        latest = evaluations_of(batch, target, target.gradient(batch) if gradients else None)
+        latest = evaluations_of(target(positions), target)
     fields = ([end.batch[field][row] for row, end in enumerate(ends)] for field in range(6))
-    return Point(*map(np.array, fields)), ends
+    return Point(*map(np.array, fields))

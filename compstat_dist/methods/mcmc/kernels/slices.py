@@ -55,8 +55,8 @@ def slice_sweep(
 
     rows, size = point.position.shape
     widths = np.broadcast_to(_WIDTH * factor.mT, (rows, size, size))
-    chains = list(map(along_each, evaluations_of(point, target, None), widths))
-    end, _ = in_lockstep(chains, target, gradients=False)
+    chains = list(map(along_each, evaluations_of(point, target), widths))
+    end = in_lockstep(chains, target)
     return end, (end.position != point.position).any(axis=1)
 
 
