@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import UserCodeError
-from compstat_dist.inference.density import LogDensity
+from compstat_dist.inference.density import LogDensity, Point
 from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.returned_values import entry_of
@@ -41,7 +41,10 @@ class AnyGradient(VectorFunction):
         self._target = target
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        point = self._target(rows.copy())
+        return self.at(self._target(rows.copy()))
+
+    def at(self, point: Point) -> np.ndarray:
+        """The same at a point that is already evaluated."""
         return np.column_stack([self._target.log_density(point), self._target.gradient(point)])
 
 
@@ -87,8 +90,6 @@ class _Jax(_Vectorized):
 
         found = _in_one_call(self._both, values, inside, report)
         totals, self._prior.slopes[:] = found[:, 0], found[:, 1:]
-        if totals.max() < np.inf:
-            return totals
         return likelihood.screened(totals.copy(), np.arange(len(totals)), values)
 
 

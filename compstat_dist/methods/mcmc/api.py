@@ -60,7 +60,8 @@ def mcmc(
 
     Each of `chains` (default 8, or 64 if they step together) tunes for `warmup` iterations, and
     then keeps every `thin`-th until it has `draws` (default 4,000; 1,000 for slices, HMC and
-    NUTS). By default warm-up takes 1,000 iterations or more, and goes on while chains still climb.
+    NUTS). By default warm-up takes 1,000 iterations or more (200 for NUTS alone), and goes on while
+    chains still climb.
     With `ess`, the run stops once every effective size reaches that and R-hat agrees, and `draws`
     is a cap. Nothing adapts after warm-up.
 

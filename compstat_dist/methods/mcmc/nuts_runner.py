@@ -7,7 +7,7 @@ from compstat_dist.inference.method import Rows, Work
 from compstat_dist.methods.mcmc.config import ChainConfig, WindowConfig
 from compstat_dist.methods.mcmc.kernels.base import MoveConfig, Trace
 from compstat_dist.methods.mcmc.kernels.mass_matrix import HamiltonianTuning
-from compstat_dist.methods.mcmc.kernels.nuts_chains import Draws
+from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsDraws
 from compstat_dist.methods.mcmc.kernels.nuts_kernel import NutsKernel, random_keys
 from compstat_dist.methods.mcmc.recording import StoredDraws, stored_rows
 from compstat_dist.methods.mcmc.runner import ChainCarry, ChainRows
@@ -53,7 +53,7 @@ class NutsRunner:
             spans = [range(number, number + 1) for number in whole]
         with np.errstate(all="ignore"):
             pieces = [self._chains.run(self._density, span, self._keys) for span in spans]
-        draws = pieces[0] if len(pieces) == 1 else Draws(*map(np.concatenate, zip(*pieces)))  # noqa: B905
+        draws = pieces[0] if len(pieces) == 1 else NutsDraws(*map(np.concatenate, zip(*pieces)))  # noqa: B905
         made, trace = draws.transitions, None
         if self._window.snapshots and (shot := np.isin(numbers, self._window.snapshots)).any():
             trace = Trace(draws.positions[shot], made["log_density"][shot], draws.gradients[shot])

@@ -109,11 +109,12 @@ class ImportedModel(Model):
 def _require_names(program: Program) -> None:
     shapes = program.shapes | program.derived_shapes | getattr(program, "observed_shapes", {})
     axes = [f"{name}_dim_{axis}" for name, shape in shapes.items() for axis in range(len(shape))]
+    taken = {*STORE_NAMES, *EVIDENCE_ROWS, *axes}
     for name in shapes:
         if "/" in name:
             raise InputError(
                 f"model: a store cannot have a slash in the name {name!r}. Rename it; NumPyro's "
                 'scope takes divider=".".'
             )
-        if require_name("model", name) in {*STORE_NAMES, *EVIDENCE_ROWS, *axes}:
+        if require_name("model", name) in taken:
             raise InputError(f"model: the results use the name {name!r}; rename that variable.")

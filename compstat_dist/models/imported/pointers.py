@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from compstat_dist.errors import UserCodeError
 from compstat_dist.models.imported.program import DONE, FAILED, Pointer, VectorFunction
 from compstat_dist.stats.compiler import kernel
 
@@ -55,7 +54,7 @@ class CFunction(VectorFunction):
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         results = np.empty((len(rows), self._width))
         if not _call_by_row(*self.pointer, np.ascontiguousarray(rows, float), results):
-            raise UserCodeError(f"The model stopped with an error: {self.last_message()}")
+            raise self.failure()
         return results
 
     def last_message(self) -> str:

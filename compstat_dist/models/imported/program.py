@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from compstat_dist.errors import InputError
+from compstat_dist.errors import InputError, UserCodeError
 from compstat_dist.models.calls import Draws
 
 RowFunction = Callable[[np.ndarray], np.ndarray]
@@ -66,6 +66,10 @@ class VectorFunction(ABC):
     def last_message(self) -> str:
         """Why it last rejected a row, if it says."""
         return ""
+
+    def failure(self) -> UserCodeError:
+        """What to raise once its C function has returned `FAILED`."""
+        return UserCodeError(f"The model stopped with an error: {self.last_message()}")
 
 
 class Program(ABC):

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compstat_dist.errors import UserCodeError
 from compstat_dist.inference.kernels.hmc import kinetic_limit
 from compstat_dist.methods.mcmc.kernels import nuts_state as at
 from compstat_dist.methods.mcmc.kernels.base import MoveConfig
@@ -14,7 +13,6 @@ from compstat_dist.models.imported.program import Pointer, VectorFunction
 from compstat_dist.records import UNSET, record
 
 _DEPTHS = {"axes": 4, "search": 6}  # of a tree, while the metric is too poor for a long one to pay
-_NUMBERS = "log_density step transitions acceptance diverged at_max_depth undefined mean_log_step"
 
 
 @record
@@ -33,7 +31,10 @@ class NutsMemory:
     place: np.ndarray = UNSET  # in a sweep, all that the gradient depends on
 
 
-class Draws(NamedTuple):
+_NUMBERS = [name for name in NutsMemory.__annotations__ if name in (at.CHAIN.names or ())]
+
+
+class NutsDraws(NamedTuple):
     """By iteration and chain."""
 
     positions: np.ndarray
@@ -63,7 +64,7 @@ class NutsChains:
         chains["step"], vectors[:, at.SCALES] = tuning.step, tuning.scales
         if memory is not None:
             vectors[:, : at.ORIGIN] = memory.vectors
-            for name in _NUMBERS.split():
+            for name in _NUMBERS:
                 chains[name] = getattr(memory, name)
 
     @property
@@ -89,7 +90,7 @@ class NutsChains:
             pull = abs(vectors[:, at.SCALES] * np.nan_to_num(found[:, 1:]))
             vectors[:, at.SCALES] /= np.sqrt(np.maximum(pull, 1))
 
-    def run(self, density: VectorFunction, iterations: range, keys: np.ndarray) -> Draws:
+    def run(self, density: VectorFunction, iterations: range, keys: np.ndarray) -> NutsDraws:
         """Make those transitions. Each chain's random streams come from its key."""
         from compstat_dist.methods.mcmc.kernels.nuts import advance
 
@@ -103,9 +104,9 @@ class NutsChains:
         while (waiting := advance(chains, vectors, axes, draws, made)) > 0:
             found[...] = density(edges)
         if waiting:
-            raise UserCodeError(f"The model stopped with an error: {density.last_message()}")
-        return Draws(draws[:, :, 0], draws[:, :, 1:].reshape(*shape, -1), made)
+            raise density.failure()
+        return NutsDraws(draws[:, :, 0], draws[:, :, 1:].reshape(*shape, -1), made)
 
     def memory(self) -> NutsMemory:
-        numbers = {name: self._chains[name].copy() for name in _NUMBERS.split()}
+        numbers = {name: self._chains[name].copy() for name in _NUMBERS}
         return NutsMemory(**numbers, vectors=self._vectors[:, : at.ORIGIN].copy())

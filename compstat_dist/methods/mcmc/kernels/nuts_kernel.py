@@ -97,8 +97,7 @@ class _NutsMove:
             if self._place is None:
                 chains.put(*self._kernel.fetched(rng, point.position, density, tuning, window))
             elif not np.array_equal(place_of(point), self._place):
-                found = np.column_stack([target.log_density(point), target.gradient(point)])
-                chains.put(point.position, found)
+                chains.put(point.position, density.at(point))
             keys = random_keys(rng, len(point.position))
             (made,) = chains.run(density, range(number, number + 1), keys).transitions
             there = target(chains.positions)
