@@ -11,6 +11,7 @@ _TASK_SECONDS = 0.25  # dask spends a few milliseconds on each task
 _TASK_BYTES = 2 * 2**20  # of input and results, so that the driver's memory stays flat
 _FADE = 0.7  # the weight that earlier tasks keep at each new one, since costs drift
 _GROWTH = 4  # the most by which a task may exceed the largest that has been timed
+_SAFE_SHARE = 1 / 8  # of a task's time, which it may be expected to take however few were timed
 SUBDIVIDE_SECONDS = 0.08  # of a lane's block, which then dwarfs a round trip to the scheduler
 
 
@@ -49,7 +50,8 @@ class Sizer:
             return 1
         by_time = seconds * self.blocks / max(self.seconds, 1e-6)
         by_bytes = _TASK_BYTES * self.blocks / self.bytes
-        return max(1, int(min(by_time, by_bytes, _GROWTH * self.largest)))
+        by_experience = max(_GROWTH * self.largest, _SAFE_SHARE * by_time)
+        return max(1, int(min(by_time, by_bytes, by_experience)))
 
 
 @dataclass

@@ -228,6 +228,25 @@ def test_a_long_tail_is_not_taken_for_a_lost_mode():
         assert not warned(mcmc(model, seed=seed), "miss a mode")
 
 
+def test_a_ridge_that_warm_up_follows_in_is_not_taken_for_a_lost_mode():
+    """Far along it the density is as high as in the bulk, but there is little room."""
+    y = np.random.default_rng(0).normal(0, 0.4, 80)
+
+    def pull(theta):
+        return (y - theta["mu"] - theta["tau"] * theta["z"]) / 0.2**2
+
+    def gradient(theta):
+        r = pull(theta)
+        return {"z": theta["tau"] * r, "mu": r.sum(), "tau": r @ theta["z"]}
+
+    prior = {"z": stats.norm(np.zeros(80)), "mu": stats.norm(0, 5), "tau": stats.halfnorm(0, 2)}
+    model = cs.Model(
+        prior, log_likelihood=lambda t: -0.5 * 0.2**2 * (pull(t) ** 2).sum(), gradient=gradient
+    )
+    run = mcmc(model, initial={"mu": -1.5, "tau": 1.6, "z": (y + 1.5) / 1.6}, chains=4)
+    assert run.warnings == []
+
+
 @pytest.mark.parametrize("vectorized", [False, True])
 def test_jumps_follow_a_skewed_posterior(vectorized):
     """With a symmetric t, 54% of the proposals are accepted."""

@@ -33,6 +33,7 @@ CHAIN_PLOTS = ("rank", "autocorrelation", "pairs", "prior_posterior", "posterior
 _FAR_APART = 1.1  # Gelman and Rubin's older bar for R-hat
 _RIVAL = 3.0  # a log density this near the draws' median is high enough for a second mode
 _NUTS_STAY = 8  # draws; with many parameters, NUTS passes through high densities on its way in
+_NUTS_APPROACH = 0.25  # of warm-up, in which its trajectories are too short to leave a ridge
 _SETTLED = 0.5  # sds between a chain's halves
 
 
@@ -167,6 +168,7 @@ def _lost_mode(snapshot: Snapshot, ranges: dict[str, np.ndarray], modes: str) ->
         step = thinning(snapshot, f"warmup_posterior/{name}")
         stay = max(1, nuts * _NUTS_STAY // (step * snapshot.settings.get("thin", 1)))
         dense = snapshot.read("warmup_sample_stats/lp", step) > typical - _RIVAL
+        dense[:, : int(nuts * _NUTS_APPROACH * dense.shape[1])] = False
         if last := max(_far_visits(snapshot, name, dense, ranges[name], stay), default=None):
             _, place, value = last
             (label,) = labels_at(name, snapshot.specs[f"posterior/{name}"].shape[2:], [place])
