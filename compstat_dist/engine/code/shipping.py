@@ -169,4 +169,14 @@ def unpack(data: bytes) -> tuple[Any, list[Any]]:
 
 def generator_states(generators: list[Any]) -> bytes:
     """Differs between two calls if any of the generators was drawn from."""
-    return pickle.dumps(generators)
+    return pickle.dumps(list(map(_state, generators)))
+
+
+def _state(generator: Any) -> Any:
+    """Several times quicker than pickling the generator, which every task would do twice."""
+    if isinstance(generator, np.random.Generator):
+        bits: Any = generator.bit_generator
+        return bits.state, bits.seed_seq.n_children_spawned
+    if isinstance(generator, np.random.RandomState):
+        return generator.get_state(legacy=False)
+    return generator.getstate()

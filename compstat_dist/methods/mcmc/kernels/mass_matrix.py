@@ -33,7 +33,7 @@ class HamiltonianTuning:
     step: float
     longest_sd: float = 1.0  # that is left after whitening, from which HMC takes its length
     centre: np.ndarray | None = None  # of the posterior, once it is known
-    diverges: bool = False  # whether the window that it was fitted to had many divergences
+    diverged: float = 0.0  # the share of the transitions that it was fitted to
 
     @classmethod
     def diagonal(cls, scales: np.ndarray, step: float) -> Self:

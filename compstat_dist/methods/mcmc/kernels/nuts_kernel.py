@@ -21,8 +21,7 @@ from compstat_dist.methods.mcmc.kernels.nuts_chains import NutsChains, NutsMemor
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, SEARCHING, lowest_settled
 from compstat_dist.models.imported.program import VectorFunction
 
-_BOLD_ACCEPT, _WARY_ACCEPT = 0.8, 0.9  # for "auto"; the second if warm-up met many divergences
-_MANY_DIVERGENCES = 0.003  # of the transitions
+_AUTOMATIC_ACCEPT = (0, 0.015), (0.8, 0.9)  # shares of warm-up that diverged, and their targets
 _STEP_NOISE = 0.15  # in the log of a tuned step size
 _POOLED, _WARMUP = 1600, (200, 1000)  # iterations of all chains; the least and the most of each
 
@@ -42,7 +41,7 @@ class NutsKernel(HamiltonianKernel):
     def chains(self, config: MoveConfig) -> NutsChains:
         target_accept: Any = self.target_accept
         if self.automatic:
-            target_accept = np.where(config.tuning.diverges, _WARY_ACCEPT, _BOLD_ACCEPT)
+            target_accept = np.interp(config.tuning.diverged, *_AUTOMATIC_ACCEPT)
         return NutsChains(config, target_accept, self.depth)
 
     def fetched(
@@ -71,8 +70,8 @@ class NutsKernel(HamiltonianKernel):
         new = super().learn(tuning, window, after, seen, memory)
         if after != "step_size":  # a step size shrinks sooner than it grows
             return replace(new, step=max(step, self.size**-0.25))
-        diverges = memory.diverged.sum() > _MANY_DIVERGENCES * memory.transitions.sum()
-        return replace(new, step=step, diverges=bool(diverges))
+        diverged = memory.diverged.sum() / memory.transitions.sum()
+        return replace(new, step=step, diverged=float(diverged))
 
     def report(self, memory: Any) -> dict[str, np.ndarray]:
         return super().report(memory) | {"undefined": memory.undefined / memory.transitions}
