@@ -1,5 +1,7 @@
 """Run chains whose whole sweep is NUTS through a window, many iterations at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from compstat_dist.inference.gradients import posterior_gradient
@@ -33,6 +35,8 @@ class NutsRunner:
         assert isinstance(kernel, NutsKernel)
         self._config, self._window, self._work, self._carry = config, window, work, carry
         (memory,), rng = carry.memory or [None], work.stream()
+        if (steps := tuning.chain_steps) is not None:
+            tuning = replace(tuning, step=steps[first : first + len(start)])
         self._chains = chains = kernel.chains(MoveConfig(kind, tuning, memory, start.shape, work))
         self._keys = random_keys(rng, len(start))
         likelihood = window.likelihood(config, work, observations=0)

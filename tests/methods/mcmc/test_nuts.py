@@ -149,3 +149,21 @@ def test_a_large_model_without_a_gradient_is_told_at_the_start(size, told):
         warnings.simplefilter("always")
         cs.mcmc(model, **OPTIONS)
     assert any('gradient="jax"' in str(one.message) for one in caught) == told
+
+
+def test_a_chain_that_needs_a_far_shorter_step_keeps_one():
+    """Each mode holds its chains, and one is a hundred times narrower."""
+
+    def parts(x):
+        return -0.5 * x**2, -0.5 * ((x - 30) / 0.01) ** 2
+
+    def gradient(theta):
+        wide, narrow = parts(x := theta["x"])
+        return {"x": -x if wide > narrow else (30 - x) / 0.01**2}
+
+    model = cs.Model(
+        {"x": stats.norm(0, 100)}, log_likelihood=lambda t: max(parts(t["x"])), gradient=gradient
+    )
+    run = cs.mcmc(model, initial={"x": [30.003] + [0.5] * 7}, **OPTIONS)
+    assert run.posterior["x"][0].std() == pytest.approx(0.01, rel=0.15)
+    assert not any("frozen" in sentence for sentence in run.warnings)

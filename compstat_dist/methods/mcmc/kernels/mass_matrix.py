@@ -7,7 +7,7 @@ few, and dense with all. The fit brings draws and gradients nearest to a standar
 """
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,9 +30,10 @@ class HamiltonianTuning:
     scales: np.ndarray
     axes: np.ndarray  # a unit vector a row
     lengths: np.ndarray
-    step: float
+    step: Any  # a number, or one for each row
     longest_sd: float = 1.0  # that is left after whitening, from which HMC takes its length
     centre: np.ndarray | None = None  # of the posterior, once it is known
+    chain_steps: np.ndarray | None = None  # in place of `step`, where NUTS samples alone
     diverged: float = 0.0  # the share of the transitions that it was fitted to
 
     @classmethod

@@ -2,7 +2,8 @@
 
 In the "axes" window each chain tunes a diagonal metric of its own, as it falls towards the
 posterior. From then on the chains share the metric that `mass_matrix` fits to them all. In each
-window every chain tunes its step size; sampling uses one step size, from their last.
+window every chain tunes its step size; sampling uses one step size, from their last, but for a
+chain that needs a far shorter one.
 """
 
 from dataclasses import replace
@@ -23,6 +24,7 @@ from compstat_dist.models.imported.program import VectorFunction
 
 _AUTOMATIC_ACCEPT = (0, 0.015), (0.8, 0.9)  # shares of warm-up that diverged, and their targets
 _STEP_NOISE = 0.15  # in the log of a tuned step size
+_LONGEST_STEP = 1.5  # over the one that a chain tuned, lest it freeze in a narrow place
 _POOLED, _WARMUP = 1600, (200, 1000)  # iterations of all chains; the least and the most of each
 
 
@@ -61,7 +63,8 @@ class NutsKernel(HamiltonianKernel):
     def learn(self, tuning: Any, window: str, after: str, seen: Trace, memory: Any) -> Any:
         step = _common_step(memory.mean_log_step)
         if window == "step_size":
-            return replace(tuning, step=step)
+            longest = np.minimum(step, _LONGEST_STEP * np.exp(memory.mean_log_step))
+            return replace(tuning, step=step, chain_steps=longest)
         if window == "axes":
             settled = memory.log_density >= lowest_settled(memory.log_density, self.size)
             own = memory.vectors[settled]
