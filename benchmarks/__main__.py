@@ -32,6 +32,7 @@ SUITES = (
     "fitting",
     "inla",
     "optimisation",
+    "studies",
     "scaling",
     "footprint",
     "summaries",

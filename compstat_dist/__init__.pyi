@@ -30,6 +30,9 @@ from .methods.resampling.api.permutation import permutation_test as permutation_
 from .methods.simulation.api import simulate as simulate
 from .methods.smc.api import smc as smc
 from .methods.smc.api import smc2 as smc2
+from .methods.studies.api.calibration import sbc as sbc
+from .methods.studies.api.for_each import for_each as for_each
+from .methods.studies.summary.performance import performance as performance
 from .methods.validation.api.cross_validation import cross_validate as cross_validate
 from .models.model import Model as Model
 from .models.priors import Flat as Flat

@@ -40,6 +40,7 @@ LIMITS = {
     "trajectories": 10**6,
     "chains": 10**6,
     "evaluations": 10**6,
+    "items": 10**6,
     "temperatures": 10**4,
     "workers": 10**4,
 }
@@ -76,6 +77,12 @@ def positive_number(name: str, value: Any, example: float | None = None) -> floa
         such = "" if example is None else f", such as {example:g}"
         raise InputError(f"{name} must be a positive number{such}, not {value!r}.")
     return float(value)
+
+
+def checked_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(level)
 
 
 def error_target(mcse: Any) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 _TABLE = Path(__file__).with_name("__init__.pyi").read_text("utf-8")
 HOMES = {name: home for home, name in re.findall(r"^from (\S+) import \(?\s*(\w+)", _TABLE, re.M)}
-METHODS = tuple(sorted(name for name, home in HOMES.items() if home.startswith(".methods.")))
+METHODS = tuple(sorted(name for name, home in HOMES.items() if ".api" in home))
 
 
 def load(name: str) -> Any:

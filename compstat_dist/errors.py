@@ -25,6 +25,10 @@ class UserCodeError(CompstatError):
     """The user's function failed; the message holds its inputs and its traceback."""
 
 
+class RefusedInput(InputError, UserCodeError):
+    """The user's function failed because this package refused what that function gave it."""
+
+
 class StoreError(CompstatError):
     """A store is damaged, or cannot be read or written."""
 

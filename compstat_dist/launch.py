@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, wraps
 from typing import Any, ParamSpec
 
@@ -10,9 +11,11 @@ from compstat_dist.arguments import choice
 from compstat_dist.catalog import METHODS, load
 from compstat_dist.engine.driver import execute
 from compstat_dist.engine.execution.task import in_user_code
+from compstat_dist.engine.inline import can_run_inline, run_inline
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import OPTION_NAMES, Options, RunOptions
 from compstat_dist.errors import InputError, out_of_memory, suggestion, warn
+from compstat_dist.models.scope import item_stream
 from compstat_dist.results.run import Run
 
 __all__ = ["Job", "RunOptions", "find_method", "prepare", "public_method"]
@@ -42,13 +45,13 @@ def public_method(build: Callable[_P, Job]) -> Callable[_P, Run]:
 
     @wraps(build)
     def launch(*args: _P.args, **kwargs: _P.kwargs) -> Run:
-        job, options = prepare(launch, *args, **kwargs)
+        job, options = _build(launch, args, kwargs)
         try:
-            run = Run(*execute(job, options))
+            run = _run(job, options)
         except MemoryError as lack:
             raise out_of_memory(lack) from None
         for sentence in run.warnings:
-            if not in_user_code.get() or _is_news(sentence):
+            if not in_user_code.get() or item_stream.get() or _is_news(sentence):
                 warn(sentence)
         return run
 
@@ -58,9 +61,29 @@ def public_method(build: Callable[_P, Job]) -> Callable[_P, Run]:
 
 def prepare(method: Callable[..., Run], /, *args: Any, **kwargs: Any) -> tuple[Job, Options]:
     """Check a call of a public method and build its job, without running it."""
+    job, options = _build(method, args, kwargs)
+    job.seal()
+    return job, options
+
+
+def _build(method: Callable[..., Run], args: Any, kwargs: dict[str, Any]) -> tuple[Job, Options]:
     require_known(method, kwargs)
     job = inspect.unwrap(method)(*args, **kwargs)
     return job, Options(**{name: kwargs[name] for name in OPTION_NAMES if name in kwargs})
+
+
+def _run(job: Job, options: Options) -> Run:
+    """An item's run has a seed from the item's stream, unless it is given one."""
+    rng, token = item_stream.get(), item_stream.set(None)
+    try:
+        if rng is not None and options.seed is None:
+            options = replace(options, seed=rng)
+        if rng is not None and can_run_inline(job, options):
+            return Run(run_inline(job, options))
+        job.seal()
+        return Run(*execute(job, options))
+    finally:
+        item_stream.reset(token)
 
 
 def _is_news(sentence: str) -> bool:

@@ -38,8 +38,7 @@ def test_the_code_runs_without_doubts(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     script = write(tmp_path / "page.py", "\n".join(blocks(page, "python")))
     finished = python(script, cwd=tmp_path, env=os.environ | {"MPLBACKEND": "agg"})
-    if page.stem != "simulation":  # whose power study has tiny p-values
-        assert "DiagnosticWarning" not in finished.stderr
+    assert "DiagnosticWarning" not in finished.stderr
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("compstat "):
             finished = compstat(*shlex.split(line, comments=True)[1:], cwd=tmp_path)

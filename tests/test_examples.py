@@ -1,10 +1,12 @@
 """Each job in `examples/` gives its known answer."""
 
+import io
 import json
 import runpy
 from runpy import run_path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -239,3 +241,22 @@ def test_influenza_by_pmmh(example, store):
     assert (np.diff(susceptible) <= 0).all()
     means = infectious.mean(axis=(0, 1))
     assert (abs(tree["observed_data/y"] - means) < 3 * np.sqrt(means + means**2 / 10)).all()
+
+
+@pytest.mark.slow
+def test_genes(example, tmp_path):
+    pvalues = [rows["pvalue"]["estimate"] for rows in example("genes").values()]
+    assert stats.kstest(pvalues[50:], "uniform").pvalue > 1e-3
+    printed = python(ROOT / "examples/genes.py", cwd=tmp_path).stdout
+    found = printed.splitlines()[0].partition(": ")[2].split()
+    adjusted = stats.false_discovery_control(pvalues)
+    assert found == [f"g{number:03}" for number in np.flatnonzero(adjusted <= 0.05)]
+    assert (adjusted[:50] <= 0.05).mean() > 0.8
+
+
+@pytest.mark.slow
+def test_intervals(tmp_path):
+    table = pd.read_csv(io.StringIO(python(ROOT / "examples/intervals.py", cwd=tmp_path).stdout))
+    exact = np.where(table["method"] == "t", 0.95, 1 - 2 * stats.t.sf(1.959964, table["n"] - 1))
+    assert len(table) == 8
+    assert (abs(table["coverage"] - exact) < 4 * table["mcse_coverage"]).all()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from compstat_dist.catalog import METHODS
+from compstat_dist.cli.groups import EACH, by_group
 from compstat_dist.cli.references import resolve
 from compstat_dist.cli.table_arguments import with_tables
 from compstat_dist.engine.options import OPTION_NAMES
@@ -49,7 +50,8 @@ def from_table(method: str, path: str, flags: dict[str, Any]) -> Call:
     """The default store is named after the table and the question, but not its precision."""
     table = local_path(path)
     keys = {"data": str(table)} | _given(flags)
-    question = {k: v for k, v in keys.items() if k not in (*OPTION_NAMES, *_AMOUNTS)}
+    amounts = () if EACH in keys else _AMOUNTS  # an item's run cannot be extended
+    question = {k: v for k, v in keys.items() if k not in (*OPTION_NAMES, *amounts)}
     question |= {"data": str(table.resolve()), "seed": keys.get("seed")}
     digest = hashlib.sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()
     label = re.sub(r"\W+", "_", str(keys.get("statistic", "")).rpartition(":")[2])
@@ -97,7 +99,8 @@ def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     function = find_method(method)
     stan = isinstance(keys.get("model"), str) and keys["model"].strip().lower().endswith(".stan")
     data = keys.pop("data", None) if stan else None
-    require_known(function, keys, READING_NAMES)
+    takes_data = any(parameter.name == "data" for parameter in parameters_of(function))
+    require_known(function, keys, [*READING_NAMES, *[EACH] * takes_data])
     for parameter in parameters_of(function):
         if parameter.default is parameter.empty and parameter.name not in keys:
             raise InputError(f"{method} needs the argument {parameter.name!r}; add it to the job.")
@@ -109,7 +112,10 @@ def _call(method: Any, keys: dict[str, Any], folder: Path) -> Call:
     }
     if stan or is_pymc_model(arguments.get("model")):
         arguments["model"] = _imported(arguments["model"], resolve("data", data, folder), folder)
-    return Call(function, with_tables(arguments, folder))
+    arguments = with_tables(arguments, folder)
+    if EACH in arguments:
+        return Call(find_method("for_each"), by_group(method, arguments))
+    return Call(function, arguments)
 
 
 def _imported(model: Any, data: Any, folder: Path) -> Model:

@@ -72,6 +72,9 @@ _resampling_options = _options(
     click.option("--columns", callback=_names, help="The columns to use, with commas between."),
     click.option("--value", help="The column of measurements."),
     click.option("--by", help="The column that names each row's group."),
+    click.option(
+        "--for-each", metavar="COLUMN", help="Analyse the rows of each value of this column apart."
+    ),
     click.option("--clusters", help="The column that names rows which stay together."),
     click.option("--strata", help="The column that names groups within which to resample."),
     click.option("--n-resamples", type=int, help="How many resamples in all."),

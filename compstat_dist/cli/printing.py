@@ -1,7 +1,6 @@
 """Results to standard output; everything else to standard error."""
 
 import json
-import math
 import os
 import sys
 import warnings
@@ -14,6 +13,7 @@ import click
 from compstat_dist.errors import DiagnosticWarning
 from compstat_dist.results.pages import table_text
 from compstat_dist.results.run import Run
+from compstat_dist.store.layout import plain
 
 
 def print_warning(sentence: object) -> None:
@@ -47,10 +47,10 @@ def print_summary(run: Run, level: float, interval: str | None, as_json: bool) -
     """Print the summary, and return the run's status."""
     status, table = run.status, run.summary(level, interval=interval)
     if as_json:
-        rows = {
-            name: {column: value if math.isfinite(value) else None for column, value in row.items()}
-            for name, row in table.to_dict("index").items()
-        }
+        rows: dict[Any, Any] = {}
+        for label, row in table.to_dict("index").items():
+            item, quantity = label if isinstance(label, tuple) else (None, label)
+            (rows if item is None else rows.setdefault(item, {}))[quantity] = plain(row)
         click.echo(json.dumps({"status": status, "warnings": run.warnings, "summary": rows}))
     else:
         click.echo(table_text(table))

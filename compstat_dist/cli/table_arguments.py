@@ -1,5 +1,6 @@
 """The arguments of a job that name tables, or their columns."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from compstat_dist.tables.limits import local_path
 from compstat_dist.tables.options import READING_NAMES, Reading
 from compstat_dist.tables.reading import read_numbered
 
-_TABLES = ("data", "observed", "X")
+_TABLES = ("data", "observed", "X", "items")
 _RUNS = ("model", "given")
-_COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata")
+_COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata", "for_each")
 _COLUMNS_OF_X = ("y", "groups")
 
 
@@ -41,6 +42,11 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     if "data" in paths:
         arguments["data"] = read("data")
         _match_columns(arguments, "data", _COLUMNS_OF_DATA)
+    if "items" in paths:  # a row's label is its place, whatever line it was on
+        arguments["items"] = read("items").reset_index(drop=True)
+        _match_columns(arguments, "items", ("by",))
+    elif isinstance(keys.get("items"), list | dict):
+        arguments["items"] = _beside(keys["items"], folder)
     if "given" in paths:
         arguments["given"] = read("given")
     if "observed" in paths:
@@ -63,6 +69,18 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     return arguments
 
 
+def _beside(items: list[Any] | dict[str, Any], folder: Path) -> Any:
+    """Items that name files in the job's `folder`, as the paths by which a worker finds them."""
+
+    def found(item: Any) -> Any:
+        is_file = isinstance(item, str) and os.path.isfile(folder / item)  # noqa: PTH113
+        return str((folder / item).absolute()) if is_file else item
+
+    if isinstance(items, list):
+        return list(map(found, items))
+    return {label: found(item) for label, item in items.items()}
+
+
 def _match_columns(arguments: dict[str, Any], table: str, keys: tuple[str, ...]) -> None:
     """Respell the table's names as the job has them, so that its header's case changes no run."""
     columns = list(arguments[table].columns)
@@ -80,7 +98,7 @@ def _match_columns(arguments: dict[str, Any], table: str, keys: tuple[str, ...])
         return spellings.setdefault(found[0], name) if found else name
 
     for key in keys:
-        if isinstance(arguments.get(key), list) and key == "columns":
+        if isinstance(arguments.get(key), list) and (key == "columns" or table == "items"):
             arguments[key] = [match(key, name) for name in arguments[key]]
         elif key in arguments:
             arguments[key] = match(key, arguments[key])

@@ -126,6 +126,29 @@ class IndependentBlocks(BlockQueue):
         return self.round.blocks.stop - self._gaps[0][0]
 
 
+class UnorderedBlocks(IndependentBlocks):
+    """The same, given back as they come, so that no result waits. `cursor` only counts them."""
+
+    def __init__(self, round_: Round) -> None:
+        super().__init__(round_)
+        self._first = self.cursor
+        self._merged: list[range] = []
+
+    def pop(self) -> list[Result] | None:
+        for key, result in self.waiting.items():
+            if result.error is None or self._is_done_before(result.start):
+                del self.waiting[key]
+                self.waiting_bytes -= result_weight(result)
+                self._merged.append(blocks := range(result.start, result.stop))
+                self.cursor += len(blocks)
+                return [result]
+        return None
+
+    def _is_done_before(self, block: int) -> bool:
+        """An error still waits its turn, so that every scheduler reports the same one."""
+        return sum(len(done) for done in self._merged if done.start < block) == block - self._first
+
+
 class Lanes(BlockQueue):
     """Lanes that each run in order. The first to reach new ground sets where all are cut."""
 
@@ -175,4 +198,6 @@ class Lanes(BlockQueue):
 
 
 def open_queue(round_: Round) -> BlockQueue:
-    return IndependentBlocks(round_) if round_.carries is None else Lanes(round_)
+    if round_.carries is not None:
+        return Lanes(round_)
+    return UnorderedBlocks(round_) if round_.unordered else IndependentBlocks(round_)

@@ -1,6 +1,5 @@
 """Load a run's checkpoint from its store, and commit new ones."""
 
-import math
 import platform
 import secrets
 import time
@@ -8,14 +7,13 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
-
 from compstat_dist.engine.block_queue import BlockQueue
 from compstat_dist.engine.execution.task import VERSIONS, Result
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.replay import ReplaySamples
 from compstat_dist.errors import DamageError
+from compstat_dist.store.layout import plain
 from compstat_dist.store.state import read_state
 from compstat_dist.store.writer import Writer
 
@@ -32,6 +30,8 @@ class Checkpoint:
     def __init__(self, job: Job, options: Options, writer: Writer) -> None:
         self.job, self.writer = job, writer
         self.stored = self._take_up(options)
+        # Whether the call's inputs add to the stored run's, whatever its counts say.
+        self.adds = self.stored is not None and job.method.take_up(writer, self.stored["result"])
         stored = self.stored or {}
         seed = stored.get("seed", options.seed)
         self.seed: int = secrets.randbits(53) if seed is None else seed
@@ -147,7 +147,7 @@ class Checkpoint:
             "result": method.report(self.state),
             "notes": self.notes,
         }
-        self.writer.commit(_plain(attributes), [name, *spool])
+        self.writer.commit(plain(attributes), [name, *spool])
         if status != "running":  # last, so that a finished store is whole in every file
             self.writer.amend({"status": status})
 
@@ -176,14 +176,3 @@ class Checkpoint:
 def _versions() -> dict[str, str]:
     others = {name: version(name) for name in ("numba", "distributed", "zarr")}
     return VERSIONS | others | {"python": platform.python_version()}
-
-
-def _plain(value: Any) -> Any:
-    """`value` as strict JSON, in which a number that is not finite is null."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -141,7 +141,7 @@ class Dispatcher:
             self._sizers[queue.round.phase].observe(
                 outcome, len(task.feed or b"") / len(task.blocks)
             )
-            self._checkpoint.samples.offer(task, outcome, queue.round.costly)
+            self._checkpoint.samples.offer(task, outcome, queue.round)
             self.received += 1
             if self._job.unseeded or (outcome.own_entropy and not self._job.reseeds):
                 self._checkpoint.note(OWN_ENTROPY)

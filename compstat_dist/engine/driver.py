@@ -10,8 +10,7 @@ from compstat_dist.engine.block_queue import BlockQueue
 from compstat_dist.engine.checkpoint import Checkpoint
 from compstat_dist.engine.dispatch import POLL_SECONDS, Dispatcher
 from compstat_dist.engine.execution.placement import Placement
-from compstat_dist.engine.execution.streams import Streams
-from compstat_dist.engine.execution.task import Result, in_user_code
+from compstat_dist.engine.execution.task import Result, finished_blocks, in_user_code
 from compstat_dist.engine.execution.threads import single_threaded
 from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
@@ -27,7 +26,7 @@ from compstat_dist.engine.resumption import (
 from compstat_dist.engine.signals import Signals
 from compstat_dist.engine.sizing import Subdivision
 from compstat_dist.errors import StoreError, warn, with_source_lines
-from compstat_dist.inference.method import BlockResults, Round
+from compstat_dist.inference.method import Round
 from compstat_dist.store.backends import Backend
 from compstat_dist.store.opening import open_backend
 from compstat_dist.store.writer import Writer
@@ -147,14 +146,7 @@ class _Driver:
             if result.error is not None:
                 raise type(result.error)(with_source_lines(str(result.error)))
         checkpoint = self._checkpoint
-        finished = BlockResults(
-            round_,
-            range(results[0].start, results[0].stop),
-            [result.rows for result in results],
-            [result.carry for result in results],
-            [failure for result in results for failure in result.failures],
-            Streams(checkpoint.seed, round_.address, 0).side,
-        )
+        finished = finished_blocks(round_, results, checkpoint.seed)
         self._merging = True
         self._method.merge(checkpoint.state, finished, checkpoint.writer)
         self._merging = False

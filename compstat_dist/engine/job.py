@@ -35,13 +35,16 @@ class Job:
         data_v1: Mapping[str, Any] | None = None,
         feeds_others: bool = False,
     ) -> None:
-        self._data_v1, self._feeds_others = data_v1 or {}, feeds_others
+        self._data_v1, self.feeds_others = data_v1 or {}, feeds_others
         self.method, self.settings, self.counts = method, settings, counts
-        self.payload = pack(method, modules=True)
         code = {**code, **{name: one for name, one in data.items() if callable(one)}}
         self.functions = list(code)
         self._code = {name: one for name, one in code.items() if one is not None}
         self._data = {name: "code" if callable(one) else one for name, one in data.items()}
+
+    def seal(self) -> None:
+        """Copy and digest the arguments as they are now. Only an inline run does without."""
+        self.payload = pack(self.method.for_workers(), modules=True)
         functions = Fingerprint(self._code)
         self.unseeded, self.reseeds = functions.unseeded, functions.reseeds
         self._digests: dict[str, Any] = {
@@ -62,17 +65,19 @@ class Job:
         return {"data": data, "code": functions.whole, "code_parts": functions.parts}
 
     def __getstate__(self) -> dict[str, Any]:
-        """The method travels in the payload, with the user's modules. Copies digest otherwise."""
-        older = {"_digests_v1": self._digests_v1}
-        return vars(self) | older | {"method": None, "_code": None, "_data": None, "_data_v1": None}
+        """The method travels with the user's modules. Copies digest otherwise."""
+        fed = self.method.for_workers() is not self.method
+        method = pack(self.method, modules=True) if fed else self.payload
+        older = {"_digests_v1": self._digests_v1, "method": method}
+        return vars(self) | older | {"_code": None, "_data": None, "_data_v1": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, method=unpack(state["payload"].data)[0])
+        vars(self).update(state, method=unpack(state["method"].data)[0])
 
     @property
     def identity(self) -> dict[str, Any]:
         """The root attributes by which a later call is compared with this one."""
-        older = {"v1": self._digests_v1} if self._feeds_others else {}
+        older = {"v1": self._digests_v1} if self.feeds_others else {}
         return {
             "method": self.method.name,
             "algorithm_version": self.method.version,

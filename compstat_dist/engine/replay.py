@@ -14,6 +14,7 @@ import numpy as np
 
 from compstat_dist.engine.execution.recording import SECONDS, Call
 from compstat_dist.engine.execution.task import Result, Task
+from compstat_dist.inference.method import Round
 from compstat_dist.records import record
 from compstat_dist.store.state import decode, encode
 
@@ -57,12 +58,14 @@ class ReplaySamples:
         self._launched[phase] += 1
         return self._opening is not None and self._launched[phase] <= _TASKS_A_PHASE
 
-    def offer(self, task: Task, result: Result, costly: bool) -> None:
+    def offer(self, task: Task, result: Result, round_: Round) -> None:
         """Keep a task that calls some function for the first time, or that is cheap to repeat."""
         if self._opening is None or not result.calls:
             return
         known = {call.function for sample in self.kept for call in sample.calls}
-        calls = result.calls.copy()
+        calls, costly = result.calls.copy(), round_.costly or round_.checked_once
+        if round_.checked_once:
+            calls = list({call.function: call for call in reversed(calls)}.values())[::-1]
         # A late call is worth the wait for all those before it only if its function is new.
         while calls and calls[-1].function in known and calls[-1].ordinal >= len(calls):
             calls.pop()

@@ -29,7 +29,7 @@ class Interrupted(Exception):
 def stored_answer(checkpoint: Checkpoint) -> list[str] | None:
     """Warnings about the call if the stored run answers it; else None, with the state restored."""
     job, stored, changed = checkpoint.job, checkpoint.stored, checkpoint.changed_code
-    if stored is None:
+    if stored is None or (checkpoint.adds and job.same_algorithm(stored)):
         checkpoint.restore()
         return None
     remarks = [returned_despite(changed)] if changed else []

@@ -41,6 +41,10 @@ class Round:
     phase: str = ""  # shown in progress; blocks of one phase should cost about the same
     costly: bool = False  # each block is a task of its own, and is committed as soon as it is back
     stage: int = 0  # tells apart the series of rounds of a method that has several
+    # Results are merged as they come, and `blocks` starts after as many as have been. The method
+    # must put them in order when it closes, and begin another round when it is reopened.
+    unordered: bool = False
+    checked_once: bool = False  # a resumed run repeats one stored call of each function, no more
 
     @property
     def address(self) -> int:
@@ -133,18 +137,30 @@ class ReadableTables(Protocol):
 
     def rows(self, path: str, start: int, stop: int) -> np.ndarray: ...
 
+    def take(self, path: str, places: np.ndarray) -> np.ndarray: ...
+
 
 class Tables(ReadableTables, Protocol):
     """The store, as the driver's side of a method sees it."""
 
-    def append(self, group: str, columns: Mapping[str, Any], dims: Sequence[str]) -> None:
-        """Add rows along `"draw"`, or else the first of `dims`. Further axes name themselves."""
+    def append(
+        self,
+        group: str,
+        columns: Mapping[str, Any],
+        dims: Sequence[str],
+        along: str | None = None,
+        length: int | None = None,
+    ) -> None:
+        """Add rows `along` a dimension: by default `"draw"`, or else the first of `dims`.
+
+        Further axes name themselves. An expected `length` keeps a short array's chunk small.
+        """
 
     def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:
         """Write whole arrays, once. One named like its only dimension is a coordinate."""
 
     def drop(self, group: str) -> None:
-        """Withdraw a group with the next commit. For `reopen`, which one follows at once."""
+        """Withdraw a group with the next commit. For `reopen` and `close`, which one follows."""
 
 
 class Method(ABC, Generic[State]):
@@ -164,6 +180,17 @@ class Method(ABC, Generic[State]):
     def upgrade(self, saved: dict[str, Any]) -> State:
         """The state from the dict in which release 0.1.0 saved it, for the same `version`."""
         return from_dicts(type(state := self.start()), vars(state) | saved)
+
+    def for_workers(self) -> "Method[State]":
+        """This method, without the inputs that `feed` sends a piece at a time."""
+        return self
+
+    def take_up(self, tables: ReadableTables, result: Mapping[str, Any]) -> bool:
+        """Compare a stored run, and its `report`, with inputs that a later call may add to.
+
+        Say whether they ask for more than it holds, or raise `InputError` if they contradict it.
+        """
+        return False
 
     def describe(self, tables: Tables) -> None:
         """Write what a new store holds from the outset, such as the observed data."""

@@ -280,15 +280,15 @@ def refuse_names(model: Model, taken: Iterable[str]) -> None:
             raise InputError(f"prior: the results use the name {name!r}; rename that parameter.")
 
 
+def is_name(name: Any) -> bool:
+    """Whether it is fit to name an array in a store."""
+    if not (isinstance(name, str) and name.isprintable() and 0 < len(name.encode()) <= 200):
+        return False
+    return not (name.startswith((".", "__")) or set(name) & set("/\\[]") or name == "zarr.json")
+
+
 def require_name(argument: str, name: Any) -> str:
-    """`name`, which must be fit to name an array in a store."""
-    usable = isinstance(name, str) and name.isprintable() and 0 < len(name.encode()) <= 200
-    if (
-        not usable
-        or name.startswith((".", "__"))
-        or set(name) & set("/\\[]")
-        or name == "zarr.json"
-    ):
+    if not is_name(name):
         raise InputError(
             f"{argument}: {name!r} cannot be a name. Use text of at most 200 bytes without "
             "slashes or square brackets, which does not start with a dot or two underscores."

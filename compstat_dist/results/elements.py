@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compstat_dist.models.labels import labels_at
+from compstat_dist.results.families import is_study
 from compstat_dist.results.table import Block, describe_draws
 from compstat_dist.stats.convergence import LEAST_ESS
 from compstat_dist.store.columns import Slab, slabs, width_of
@@ -27,6 +28,8 @@ class Excerpt(Snapshot):
     def __init__(self, whole: Snapshot) -> None:
         vars(self).update(vars(whole), specs=dict(whole.specs))
         self.omitted, self.share = 0, 1.0
+        if is_study(whole):  # whose summary leaves out items instead
+            return
         # Any beginning of these groups is a fair sample, unless it is of an enumeration.
         groups: dict[str, list[str]] = {"posterior": [], "simulations": ["simulation_stats"]}
         if "original/statistic" in self and not self.result.get("exact"):

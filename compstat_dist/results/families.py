@@ -2,6 +2,9 @@
 
 A family's `summary` module has `summary(snapshot, level)`, `warnings(snapshot)` and `PLOTS`. In a
 family of several methods it is a package, with one such module under each method's name.
+
+A *study* holds the runs of many items. Its module also has `select(snapshot, label, replicate)`,
+which gives the snapshot of one item, and that item's warnings if they are stored.
 """
 
 from types import ModuleType
@@ -17,3 +20,7 @@ def summary_module(snapshot: Snapshot) -> ModuleType:
         raise InputError(f"store: this version has no method {method!r}. Upgrade compstat-dist.")
     module = family_module(method, "summary")
     return family_module(method, f"summary.{method}") if hasattr(module, "__path__") else module
+
+
+def is_study(snapshot: Snapshot) -> bool:
+    return hasattr(summary_module(snapshot), "select")

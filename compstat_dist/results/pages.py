@@ -41,7 +41,7 @@ def _screenful(excerpt: Excerpt, summary: "pd.DataFrame") -> tuple["pd.DataFrame
 
     notes, end = [], SHOWN_ROWS // 2
     if (more := len(summary) + excerpt.omitted - SHOWN_ROWS) > 0:
-        gap = pd.DataFrame("...", ["..."], summary.columns)
+        gap = _ellipsis(summary)
         table = pd.concat([rounded(summary.head(end)), gap, rounded(summary.tail(end))])
         notes.append(f"{more:,} more rows are in summary().")
     else:
@@ -52,6 +52,14 @@ def _screenful(excerpt: Excerpt, summary: "pd.DataFrame") -> tuple["pd.DataFrame
             "summary() uses all of them."
         )
     return table, notes
+
+
+def _ellipsis(summary: "pd.DataFrame") -> "pd.DataFrame":
+    import pandas as pd
+
+    levels = summary.index.names
+    index = pd.MultiIndex.from_arrays([["..."]] * 2, names=levels) if len(levels) > 1 else ["..."]
+    return pd.DataFrame("...", index, summary.columns)
 
 
 def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
@@ -66,13 +74,14 @@ def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) 
         figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
         pictures.append((kind, base64.b64encode(buffer.getvalue()).decode()))
     attributes = snapshot.attributes
+    digests = attributes.get("fingerprints", {})  # an item's run has none while it is made
     job = {name: attributes[name] for name in _JOB} | {"store": snapshot.backend.location}
     facts = {
         "Job": job,
         "Settings": {n: json.dumps(v, ensure_ascii=False) for n, v in snapshot.settings.items()},
-        "Versions": attributes["versions"],
+        "Versions": attributes.get("versions", {}),
         "Fingerprints of data and code": _flat(
-            {name: attributes["fingerprints"][name] for name in ("data", "code", "code_parts")}
+            {name: digests[name] for name in ("data", "code", "code_parts") if digests}
         ),
     }
     return _render(

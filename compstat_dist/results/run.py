@@ -1,14 +1,14 @@
 """The result of every method."""
 
 import os
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from compstat_dist.arguments import checked_level
 from compstat_dist.errors import CompstatError, InputError
 from compstat_dist.results.elements import Excerpt
-from compstat_dist.results.families import summary_module
+from compstat_dist.results.families import is_study, summary_module
 from compstat_dist.results.files import replacing
 from compstat_dist.results.general_warnings import general_warnings
 from compstat_dist.results.pages import as_html, as_report, as_text
@@ -38,8 +38,8 @@ class Run:
     opened while it was running follows the store until that run stops.
     """
 
-    def __init__(self, backend: Readable, remarks: Sequence[str] = ()) -> None:
-        self._latest = Snapshot(backend)
+    def __init__(self, backend: Readable | Snapshot, remarks: Sequence[str] = ()) -> None:
+        self._latest = backend if isinstance(backend, Snapshot) else Snapshot(backend)
         self._remarks = remarks  # warnings about the call, which the store does not keep
         self._warnings: tuple[Snapshot, list[str]] | None = None
 
@@ -89,16 +89,28 @@ class Run:
 
         `lower` and `upper` bound an interval of probability `level`; for a bootstrap or a
         likelihood fit, `interval` picks its kind. `mcse` is the Monte Carlo error of `estimate`
-        (for a bootstrap, of `sd`).
+        (for a bootstrap, of `sd`). A run of `for_each` has a row for each item and quantity.
         """
-        if not isinstance(level, Real) or not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-        snapshot = self._snapshot
+        level, snapshot = checked_level(level), self._snapshot
         family = summary_module(snapshot)
         choices: dict[str, Any] = {} if interval is None else {"interval": interval}
         if choices and not hasattr(family, "INTERVALS"):
             raise InputError(f"interval does not apply to {snapshot.attributes['method']}.")
-        return _summary_of(snapshot, float(level), **choices)
+        return _summary_of(snapshot, level, **choices)
+
+    def sel(self, label: Hashable, *, replicate: int | None = None) -> "Run":
+        """One item of a run of `for_each`, with its own status, summary, warnings and plots.
+
+        If the item has replicates, it holds them all, unless `replicate` picks one by its number.
+        """
+        if not is_study(snapshot := self._snapshot):
+            method = snapshot.attributes["method"]
+            raise InputError(f"sel picks an item of for_each, but this is a run of {method}.")
+        with snapshot.reading():
+            own, warnings = summary_module(snapshot).select(snapshot, label, replicate)
+        run = Run(own)
+        run._warnings = None if warnings is None else (own, warnings)
+        return run
 
     def plot(
         self, kind: str | None = None, *, var_names: str | Sequence[str] | None = None
@@ -170,16 +182,23 @@ def open_run(store: "str | os.PathLike[str]") -> Run:
     return checked_run(open_backend(store))
 
 
-def as_run(argument: str, given: Any, otherwise: str = "") -> Run:
-    """A run, or the one in a store. `otherwise` is what else the `argument` could have been."""
+def as_run(argument: str, given: Any, otherwise: str = "", study: bool = False) -> Run:
+    """A run, or the one in a store. `otherwise` is what else the `argument` could have been.
+
+    It must be a `study` of many items, or else must not.
+    """
     if isinstance(given, str | os.PathLike):
         try:
-            return open_run(given)
+            given = open_run(given)
         except InputError as error:
             raise InputError(str(error).replace("store:", f"{argument}:", 1)) from None
     if not isinstance(given, Run):
         wanted = f"{otherwise}, " * bool(otherwise) + "a run or its store"
         raise InputError(f"{argument} must be {wanted}, not {repr(given)[:80]}.")
+    if is_study(given._snapshot) != study:
+        method = given._snapshot.attributes["method"]
+        mend = "Give one of for_each" if study else "Pick one of its items with sel"
+        raise InputError(f"{argument} is a run of {method}. {mend}.")
     return given
 
 

@@ -33,10 +33,20 @@ def blocks_of(rows: Mapping[str, Row]) -> list[Block]:
     return [Block([label], row) for label, row in rows.items()]
 
 
-def as_frame(summary: Summary) -> "pd.DataFrame":
-    """The five common columns, then the method's own; NaN where a row has no such value."""
+def as_frame(summary: "Summary | pd.DataFrame") -> "pd.DataFrame":
     import pandas as pd
 
+    if isinstance(summary, pd.DataFrame):
+        return summary
+    labels, names, values = as_columns(summary)
+    return pd.DataFrame(values.T, index=labels, columns=names, copy=False)
+
+
+def as_columns(summary: Summary) -> tuple[list[str], list[str], np.ndarray]:
+    """The rows' labels, the columns' names, and each column's values.
+
+    The five common columns come first. A row that has no such value has NaN.
+    """
     blocks = blocks_of(summary) if isinstance(summary, Mapping) else list(summary)
     names = list(dict.fromkeys([*COLUMNS, *(name for block in blocks for name in block.columns)]))
     labels = [label for block in blocks for label in block.labels]
@@ -45,7 +55,7 @@ def as_frame(summary: Summary) -> "pd.DataFrame":
         for name, column in columns.items():
             values[names.index(name), start : start + len(own)] = column
         start += len(own)
-    return pd.DataFrame(values.T, index=labels, columns=names, copy=False)
+    return labels, names, values
 
 
 def listed(labels: Sequence[str]) -> str:

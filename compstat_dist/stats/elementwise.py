@@ -1,7 +1,7 @@
 """R-hat and effective sample sizes of many elements at once, for checking a whole run.
 
-These are the estimators of `convergence.mixing`, and agree with it to single precision. They take
-a fraction of its time, and do not import `arviz-stats`, which takes longer than many runs.
+These are the estimators of `convergence`, and agree with it to the precision that is asked for.
+They take a fraction of its time, and do not import `arviz-stats`, which outlasts many a run.
 """
 
 import math
@@ -12,6 +12,7 @@ import numpy as np
 from compstat_dist.stats.convergence import TAILS
 from compstat_dist.stats.ranks import normal_scores
 
+CACHED_VALUES = 2**17
 _DIRECT_LAGS = 4, 8, 16, 32, 64  # tried in turn; beyond the last, an FFT of all lags is quicker
 
 
@@ -23,10 +24,10 @@ class Mixing(NamedTuple):
     r_hat: np.ndarray  # rank-normalised and split: the greater of the bulk's and the folded draws'
 
 
-def mixing_of_each(draws: np.ndarray) -> Mixing:
+def mixing_of_each(draws: np.ndarray, dtype: type = np.float32) -> Mixing:
     """Diagnose `(element, chain, draw)` values, which are finite and at least 8 to a chain.
 
-    It is quickest on about 100,000 values, whose work arrays stay in the processor's cache.
+    It is quickest on about `CACHED_VALUES`, whose work arrays stay in the processor's cache.
 
     >>> found = mixing_of_each(np.random.default_rng(1).normal(size=(3, 4, 1000)))
     >>> bool((found.r_hat < 1.01).all() and (found.ess_bulk > 3000).all())
@@ -40,19 +41,30 @@ def mixing_of_each(draws: np.ndarray) -> Mixing:
     split = np.delete(draws, half, axis=2) if length % 2 else draws
     pooled, shape = split.reshape(count, -1), (count, 2 * chains, half)
     with np.errstate(all="ignore"):
-        scores, ordered = normal_scores(pooled)
+        scores, ordered = normal_scores(pooled, dtype)
         centre = (ordered[:, chains * half - 1] + ordered[:, chains * half]) / 2
         distances = pooled - centre[:, None]
-        folded, _ = normal_scores(np.abs(distances, out=distances))
+        folded, _ = normal_scores(np.abs(distances, out=distances), dtype)
         bulk = _Series(scores.reshape(shape))
         r_hat = np.fmax(bulk.r_hat(), _Series(folded.reshape(shape)).r_hat())
         if chains == 1:  # as in `mixing`, its halves stand for two chains
-            r_hat = mixing_of_each(draws[..., length % 2 :].reshape(count, 2, half)).r_hat
-        below = np.empty((len(TAILS), *pooled.shape), np.float32)
+            r_hat = mixing_of_each(draws[..., length % 2 :].reshape(count, 2, half), dtype).r_hat
+        below = np.empty((len(TAILS), *pooled.shape), scores.dtype)
         for indicator, level in zip(below, TAILS, strict=True):
             indicator[:] = pooled <= _quantile(ordered, middles, level)[:, None]
         tails = _Series(below.reshape(-1, *shape[1:])).ess().reshape(len(TAILS), count)
         return Mixing(bulk.ess(), tails.min(axis=0), r_hat)
+
+
+def mean_error_of_each(draws: np.ndarray) -> np.ndarray:
+    """The Monte Carlo standard error of each mean, for draws as above that are not constant."""
+    count, chains, length = draws.shape
+    pooled = draws.reshape(count, -1).astype(float)
+    unit = np.ptp(pooled, axis=1, keepdims=True)
+    scaled = (pooled - pooled.min(axis=1, keepdims=True)) / unit  # whose squares cannot overflow
+    split = np.delete(scaled.reshape(draws.shape), [length // 2] * (length % 2), axis=2)
+    effective = _Series(split.reshape(count, 2 * chains, -1)).ess()
+    return unit[:, 0] * scaled.std(axis=1, ddof=1) / np.sqrt(effective)
 
 
 def _quantile(ordered: np.ndarray, others: np.ndarray, level: float) -> np.ndarray:

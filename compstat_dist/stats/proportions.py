@@ -1,11 +1,11 @@
 """A probability, from a count of independent hits."""
 
+from typing import Any
+
 import numpy as np
 
 
-def proportion(
-    hits: np.ndarray, count: int, level: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def proportion(hits: Any, count: Any, level: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The error of `hits / count`, which is not zero when all agree; and Clopper–Pearson limits.
 
     >>> [round(float(x), 3) for x in proportion(np.array(0), 100, 0.95)]

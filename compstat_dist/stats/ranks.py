@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 
-def normal_scores(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The normal scores of each row's ranks, in single precision, and the rows in rising order.
+def normal_scores(samples: np.ndarray, dtype: type = np.float32) -> tuple[np.ndarray, np.ndarray]:
+    """The normal scores of each row's ranks, and the rows in rising order.
 
     `samples` are finite doubles. Values that tie have the score of their mean rank.
 
@@ -16,7 +16,8 @@ def normal_scores(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     size = samples.shape[1]
     order, ordered, tied = _sort(np.ascontiguousarray(samples))
-    table, scores = score_table(size), np.empty(samples.size, np.float32)
+    table = score_table(size, dtype)
+    scores: np.ndarray = np.empty(samples.size, dtype)
     scores[order] = table[::2]
     if len(tied):
         breaks = np.flatnonzero(np.diff(tied) > 1)
@@ -54,9 +55,9 @@ def _sort(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @lru_cache(maxsize=4)
-def score_table(size: int) -> np.ndarray:
+def score_table(size: int, dtype: type = np.float32) -> np.ndarray:
     """The normal scores of the ranks 1, 1.5, 2, … `size`."""
     from scipy.special import ndtri
 
     ranks = np.arange(2, 2 * size + 1) / 2
-    return ndtri((ranks - 3 / 8) / (size + 1 / 4)).astype(np.float32)
+    return ndtri((ranks - 3 / 8) / (size + 1 / 4)).astype(dtype)

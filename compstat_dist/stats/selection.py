@@ -69,9 +69,9 @@ def quantiles(scan: Scan, count: int, levels: np.ndarray) -> np.ndarray:
     `scan()` gives one piece of shape `(variables, count)`, or one variable in several. The last
     axis of `levels` is by variable, or of length 1.
     """
-    places = np.nan_to_num(levels) * (count - 1)
+    places = np.fmax(levels, 0) * (count - 1)
     below = places.astype(np.int64)
-    ranks = np.stack([below, np.minimum(below + 1, count - 1), np.full_like(below, count - 1)])
+    ranks = np.minimum([below, below + 1, below + count], count - 1)
     first = next(iter(scan()))
     if first.shape[1] == count:
         ordered = np.sort(first, axis=1)

@@ -32,12 +32,18 @@ def resolution(columns: Iterable[np.ndarray], rows: int) -> float:
     worst = _EPSILON
     for column in columns:
         x = column.astype(float)
-        if x.min() < x.max():
-            x /= np.abs(x).max()
-            size = math.sqrt(np.mean(x * x)) / max(x.std(), _EPSILON)
+        if (least := x.min()) < (most := x.max()):
+            x /= max(-least, most)
+            centred = x - x.sum() / len(x)
+            size = math.sqrt((x * x).sum() / max((centred * centred).sum(), len(x) * _EPSILON**2))
             worst = max(worst, precision_of(column) * size)
     noise = math.sqrt(rows) * (_ROUNDINGS * worst + rows * _EPSILON)
     return min(_COARSEST, max(_FINEST, noise))
+
+
+def is_benign(resolution: float, contrast: float) -> bool:
+    """Whether data are so well scaled that a smooth statistic's own rounding cannot matter."""
+    return resolution <= _FINEST and not contrast
 
 
 def blur(values: np.ndarray, rows: int, precision: float) -> tuple[np.ndarray, float]:
@@ -69,8 +75,8 @@ def _typical(values: np.ndarray, apart: float = 10 * _FINEST) -> np.ndarray:
 def _low_quantile(sizes: np.ndarray, level: float) -> np.ndarray:
     """Of each column's sizes that are not zero; infinite if all are."""
     ordered = np.sort(np.where(sizes > 0, sizes, np.inf), axis=0)
-    places = (level * (np.count_nonzero(sizes, axis=0) - 1).clip(0)).astype(int)
-    return np.take_along_axis(ordered, places[None], axis=0)[0]
+    places = (level * np.maximum((sizes != 0).sum(axis=0) - 1, 0)).astype(int)
+    return ordered[places, np.arange(len(places))]
 
 
 def contrast(values: np.ndarray, rows: int) -> float:
@@ -80,7 +86,8 @@ def contrast(values: np.ndarray, rows: int) -> float:
     """
     largest = np.maximum(values.max(axis=0).astype(float), -values.min(axis=0).astype(float))
     some = abs(values[:: 1 + len(values) // _JUDGED].astype(float))
-    outlying = largest / _OUTLYING > _low_quantile(some, 0.25)
+    if not (outlying := largest / _OUTLYING > _low_quantile(some, 0.25)).any():
+        return 0.0
     with np.errstate(over="ignore"):
         ratios = _SAFETY * math.sqrt(rows) * (largest / _typical(values))
     return float(ratios[outlying].max(initial=0).clip(max=1e300))
@@ -117,8 +124,8 @@ def tolerance(
             finite = np.isfinite(distances)
             ordered, last = np.sort(np.where(finite, distances, np.inf), 0), finite.sum(axis=0) - 1
             # A quartile ignores wild values. The second term serves where nearly all are ties.
-            places = np.array([3 * last // 4, last]).clip(0)
-            quartile, farthest = np.take_along_axis(ordered, places, axis=0)
+            places = np.maximum([3 * last // 4, last], 0)
+            quartile, farthest = ordered[places, *np.indices(last.shape)]
             spread = np.where(last < 0, 0, np.maximum(quartile, np.minimum(farthest, size)))
         share, measured = resolution * spread + 4 * _EPSILON * size, _SAFETY * noise
         return np.where(np.isfinite(size), np.where(_WIDE * measured < share, measured, share), 0.0)

@@ -1,11 +1,13 @@
-"""Reading arrays chunk by chunk, for the writer and for readers alike."""
+"""Reading arrays chunk by chunk, for the writer and for readers alike; and adding rows."""
 
-from collections.abc import Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from compstat_dist.store.backends import Readable
-from compstat_dist.store.layout import ArraySpec, read_chunk
+from compstat_dist.store.layout import ArraySpec, empty_spec, read_chunk, storable, usual_axis
 
 
 class Arrays:
@@ -69,3 +71,42 @@ class Arrays:
 
     def _chunk(self, spec: ArraySpec, number: int) -> np.ndarray:
         return read_chunk(self.backend, spec, number)
+
+
+class GrowingArrays(Arrays, ABC):
+    """Arrays as the `Tables` that a method writes to."""
+
+    def append(
+        self,
+        group: str,
+        columns: Mapping[str, Any],
+        dims: Sequence[str],
+        along: str | None = None,
+        length: int | None = None,
+    ) -> None:
+        for name, values in columns.items():
+            self._add(f"{group}/{name}", storable(values), tuple(dims), len(columns), along, length)
+
+    def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:
+        for name, given in columns.items():
+            values = np.atleast_1d(storable(given))
+            length = values.shape[usual_axis(tuple(dims))]
+            self._add(f"{group}/{name}", values, tuple(dims), len(columns), None, length)
+
+    def _add(self, path: str, values: np.ndarray, *layout: Any) -> None:
+        """The `layout` of a new array is as `empty_spec` takes it."""
+        if (spec := self.specs.get(path)) is None:
+            self._create(path)
+            spec = self.specs[path] = empty_spec(path, values, *layout)
+        count = values.shape[spec.axis]
+        if values.shape != spec.shape_at(count):
+            raise ValueError(f"rows of shape {values.shape} do not fit {path} {spec.shape}")
+        self._extend(spec, values)
+        self.specs[path] = spec.grown(spec.length + count)
+
+    @abstractmethod
+    def _create(self, path: str) -> None: ...
+
+    @abstractmethod
+    def _extend(self, spec: ArraySpec, values: np.ndarray) -> None:
+        """Add rows after the `spec`'s last."""

@@ -46,6 +46,10 @@ def slabs(arrays: Arrays, path: str, places: np.ndarray | None = None) -> Iterat
     spec = arrays.specs[path]
     places = np.arange(width_of(arrays, path)) if places is None else places
     chains = math.prod(spec.shape[: spec.axis])
+    if spec.chunk_count == 1 and 0 < len(places) * chains * spec.length <= SLAB_VALUES:
+        table = next(arrays.scan(path)).reshape(chains, spec.length, -1)
+        yield Slab(places, chains, spec.length, [table.transpose(2, 0, 1)[places].copy()].__iter__)
+        return
     step = max(1, SLAB_VALUES // max(1, chains * spec.length))
     parts = [slice(start, start + step) for start in range(0, len(places), step)]
     with tempfile.SpooledTemporaryFile(1) as file:

@@ -7,7 +7,8 @@ and every chunk must reach the disk before it. `docs/stores.md` describes the fo
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import google_crc32c
@@ -16,12 +17,13 @@ import numpy as np
 from compstat_dist.errors import DamageError, InputError
 from compstat_dist.store.backends import Readable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest; a store has the oldest that can describe it
 METADATA = "zarr.json"
 CHUNK_BYTES = 512 * 1024  # a commit rewrites the last chunk, and a reader fetches each
 CHECKSUM_BYTES = 4
 _GROUP_BYTES = 64 * CHUNK_BYTES  # of open chunks in one group, to bound the writer's memory
 _CREATOR = "compstat-dist"
+_AXIS = "chunked_along"  # an array's attribute, where its growing axis is not the usual one
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class ArraySpec:
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     chunk_length: int
+    axis: int
 
     @property
-    def axis(self) -> int:
-        return growing_axis(self.dims)
+    def is_usual(self) -> bool:
+        return self.axis == usual_axis(self.dims)
 
     @property
     def length(self) -> int:
@@ -54,7 +57,8 @@ class ArraySpec:
         return (*self.shape[: self.axis], length, *self.shape[self.axis + 1 :])
 
     def grown(self, length: int) -> "ArraySpec":
-        return replace(self, shape=self.shape_at(length))
+        shape = self.shape_at(length)
+        return ArraySpec(self.path, self.dtype, self.dims, shape, self.chunk_length, self.axis)
 
     def along(self, part: slice) -> tuple[slice, ...]:
         """An index that takes `part` of the growing axis."""
@@ -91,11 +95,12 @@ class ArraySpec:
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
             "codecs": [encoding, {"name": "crc32c"}],
             "fill_value": fills.get(self.dtype, 0),
-            "attributes": {},
+            "attributes": {} if self.is_usual else {_AXIS: self.dims[self.axis]},
         }
 
 
-def growing_axis(dims: tuple[str, ...]) -> int:
+def usual_axis(dims: tuple[str, ...]) -> int:
+    """The one along which an array grows, unless it names another."""
     return dims.index("draw") if "draw" in dims else 0
 
 
@@ -106,21 +111,32 @@ def storable(values: Any) -> np.ndarray:
 
 
 def empty_spec(
-    path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool, siblings: int
+    path: str,
+    values: np.ndarray,
+    dims: tuple[str, ...],
+    siblings: int,
+    along: str | None = None,
+    length: int | None = None,
 ) -> ArraySpec:
     """The array that rows like `values` go to; axes beyond `dims` are named as ArviZ names them.
 
-    One of very many `siblings` has smaller chunks, since the writer holds a chunk of each.
+    One of very many `siblings` has smaller chunks, since the writer holds a chunk of each. So has
+    one whose whole `length` is expected to be small.
     """
-    name = path.rpartition("/")[2]
-    dims += tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - len(dims)))
-    text = values.dtype.kind in "OUT"
-    spec = ArraySpec(path, "string" if text else values.dtype.name, dims, values.shape, 1)
-    row_bytes = math.prod(spec.chunk_shape) * (128 if text else values.itemsize)
-    chunk_length = max(1, min(CHUNK_BYTES, _GROUP_BYTES // siblings) // max(1, row_bytes))
-    if fixed:
-        chunk_length = max(1, min(chunk_length, spec.length))
-    return replace(spec.grown(0), chunk_length=chunk_length)
+    if values.ndim > len(dims):
+        name = path.rpartition("/")[2]
+        dims += tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - len(dims)))
+    axis = usual_axis(dims) if along is None else dims.index(along)
+    before, after, dtype = values.shape[:axis], values.shape[axis + 1 :], dtype_name(values.dtype)
+    row_bytes = math.prod(before + after) * (128 if dtype == "string" else values.itemsize)
+    rows = min(CHUNK_BYTES, _GROUP_BYTES // siblings) // max(1, row_bytes)
+    rows = rows if length is None else min(rows, length)
+    return ArraySpec(path, dtype, dims, (*before, 0, *after), max(1, rows), axis)
+
+
+@lru_cache(maxsize=64)  # NumPy works a name out anew each time
+def dtype_name(dtype: np.dtype) -> str:
+    return "string" if dtype.kind in "OUT" else dtype.name
 
 
 def encode_chunk(spec: ArraySpec, values: np.ndarray) -> bytes:
@@ -181,7 +197,8 @@ class Root:
         # zarr needs a group's members side by side. Their own order is the summary's.
         for path in sorted(self.arrays, key=lambda path: path.partition("/")[0]):
             nodes[path] = self.arrays[path].metadata()
-        ours = {"created_by": _CREATOR, "format_version": FORMAT_VERSION}
+        usual = all(spec.is_usual for spec in self.arrays.values())
+        ours = {"created_by": _CREATOR, "format_version": 1 if usual else 2}
         return encode_json(_group(self.attributes | ours, nodes))
 
     def encode_group(self, group: str) -> bytes:
@@ -200,6 +217,19 @@ def _group(attributes: dict[str, Any], nodes: dict[str, Any]) -> dict[str, Any]:
         "attributes": attributes,
         "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": nodes},
     }
+
+
+def plain(value: Any) -> Any:
+    """`value` as strict JSON, in which a number that is not finite is null."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def encode_json(document: dict[str, Any]) -> bytes:
@@ -235,5 +265,7 @@ def read_root(backend: Readable) -> Root | None:
 
 def _spec(path: str, node: dict[str, Any]) -> ArraySpec:
     dims = tuple(node["dimension_names"])
-    chunk_length = node["chunk_grid"]["configuration"]["chunk_shape"][growing_axis(dims)]
-    return ArraySpec(path, node["data_type"], dims, tuple(node["shape"]), chunk_length)
+    named = node.get("attributes", {}).get(_AXIS)
+    axis = usual_axis(dims) if named is None else dims.index(named)
+    chunk_length = node["chunk_grid"]["configuration"]["chunk_shape"][axis]
+    return ArraySpec(path, node["data_type"], dims, tuple(node["shape"]), chunk_length, axis)

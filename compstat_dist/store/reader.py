@@ -1,8 +1,8 @@
 """One commit of a store, as a reader sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from compstat_dist.errors import InputError, StoreError
 from compstat_dist.store.arrays import Arrays
 from compstat_dist.store.backends import Readable
 from compstat_dist.store.layout import Root, read_root
+
+Value = TypeVar("Value")
 
 
 class Snapshot(Arrays):
@@ -36,6 +38,13 @@ class Snapshot(Arrays):
     def result(self) -> dict[str, Any]:
         """What the method's `report` said; a number that was not finite is None."""
         return self.attributes["result"]
+
+    def remembered(self, key: Hashable, analyse: Callable[["Snapshot"], Value]) -> Value:
+        """`analyse(self)`, for work that a summary and its warnings share.
+
+        Only a run that is held in memory keeps the result, under the `key`.
+        """
+        return analyse(self)
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -6,13 +6,13 @@ leaves the last commit whole.
 """
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.store.arrays import Arrays
+from compstat_dist.store.arrays import GrowingArrays
 from compstat_dist.store.backends import PRIVATE, Backend
 from compstat_dist.store.integrity import Checksum, require_whole
 from compstat_dist.store.layout import (
@@ -20,16 +20,14 @@ from compstat_dist.store.layout import (
     METADATA,
     ArraySpec,
     Root,
-    empty_spec,
     encode_chunk,
     encode_json,
     read_root,
-    storable,
 )
 from compstat_dist.store.state import STATE, encode
 
 
-class Writer(Arrays):
+class Writer(GrowingArrays):
     """A context manager that holds the store's lock. `root` is the last commit, if any."""
 
     backend: Backend
@@ -86,15 +84,6 @@ class Writer(Arrays):
         self.root, self.specs, self._epoch = None, {}, uuid.uuid4().hex
         self._checksums, self._folded = {}, {}
 
-    def append(self, group: str, columns: Mapping[str, Any], dims: Sequence[str]) -> None:
-        for name, values in columns.items():
-            self._extend(f"{group}/{name}", storable(values), tuple(dims), False, len(columns))
-
-    def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:
-        for name, values in columns.items():
-            values = np.atleast_1d(storable(values))
-            self._extend(f"{group}/{name}", values, tuple(dims), True, len(columns))
-
     def drop(self, group: str) -> None:
         paths = [path for path in self.specs if path.startswith(f"{group}/")]
         for path in paths:
@@ -143,18 +132,13 @@ class Writer(Arrays):
             self.backend.put(f"{group}/{METADATA}", root.encode_group(group))
         self._described = root.arrays
 
-    def _extend(
-        self, path: str, values: np.ndarray, dims: tuple[str, ...], fixed: bool, siblings: int
-    ) -> None:
-        if path not in self.specs:
-            assert path.partition("/")[0] not in self._withdrawn, "its old rows are still published"
-            self._refuse_case_clash(path)
-            self.specs[path] = empty_spec(path, values, dims, fixed, siblings)
-            self._checksums[path] = Checksum()
-        spec = self.specs[path]
-        count = values.shape[spec.axis]
-        if values.shape != spec.shape_at(count):
-            raise ValueError(f"rows of shape {values.shape} do not fit {path} {spec.shape}")
+    def _create(self, path: str) -> None:
+        assert path.partition("/")[0] not in self._withdrawn, "its old rows are still published"
+        self._refuse_case_clash(path)
+        self._checksums[path] = Checksum()
+
+    def _extend(self, spec: ArraySpec, values: np.ndarray) -> None:
+        path, count = spec.path, values.shape[spec.axis]
         if path not in self._tails:
             tail = spec.padding()
             if filled := spec.length % spec.chunk_length:
@@ -173,7 +157,6 @@ class Writer(Arrays):
                 self._checksums[path] = self._checksums[path].with_chunks(data[-CHECKSUM_BYTES:])
                 self._unflushed.discard(path)
                 tail[...] = spec.padding()
-        self.specs[path] = spec.grown(spec.length + count)
 
     def _write_chunk(self, spec: ArraySpec, number: int) -> bytes:
         data = encode_chunk(spec, self._tails[spec.path])

@@ -221,6 +221,35 @@ def latent_counts():
     return {"formula": "y ~ x", "data": table, "family": "poisson", "effects": effects}
 
 
+def resampled_group(rows, rng):
+    if rows["x"].iloc[0] > 3:
+        raise ValueError("too large")
+    return cs.bootstrap(rows["x"], "mean", n_resamples=1999)
+
+
+def groups():
+    table = pd.DataFrame({"site": (np.arange(400) ** 0.9 // 8).astype(int), "x": VALUES})
+    return {"function": resampled_group, "items": table, "by": "site", "on_error": "record"}
+
+
+def scenario(settings, rng):
+    sample = rng.normal(settings["mu"], size=settings["n"])
+    return {"mean": sample.mean(), "found": sample.mean() > 0, "values": sample}
+
+
+def scenarios():
+    return {"function": scenario, "items": pd.DataFrame({"n": [3, 5], "mu": [0.0, 0.5]})}
+
+
+def calibration():
+    model = cubic_abc(True)()["model"]
+
+    def fit(data, rng):
+        return cs.abc_rejection(model, data, draws=30, simulations=3000, batch=3000)
+
+    return {"model": model, "fit": fit}
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -280,6 +309,9 @@ CASES = {
         "maximum_likelihood", "starts", 12, spread_fit, ("fit", "optima", "profile")
     ),
     "optimise": Case("bayes_optimize", "evaluations", 26, noisy_search, ("surrogate", "kernel")),
+    "each-scenario": Case("for_each", "replicates", 600, scenarios, ("stacked", "summary")),
+    "each-group": Case("for_each", None, 0, groups),
+    "calibration": Case("sbc", "replicates", 60, calibration),
     "inla": Case("inla", "draws", 4000, latent_counts),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),

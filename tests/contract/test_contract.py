@@ -5,6 +5,7 @@ import sys
 import warnings
 
 import numpy as np
+import pytest
 import xarray as xr
 
 import compstat_dist as cs
@@ -20,6 +21,25 @@ def assert_same_run(run, name):
     assert_same_bits(arrays(run), arrays(unbroken(name)))
     assert run.summary().equals(unbroken(name).summary())
     assert run.warnings == unbroken(name).warnings
+
+
+def assert_part_of(live, store, name):
+    """A study's results come in any order, and are laid out by item only when it stops."""
+    stored, whole = arrays(store), unbroken(name)
+    if CASES[name].method == "for_each":
+        label = live.summary().index[0][0]
+        first = {"replicate": 0} if CASES[name].counter else {}
+        assert live.sel(label, **first).summary().equals(whole.sel(label, **first).summary())
+    assert_prefix({p: one for p, one in stored.items() if "running" not in p}, arrays(whole))
+
+
+@each_case_mostly_slowly
+def test_a_run_inside_a_study_gives_the_same_bits(name):
+    case = CASES[name]
+    if case.method in ("for_each", "sbc"):
+        pytest.skip("a study cannot be an item")
+    inner = cs.for_each(lambda item, rng: case.run(), [0], scheduler="sync").sel(0)
+    assert_same_run(inner, name)
 
 
 def test_every_method_has_a_case():
@@ -52,8 +72,8 @@ def test_a_killed_run_is_readable_and_carries_on(name, store, processes):
         driver.send_signal(signal.SIGCONT)
         wait_until(lambda: done(store) > share * total or driver.poll() is not None, every=0.001)  # noqa: B023
         driver.send_signal(signal.SIGSTOP)
-        assert_prefix(arrays(store), arrays(unbroken(name)))
         live = cs.open_run(store)
+        assert_part_of(live, store, name)
         assert live.status == "running"
         assert list(live.summary().columns[:5]) == ["estimate", "sd", "lower", "upper", "mcse"]
     processes.kill(driver)

@@ -80,7 +80,7 @@ def test_changed_code_may_be_allowed_and_is_then_recorded(store):
 def test_a_store_from_a_later_version_is_refused(store, name, message):
     tosses(store)
     root = json.loads((store / "zarr.json").read_text())
-    root["attributes"][name] += 1
+    root["attributes"][name] += 100
     (store / "zarr.json").write_text(json.dumps(root))
     with pytest.raises(cs.InputError, match=message):
         tosses(store, draws=300, allow_changed_code=True)

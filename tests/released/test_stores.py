@@ -1,8 +1,8 @@
 """Stores that releases wrote, which every later release opens whole.
 
 Each archive holds a store, and what was read from it when it was new. They are never rewritten.
-`python -m tests.released.test_stores` adds those that the present format lacks: one for each
-set of groups that a method writes, and a partial run.
+`python -m tests.released.test_stores` adds those that are lacking, in the folder of their format:
+one for each set of groups that a method writes, and a partial run.
 """
 
 import hashlib
@@ -19,7 +19,6 @@ import pytest
 import compstat_dist as cs
 from compstat_dist.catalog import METHODS
 from compstat_dist.results.run import snapshot_of
-from compstat_dist.store.layout import FORMAT_VERSION
 from compstat_dist.store.verify import faults
 from tests.contract.cases import CASES
 from tests.stores import arrays, assert_prefix, attributes
@@ -51,8 +50,12 @@ def test_it_opens_whole(archive, tmp_path):
     assert run.status == read["status"]
     assert digests(store) == read["arrays"]
     assert list(faults(snapshot_of(run))) == []
-    then = pd.read_csv(io.StringIO(read["summary"]), index_col=0, dtype={0: str})
-    now = run.summary().loc[then.index, then.columns]
+    levels = list(range(run.summary().index.nlevels))
+    then, now = (
+        pd.read_csv(io.StringIO(text), index_col=levels, dtype=dict.fromkeys(levels, str))
+        for text in (read["summary"], run.summary().to_csv())
+    )
+    now = now.loc[then.index, then.columns]
     pd.testing.assert_frame_equal(now, then, check_index_type=False, check_dtype=False, rtol=1e-6)
     assert run.status in repr(run)
 
@@ -136,8 +139,9 @@ def test_every_method_has_an_archive():
     assert {path.stem.partition(".")[0] for path in ARCHIVES} == set(METHODS)
 
 
-def pack(target, folder):
+def pack(name, folder):
     run = cs.open_run(folder / "run.zarr")
+    target = HERE / f"format-{run.tree.attrs['format_version']}" / name
     read = {"status": run.status, "arrays": digests(run), "summary": run.summary().to_csv()}
     (folder / "read.json").write_text(json.dumps(read, indent=1), "utf-8")
     if not Path(f"{target}.zip").exists():
@@ -145,18 +149,18 @@ def pack(target, folder):
 
 
 def add_archives():
-    home, layouts = HERE / f"format-{FORMAT_VERSION}", set()
+    layouts = set()
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
             tree = case.run(count_of(case), **options).tree
             if (layout := (case.method, *sorted(tree.children))) not in layouts:
                 layouts.add(layout)
-                pack(home / f"{case.method}.{name}", Path(folder))
+                pack(f"{case.method}.{name}", Path(folder))
     with tempfile.TemporaryDirectory() as folder:
         options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
         CASES["abc-scalar"].run(10**6, simulations=3000, **options)
-        pack(home / "abc_rejection.partial", Path(folder))
+        pack("abc_rejection.partial", Path(folder))
 
 
 if __name__ == "__main__":

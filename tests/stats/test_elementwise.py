@@ -5,8 +5,8 @@ import pytest
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from compstat_dist.stats.convergence import LEAST_ESS, R_HAT, mixing
-from compstat_dist.stats.elementwise import mixing_of_each
+from compstat_dist.stats.convergence import LEAST_ESS, R_HAT, mean_error, mixing
+from compstat_dist.stats.elementwise import mean_error_of_each, mixing_of_each
 from compstat_dist.stats.ranks import normal_scores
 from tests.stats.chains import FORMS, autoregressive
 
@@ -17,6 +17,9 @@ def assert_agreement(draws):
     bulk, tail, r_hat = (np.array([row[name] for row in rows]) for name in found._fields)
     np.testing.assert_allclose([found.ess_bulk, found.ess_tail], [bulk, tail], rtol=1e-4)
     np.testing.assert_allclose(found.r_hat, r_hat, rtol=1e-6)
+    np.testing.assert_allclose(mixing_of_each(draws, float), [bulk, tail, r_hat], rtol=1e-9)
+    errors = [mean_error(one.astype(float)) for one in draws]
+    np.testing.assert_allclose(mean_error_of_each(draws), errors, rtol=1e-9)
     high, few = r_hat > R_HAT, np.minimum(bulk, tail) < LEAST_ESS
     assert np.array_equal(found.r_hat > R_HAT, high)
     assert np.array_equal(np.minimum(found.ess_bulk, found.ess_tail) < LEAST_ESS, few)

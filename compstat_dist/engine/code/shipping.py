@@ -11,6 +11,7 @@ import sys
 import sysconfig
 import threading
 import uuid
+from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -119,6 +120,54 @@ def _dumps(value: Any) -> bytes:
     buffer = io.BytesIO()
     _Pickler(buffer, protocol=5).dump(value)
     return buffer.getvalue()
+
+
+class SharedCode:
+    """Pickles many values apart from the user's functions, classes and modules in them.
+
+    It keeps those itself, so that they travel once, with the job that holds it.
+    """
+
+    def __init__(self, kept: Iterable[Any] = ()) -> None:
+        self._kept = list(kept)
+        self._numbers = {id(one): number for number, one in enumerate(self._kept)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SharedCode, (self._kept,)
+
+    def dumps(self, value: Any) -> bytes:
+        pickler = _PicklerWithoutCode(buffer := io.BytesIO(), protocol=5)
+        pickler.shared = self
+        pickler.dump(value)
+        return buffer.getvalue()
+
+    def loads(self, data: bytes) -> Any:
+        unpickler = _UnpicklerWithCode(io.BytesIO(data))
+        unpickler.kept = self._kept
+        return unpickler.load()
+
+    def number_of(self, code: Any) -> int:
+        if id(code) not in self._numbers:
+            self._numbers[id(code)] = len(self._kept)
+            self._kept.append(code)
+        return self._numbers[id(code)]
+
+
+class _PicklerWithoutCode(_Pickler):
+    shared: SharedCode
+
+    def persistent_id(self, obj: Any) -> int | None:
+        if not isinstance(obj, FunctionType | type | ModuleType):
+            return None
+        home = obj.__name__ if isinstance(obj, ModuleType) else obj.__module__
+        return self.shared.number_of(obj) if is_local(home) else None
+
+
+class _UnpicklerWithCode(pickle.Unpickler):
+    kept: list[Any]
+
+    def persistent_load(self, number: int) -> Any:
+        return self.kept[number]
 
 
 def dumps_with_modules(value: Any) -> bytes:

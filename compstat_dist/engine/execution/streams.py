@@ -14,7 +14,8 @@ from numpy.random import SFC64, Generator, Philox, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 _KEY, _CHILDREN, _SIDE = range(3)  # keep the three uses of an address apart
-_FIRST_PAGE, _PAGE = 32, 1024  # states made at once; an endless range may be needed briefly
+_FEW = 16  # blocks that are keyed singly, since an endless range may be needed only briefly
+_PAGE = 1024  # states that are made at once, after those
 _STATE_BYTES = 40  # SFC64's four words, then the flag and the value of a buffered half-word
 
 
@@ -60,12 +61,17 @@ class Streams:
         """Each block's number and stream. It is one object, re-keyed in place."""
         seeds = _BlockSeeds(self._seed, self._address)
         bits = SFC64(seeds)
-        rng, memory = Generator(bits), _state_memory(bits)
-        key = SeedSequence(self._seed, spawn_key=(_KEY, *self._address)).generate_state(2, "u8")
-        counter = Philox(key=key, counter=blocks.start)
-        first = blocks.start
+        rng = Generator(bits)
+        key = SeedSequence(self._seed, spawn_key=(_KEY, *self._address))
+        counter = Philox(key, counter=blocks.start)
+        for block in blocks[:_FEW]:
+            words: Any = {"state": counter.random_raw(4)}
+            bits.state = {"bit_generator": "SFC64", "state": words, "has_uint32": 0, "uinteger": 0}
+            seeds.block = block
+            yield block, rng
+        first = blocks.start + _FEW
         while first < blocks.stop:
-            count = min(_PAGE if first > blocks.start else _FIRST_PAGE, blocks.stop - first)
+            count, memory = min(_PAGE, blocks.stop - first), _state_memory(bits)
             states = np.zeros((count, 5), np.uint64)
             states[:, :4] = counter.random_raw((count, 4))
             for block, state in enumerate(states.view(f"V{_STATE_BYTES}").ravel().tolist(), first):

@@ -22,11 +22,12 @@ from compstat_dist.errors import (
     ClusterError,
     CompstatError,
     InputError,
+    RefusedInput,
     UserCodeError,
     out_of_memory,
     user_traceback,
 )
-from compstat_dist.inference.method import Failure
+from compstat_dist.inference.method import BlockResults, Failure, Method, Round
 from compstat_dist.version import __version__
 
 VERSIONS = {"compstat-dist": __version__, "numpy": np.__version__, "scipy": scipy.__version__}
@@ -72,6 +73,18 @@ class Result:
     failure: str | None = None  # what the call after those raised
 
 
+def finished_blocks(round_: Round, results: list[Result], seed: int) -> BlockResults:
+    """Every lane's result for the same blocks, as a method merges them."""
+    return BlockResults(
+        round_,
+        range(results[0].start, results[0].stop),
+        [result.rows for result in results],
+        [result.carry for result in results],
+        [failure for result in results for failure in result.failures],
+        Streams(seed, round_.address, 0).side,
+    )
+
+
 def require_versions(needs: tuple[str, str], who: str) -> None:
     """Check before a job is unpickled: another Python's bytecode could crash this one."""
     if needs != NEEDS:
@@ -112,6 +125,12 @@ class TaskWork:
             if clock() > deadline:
                 return
 
+    def result_of(self, method: Method[Any], shared: Any, carry: Any) -> Result:
+        began, start = time.perf_counter(), self.block
+        carry, rows = method.advance(shared, carry, self)
+        seconds = time.perf_counter() - began
+        return Result(self.lane, start, self.block + 1, carry, rows, self.failures, seconds)
+
     def span(self) -> range:
         self.block = self._task.blocks[-1]
         return self._task.blocks
@@ -147,7 +166,8 @@ class TaskWork:
             lines.append(user_traceback(cause))
         if not fatal:
             lines.append('To record such failures and carry on, use on_error="record".')
-        raise _Halt(UserCodeError("\n".join(lines)), self.block if block is None else block)
+        kind = RefusedInput if isinstance(cause, InputError) else UserCodeError
+        raise _Halt(kind("\n".join(lines)), self.block if block is None else block)
 
 
 def _describe(inputs: Mapping[str, np.ndarray], count: int) -> str:
@@ -159,6 +179,30 @@ def _describe(inputs: Mapping[str, np.ndarray], count: int) -> str:
     )
     heading = "Inputs" if count == 1 else f"Inputs ({count} in one batch)"
     return f"{heading}: {', '.join(shown)}"
+
+
+def guarded(task: Task, work: TaskWork, advance: Callable[[], Result]) -> Result:
+    """What `advance` gives; or if it fails, a result that holds the error."""
+    token = in_user_code.set(True)
+    try:
+        return advance()
+    except EnoughCalls:
+        return Result(task.lane, task.blocks.start, work.block + 1)
+    except _Halt as halt:
+        return Result(task.lane, halt.block, halt.block + 1, error=halt.error)
+    except SystemExit as request:
+        error: Exception = UserCodeError(
+            f"Your function called sys.exit; raise an exception instead.\n{user_traceback(request)}"
+        )
+    except (InputError, UserCodeError, ClusterError) as refusal:
+        error = type(refusal)(str(refusal))
+    except MemoryError as lack:
+        error = out_of_memory(lack)
+    except Exception:
+        error = RuntimeError(f"a task failed inside compstat-dist:\n{traceback.format_exc()}")
+    finally:
+        in_user_code.reset(token)
+    return Result(task.lane, work.block, work.block + 1, error=error)
 
 
 class Runner:
@@ -180,27 +224,7 @@ class Runner:
         return result
 
     def _run(self, task: Task, work: TaskWork, fetch: Fetch) -> Result:
-        token = in_user_code.set(True)
-        try:
-            return self._advance(task, work, fetch)
-        except EnoughCalls:
-            return Result(task.lane, task.blocks.start, work.block + 1)
-        except _Halt as halt:
-            return Result(task.lane, halt.block, halt.block + 1, error=halt.error)
-        except SystemExit as request:
-            error: Exception = UserCodeError(
-                f"Your function called sys.exit; raise an exception instead.\n"
-                f"{user_traceback(request)}"
-            )
-        except (InputError, UserCodeError, ClusterError) as refusal:
-            error = type(refusal)(str(refusal))
-        except MemoryError as lack:
-            error = out_of_memory(lack)
-        except Exception:
-            error = RuntimeError(f"a task failed inside compstat-dist:\n{traceback.format_exc()}")
-        finally:
-            in_user_code.reset(token)
-        return Result(task.lane, work.block, work.block + 1, error=error)
+        return guarded(task, work, partial(self._advance, task, work, fetch))
 
     def close(self) -> None:
         self._loaded.clear()
@@ -212,19 +236,9 @@ class Runner:
         carry = pickle.loads(task.carry) if task.carry else None
         before = generator_states(generators)
         with single_threaded():
-            began = time.perf_counter()
-            carry, rows = method.advance(shared, carry, work)
-            seconds = time.perf_counter() - began
-        return Result(
-            task.lane,
-            task.blocks.start,
-            work.block + 1,
-            carry,
-            rows,
-            work.failures,
-            seconds,
-            own_entropy=generator_states(generators) != before,
-        )
+            result = work.result_of(method, shared, carry)
+        result.own_entropy = generator_states(generators) != before
+        return result
 
     def _load(self, slot: str, payload: Payload, fetch: Fetch) -> tuple[Any, list[Any]]:
         if slot not in self._loaded or self._loaded[slot][0] != payload.key:

@@ -1,4 +1,4 @@
-"""Plots of ABC: distances, the descent of ABC-SMC, and the ranks of the coverage check."""
+"""Plots of ABC: distances, and the descent of ABC-SMC."""
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from compstat_dist.results.plots.subject import Elements, Subject
 _DOTS, _SEARCHED = 3000, 2**16  # points drawn, and rows searched for near misses
 _BEYOND = 3  # times ε, up to which rejected simulations are shown
 _MISSES = {"candidates": "candidate_stats/distance", "populations": "population_stats/distance"}
-_CHANCE = 0.01  # that a bar of uniform ranks leaves the band
 
 
 def distance(subject: Subject, figure: Figure) -> None:
@@ -90,28 +89,7 @@ def tolerance(subject: Subject, figure: Figure) -> None:
     legend(figure)
 
 
-def ranks(subject: Subject, figure: Figure) -> None:
-    """A hump means that the posterior is too wide, a U too narrow, and a slope off centre."""
-    from scipy.stats import binom
-
-    places, found = subject.sample("ranks")
-    bins = np.linspace(0, 1, 1 + int(np.clip(len(places) // 20, 4, 20)))
-    counts = {label: np.histogram(values, bins)[0] for label, values in found.items()}
-    title, named = "Ranks of the true values among the draws", subject.wanted is not None
-    labels, which = list(counts), "first {}"
-    if len(labels) > PANELS and not named:
-        labels, which = sorted(labels, key=lambda label: -counts[label].var()), "{} least even"
-    low, high = binom.interval(1 - _CHANCE, len(places), bins[1])
-    for label, axes in panels(figure, first(figure, title, labels, PANELS, named, which)).items():
-        band = f"where {1 - _CHANCE:.0%} of the bars end if ABC is right"
-        axes.axhspan(low, high, color=GREY, alpha=0.3, linewidth=0, label=band)
-        axes.stairs(counts[label], bins, fill=True, color=BLUE, alpha=0.55)
-        axes.set(xlim=(0, 1), ylim=(0, 1.05 * max(high, counts[label].max())))
-    legend(figure)
-
-
 KINDS = {
     "distance": (distance, ("posterior",)),
     "tolerance": (tolerance, ("generations",)),
-    "ranks": (ranks, ("ranks",)),
 }

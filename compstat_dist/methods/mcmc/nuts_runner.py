@@ -59,7 +59,7 @@ class NutsRunner:
             pieces = [self._chains.run(self._density, span, self._keys) for span in spans]
         draws = pieces[0] if len(pieces) == 1 else NutsDraws(*map(np.concatenate, zip(*pieces)))  # noqa: B905
         made, trace = draws.transitions, None
-        if self._window.snapshots and (shot := np.isin(numbers, self._window.snapshots)).any():
+        if shot := [one - whole.start for one in self._window.snapshots[::-1] if one in whole]:
             trace = Trace(draws.positions[shot], made["log_density"][shot], draws.gradients[shot])
         kept = np.flatnonzero((numbers + 1 - self._window.origin) % self._config.thin == 0)
         sums, left = self._sums(made, kept)

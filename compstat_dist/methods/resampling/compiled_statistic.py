@@ -87,7 +87,7 @@ class FromSums(Named):
 
     @cached_property
     def _unit_terms(self) -> list[np.ndarray]:
-        terms = [np.stack([np.broadcast_to(1.0, len(own[0])), *own]) for own in self._terms()]
+        terms = [np.array([np.ones(len(own[0])), *own]) for own in self._terms()]
         return [c.totals(own) for c, own in zip(self.data.clusters, terms, strict=False)] or terms
 
     def _evaluate(self, picks: Picks) -> np.ndarray:

@@ -61,6 +61,8 @@ class Deletions:
     def sums_without(self, sample: int, terms: np.ndarray) -> np.ndarray:
         """For each deletion from `sample`, the sum of the remaining `terms` on the last axis."""
         groups = self.groups[self._spans[sample]]
+        if groups[0] >= 0 and (groups[1:] > groups[:-1]).all():
+            return sums_of_others(terms)
         order = np.argsort(groups, kind="stable")
         starts = np.flatnonzero(np.diff(groups[order], prepend=-2))
         sums = terms.take(order, axis=-1)

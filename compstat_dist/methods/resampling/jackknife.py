@@ -1,6 +1,6 @@
 """The jackknife of the data, for BCa, and of each resample, for a studentised interval."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -12,6 +12,14 @@ from compstat_dist.methods.resampling.statistic import Context, Statistic
 
 MOST_GROUPS = 500  # for a function; grouping then moves the acceleration by about 0.001
 _MOST_NAMED = 2**17  # for a named statistic without strata, whose jackknife would outweigh its data
+_SMALL = 2000  # units, in data of which a study may have thousands of sets
+
+
+def _by_sample(sizes: tuple[int, ...], run: int, most: int | None) -> Deletions:
+    return Deletions(sizes, np.arange(len(sizes)).repeat(sizes), run, most)
+
+
+_remembered = lru_cache(maxsize=256)(_by_sample)
 
 
 class Jackknife:
@@ -28,9 +36,10 @@ class Jackknife:
         sizes, strata = self._statistic.data.sizes, self._strata
         if self._named and strata is None and self._run == 1 and sum(sizes) > 2 * _MOST_NAMED:
             return LargeSampleDeletions(sizes, _MOST_NAMED)
-        if strata is None:
-            strata = np.arange(len(sizes)).repeat(sizes)
-        return Deletions(sizes, strata, self._run, None if self._named else MOST_GROUPS)
+        most = None if self._named else MOST_GROUPS
+        if strata is not None:
+            return Deletions(sizes, strata, self._run, most)
+        return (_remembered if sum(sizes) <= _SMALL else _by_sample)(sizes, self._run, most)
 
     @property
     def blocks(self) -> int:

@@ -77,7 +77,8 @@ def acceleration(values: np.ndarray, stratum: np.ndarray, kept: np.ndarray, shar
 
 def _deviations(values: np.ndarray, stratum: np.ndarray) -> np.ndarray:
     """Their stratum's mean less each of the values."""
-    starts = np.flatnonzero(np.diff(stratum, prepend=-1))
-    sizes = np.diff(starts, append=len(stratum))
+    sizes = np.bincount(stratum)
+    sizes = sizes[sizes > 0]
+    starts = sizes.cumsum() - sizes
     shifted = values - values[..., starts].repeat(sizes, axis=-1)
     return (np.add.reduceat(shifted, starts, axis=-1) / sizes).repeat(sizes, axis=-1) - shifted

@@ -19,6 +19,7 @@ from compstat_dist.methods.resampling.sources import Columns, Source
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.methods.resampling.stored import Replicates
 from compstat_dist.records import UNSET, record
+from compstat_dist.stats.ties import is_benign
 
 ORIGINAL, JACKKNIFE, SAMPLING, ENUMERATION = range(4)  # the rounds' numbers
 
@@ -82,6 +83,9 @@ class Replication(Method[ReplicateState]):
     def _observe(self, context: Context) -> tuple[OutputLayout, Keys, bool, Columns]:
         layout, columns = self.source.observe(context)
         statistic, (observed,) = self.source.statistic, columns["statistic"]
+        if statistic.symmetric and is_benign(self.facts["resolution"], self.facts["contrast"]):
+            unmeasured = np.full((1, len(observed)), np.nan)
+            return layout, context.keys, False, columns | {"rounding": unmeasured}
         probe = partial(statistic.probe, context=context.expecting(layout))
         samples = statistic.data.as_observed()
         with np.errstate(all="ignore"):

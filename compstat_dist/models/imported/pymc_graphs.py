@@ -11,22 +11,29 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph import graph_replace
 
 from compstat_dist.models.imported.program import Shapes, Variable, split_columns, width_of
+from compstat_dist.models.imported.pytensor_data import with_variable_data
 from compstat_dist.models.imported.pytensor_graphs import end_to_end, frozen
 
 Graph = tuple[Any, Any]  # its input and its output
 
 
 class PymcGraphs:
-    """`free_shapes` are those of PyMC's value variables, which are unconstrained."""
+    """`free_shapes` are those of PyMC's value variables, which are unconstrained.
 
-    def __init__(self, model: Any, variables: list[Variable], free_shapes: Shapes) -> None:
+    The data of `reusable` graphs are shared variables, and those of others are constants.
+    """
+
+    def __init__(
+        self, model: Any, variables: list[Variable], free_shapes: Shapes, reusable: bool
+    ) -> None:
+        self._reusable = reusable
         self._model, self._variables, self._free_shapes = model, variables, free_shapes
         self._free = [model.rvs_to_values[variable] for variable in model.free_RVs]
         self._natural = [variable.type() for variable in model.free_RVs]
         self._shapes = {variable.name: variable.shape for variable in variables}
 
     def density(self) -> Graph:
-        log_density = rewrite_pregrad(frozen([self._model.logp()])[0])
+        log_density = rewrite_pregrad(self._with_data(self._model.logp()))
         return self._of_position([log_density, *_gradients(log_density, self._free)])
 
     def expand(self) -> Graph:
@@ -46,7 +53,7 @@ class PymcGraphs:
         size = width_of(self._free_shapes)
         given = pt.vector(shape=(size + width_of(self._shapes),), dtype="float64")
         total = self._log_prior() + (end_to_end(self._values()) * given[size:]).sum()
-        gradient = end_to_end(_gradients(rewrite_pregrad(total), self._free))
+        gradient = end_to_end(_gradients(rewrite_pregrad(self._with_data(total)), self._free))
         return given, self._replaced(gradient, self._free, self._parts(given))
 
     def unconstrain(self) -> Graph:
@@ -63,7 +70,7 @@ class PymcGraphs:
         return self._of_values([self._log_likelihood(terms), *terms])
 
     def slopes(self) -> Graph:
-        total = rewrite_pregrad(self._log_likelihood(self._terms()))
+        total = rewrite_pregrad(self._with_data(self._log_likelihood(self._terms())))
         return self._of_values(_gradients(total, self._natural))
 
     def derived(self) -> Graph:
@@ -72,6 +79,10 @@ class PymcGraphs:
     def at_values(self, outputs: Sequence[Any]) -> list[Any]:
         """With the parameters' natural values and the data in place of random variables."""
         return replace_rvs_by_values(outputs, rvs_to_values=self._natural_values())
+
+    def _with_data(self, output: Any) -> Any:
+        (output,) = frozen([output])
+        return with_variable_data(output) if self._reusable else output
 
     def _natural_values(self) -> dict[Any, Any]:
         natural = dict(zip(self._model.free_RVs, self._natural, strict=True))

@@ -36,6 +36,7 @@ from compstat_dist.models.imported.pytensor_graphs import (
     frozen,
     graph_contents,
 )
+from compstat_dist.models.scope import item_stream
 
 # Forward draws of these fail, or do not follow the density that PyMC gives them.
 _UNDRAWN = pm.Flat, pm.HalfFlat, pm.ICAR, CensoredRV, PartialObservedRV
@@ -50,6 +51,7 @@ class PymcProgram(SplitProgram):
         if not model.free_RVs:
             raise InputError("The PyMC model has no parameters to fit.")
         model = self._model = pickle.loads(cloudpickle.dumps(model))  # which later edits spare
+        self._reusable = item_stream.get() is not None  # other items will have the same graph
         with compiling:
             outputs = [model.logp(), *model.replace_rvs_by_values(model.deterministics)]
             if find_rng_nodes(outputs):
@@ -112,13 +114,13 @@ class PymcProgram(SplitProgram):
 
     @cached_property
     def _graphs(self) -> PymcGraphs:
-        return PymcGraphs(self._model, self.variables, self._free_shapes)
+        return PymcGraphs(self._model, self.variables, self._free_shapes, self._reusable)
 
     def _compiled(self, name: str, width: int) -> VectorFunction:
         build = getattr(self._graphs, name)
         if self._calls_python:
             return as_python_function(build, width)
-        return as_c_function(build, width, (self._token, name))
+        return as_c_function(build, width, (self._token, name), self._reusable)
 
     @cached_property
     def density(self) -> VectorFunction:

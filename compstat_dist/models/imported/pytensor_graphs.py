@@ -15,12 +15,14 @@ from pytensor.printing import debugprint
 from pytensor.tensor.random.type import RandomType
 
 from compstat_dist.models.imported.program import DONE, REJECTED, Pointer, VectorFunction
+from compstat_dist.models.imported.pytensor_data import separated, with_variable_data
 
 Build = Callable[[], tuple[Any, Any]]  # gives an input vector and an output vector
 _LIBRARIES = ("pytensor", "pymc", "pymc_extras")
 _WRAPPERS = ("FromFunctionOp", "JAXOp", "DifferentialEquation", "SplineWrapper")  # of users' code
 _REMEMBERED = 256
 _compiled: dict[tuple[str, str], VectorFunction] = {}
+_reusable: dict[tuple[Any, ...], Any] = {}  # by graph
 compiling = threading.RLock()  # PyTensor's settings belong to the whole process
 
 
@@ -83,48 +85,74 @@ def end_to_end(arrays: Sequence[Any]) -> Any:
     return pt.concatenate([pt.cast(one, "float64").ravel() for one in arrays] or [np.empty(0)])
 
 
-def as_c_function(build: Build, width: int, key: tuple[str, str]) -> VectorFunction:
-    """The graph that `build` gives, with `width` outputs. The process remembers it by its `key`."""
+def as_c_function(build: Build, width: int, key: tuple[str, str], reusable: bool) -> VectorFunction:
+    """The graph that `build` gives, with `width` outputs. The process remembers it by its `key`.
+
+    `reusable` code serves other data too, and so cannot be specialised to these.
+    """
+    from compstat_dist.models.imported.pointers import CFunction
+
     with compiling:
         if key not in _compiled:
             if len(_compiled) >= _REMEMBERED:
                 _compiled.clear()
             given, result = build()
-            function = _function(given, result, "NUMBA").vm.jit_fn
-            _compiled[key] = _c_function(function, given.type.shape[0], width)
+            if reusable:
+                result, placeholder, data = separated(with_variable_data(frozen([result])[0]))
+                code = _reusable_code([given, placeholder], result)
+            else:
+                placeholder, data = pt.vector(dtype="float64"), np.empty(0)
+                code = _code([given, placeholder], frozen([result])[0])
+            context = np.r_[width, len(data), data]
+            pointer = Pointer(code.address, context.ctypes.data)
+            _compiled[key] = CFunction(pointer, width, (code, context))
         return _compiled[key]
 
 
 def as_python_function(build: Build, width: int) -> VectorFunction:
     """The same through PyTensor's default backend, which lets the user's exceptions through."""
     with compiling:
-        return _PythonFunction(_function(*build(), None), width)
+        given, result = build()
+        return _PythonFunction(_function([given], frozen([result])[0], None), width)
 
 
-def _function(given: Any, result: Any, mode: str | None) -> Any:
+def _function(inputs: list[Any], result: Any, mode: str | None) -> Any:
     from pymc.pytensorf import compile as compile_graph
 
-    return compile_graph([given], frozen([result])[0], mode=mode, on_unused_input="ignore")
+    return compile_graph(inputs, result, mode=mode, on_unused_input="ignore")
 
 
-def _c_function(function: Any, size: int, width: int) -> VectorFunction:
+def _reusable_code(inputs: list[Any], result: Any) -> Any:
+    parts = [inputs[0].type.shape, *graph_contents([result])]
+    key = tuple(
+        (x.dtype.str, x.shape, x.tobytes()) if hasattr(x, "tobytes") else repr(x) for x in parts
+    )
+    if key not in _reusable:
+        if len(_reusable) >= _REMEMBERED:
+            _reusable.clear()
+        _reusable[key] = _code(inputs, result)
+    return _reusable[key]
+
+
+def _code(inputs: list[Any], result: Any) -> Any:
+    """A C function, whose context holds its width, the length of its data, and then those."""
     import numba
     from numba import types
 
-    from compstat_dist.models.imported.pointers import CFunction
+    function, size = _function(inputs, result, "NUMBA").vm.jit_fn, inputs[0].type.shape[0]
 
     def call(context: Any, given: Any, result: Any) -> int:
+        data = numba.carray(context, 2 + int(context[1]))[2:]
         try:
-            (found,) = function(numba.carray(given, size))
+            (found,) = function(numba.carray(given, size), data)
         except Exception:  # such as a matrix that has no Cholesky factor
             return REJECTED
-        for index in range(width):
+        for index in range(int(context[0])):
             result[index] = found[index]
         return DONE
 
     vector = types.CPointer(types.float64)
-    made: Any = numba.cfunc(types.int32(types.voidptr, vector, vector))(call)
-    return CFunction(Pointer(made.address), width, made)
+    return numba.cfunc(types.int32(vector, vector, vector))(call)
 
 
 class _PythonFunction(VectorFunction):

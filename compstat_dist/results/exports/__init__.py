@@ -28,7 +28,7 @@ def export(
         raise InputError(
             f"{ending} files need {extra[0]}: pip install 'compstat-dist[{extra[1]}]'."
         )
-    known = snapshot.groups() + ["summary"] * (ending != ".nc")
+    known = list(dict.fromkeys(snapshot.groups() + ["summary"] * (ending != ".nc")))
     if group is not None and group not in known:
         raise InputError(f"group: there is no {group!r} to export. {suggestion(group, known)}")
     with replacing(path) as draft:
@@ -37,7 +37,8 @@ def export(
             return group or "every group"
         write = write_csv if ending == ".csv" else write_parquet
         if (group := group or main_group(snapshot)) == "summary":
-            write([summary().rename_axis("quantity").reset_index()], draft)
+            table = summary()
+            write([table.reset_index(names=[*table.index.names[:-1], "quantity"])], draft)
         else:
             frames, omitted = frames_of(snapshot, group)
             write(frames, draft)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from compstat_dist.models.labels import label_of
+from compstat_dist.results.families import is_study
 from compstat_dist.store.layout import ArraySpec
 from compstat_dist.store.reader import Snapshot
 
@@ -21,11 +23,13 @@ _MAIN = (
     "predictions",
     "trace",
 )
+_OF_DRAWS = ("replicate", "inner_replicate", "chain", "draw", "simulation")
 _PIECE_VALUES = 2**20  # in memory at once
 
 
 def main_group(snapshot: Snapshot) -> str:
-    return next((group for group in _MAIN if snapshot.names(group)), "summary")
+    groups = ("outputs",) if is_study(snapshot) else _MAIN
+    return next((group for group in groups if snapshot.names(group)), "summary")
 
 
 def frames_of(snapshot: Snapshot, group: str) -> tuple[Iterator[pd.DataFrame], list[str]]:
@@ -39,14 +43,16 @@ def frames_of(snapshot: Snapshot, group: str) -> tuple[Iterator[pd.DataFrame], l
 
 
 def _rows(spec: ArraySpec) -> dict[str, int]:
-    """The dimensions up to the growing one."""
-    return dict(zip(spec.dims[: spec.axis + 1], spec.shape, strict=False))
+    """The dimensions up to the growing one, and then those of an item's replicates and draws."""
+    further = takewhile(_OF_DRAWS.__contains__, spec.dims[spec.axis + 1 :])
+    return dict(zip([*spec.dims[: spec.axis + 1], *further], spec.shape, strict=False))
 
 
 def _pieces(
     snapshot: Snapshot, group: str, specs: dict[str, ArraySpec], rows: dict[str, int]
 ) -> Iterator[pd.DataFrame]:
-    *outer, (growing, length) = rows.items()
+    outer = list(rows.items())
+    growing, length = outer.pop(next(iter(specs.values())).axis)
     labels = {name: _labels(snapshot, group, name, spec) for name, spec in specs.items()}
     width = math.prod(size for _, size in outer) * sum(map(len, labels.values()))
     step = max(1, _PIECE_VALUES // max(1, width))
@@ -69,7 +75,7 @@ def _coordinate(snapshot: Snapshot, group: str, dim: str, start: int, stop: int)
 
 
 def _labels(snapshot: Snapshot, group: str, name: str, spec: ArraySpec) -> list[str]:
-    inner = list(zip(spec.dims, spec.shape, strict=True))[spec.axis + 1 :]
+    inner = list(zip(spec.dims, spec.shape, strict=True))[len(_rows(spec)) :]
     axes: list[Any] = [_coordinate(snapshot, group, dim, 0, size) for dim, size in inner]
     return [
         label_of(name, [axis[place] for axis, place in zip(axes, index, strict=True)])

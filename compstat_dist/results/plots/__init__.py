@@ -10,8 +10,8 @@ import numpy as np
 
 from compstat_dist.catalog import family_module
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.results.families import summary_module
-from compstat_dist.results.plots import draws, states
+from compstat_dist.results.families import is_study, summary_module
+from compstat_dist.results.plots import draws, ranks, states
 from compstat_dist.results.plots.canvas import Figure
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.store.status import extent_of
@@ -22,6 +22,7 @@ _SHARED: dict[str, Kind] = {
     "prior_posterior": (draws.prior_posterior, ("posterior", "prior")),
     "pairs": (draws.pairs, ("posterior",)),
     "forest": (draws.forest, ()),
+    "ranks": (ranks.histograms, ()),
     "states": (states.states, ("filtered",)),
     "smoothed": (states.states, ("smoothed",)),
     "ess": (states.ess, ("filtered",)),
@@ -42,12 +43,14 @@ def _kind(subject: Subject, name: str) -> Kind:
 def _has_data(subject: Subject, kind: str) -> bool:
     if groups := _kind(subject, kind)[1]:
         return all(map(subject.length, groups))
-    return bool(subject.length("posterior") or subject.summary["estimate"].notna().any())
+    drawn = subject.length("posterior") and not is_study(subject.snapshot)
+    return bool(drawn or subject.summary["estimate"].notna().any())
 
 
 def kinds_of(subject: Subject) -> list[str]:
     """The kinds of plot that have something to show."""
-    several = len(subject.summary.index.difference(draws.FIGURES_OF_MERIT)) > 1
+    quantities = subject.summary.index.get_level_values(-1)
+    several = len(quantities.difference(draws.FIGURES_OF_MERIT)) > 1
     kinds = (k for k in _offered(subject) if several or k not in _OF_SEVERAL)
     return [kind for kind in kinds if _has_data(subject, kind)]
 

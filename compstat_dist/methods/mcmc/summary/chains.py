@@ -26,6 +26,12 @@ from compstat_dist.stats.convergence import (
     mean_error,
     mixing,
 )
+from compstat_dist.stats.elementwise import (
+    CACHED_VALUES,
+    Mixing,
+    mean_error_of_each,
+    mixing_of_each,
+)
 from compstat_dist.store.columns import Slab, width_of
 from compstat_dist.store.reader import Snapshot
 
@@ -44,11 +50,26 @@ def parameter_rows(snapshot: Snapshot, level: float) -> list[Block]:
         longest //= max(1, min(width, SHOWN_ROWS) // 2)
     blocks = []
     for labels, slab in labelled_slabs(snapshot, "posterior"):
-        each = (_chains_of(slab, element) for element in range(len(labels)))
-        rows = [{"mcse": mean_error(one, longest)} | mixing(one, longest) for one in each]
         columns = describe_draws(slab.pooled, slab.chains * slab.rows, level)
-        blocks.append(Block(labels, columns | {n: [row[n] for row in rows] for n in rows[0]}))
+        blocks.append(Block(labels, columns | _diagnostics(slab, longest)))
     return blocks
+
+
+def _diagnostics(slab: Slab, longest: int) -> dict[str, np.ndarray]:
+    """Ordinary elements are taken many at a time. Long, frozen or infinite ones go singly."""
+    table, done = np.empty((4, len(slab.places))), np.zeros(len(slab.places), bool)
+    if slab.rows >= LEAST_DRAWS and (size := slab.chains * slab.rows) <= longest:
+        (values,) = slab.scan()
+        with np.errstate(all="ignore"):
+            spans = np.ptp(values.astype(float, copy=False), axis=2)
+        done = (np.isfinite(spans) & (spans > 0)).all(axis=1)
+        ordinary, step = np.flatnonzero(done), max(1, CACHED_VALUES // size)
+        for own in (ordinary[start : start + step] for start in range(0, len(ordinary), step)):
+            table[:, own] = mean_error_of_each(values[own]), *mixing_of_each(values[own], float)
+    for element in np.flatnonzero(~done).tolist():
+        one = _chains_of(slab, element)
+        table[:, element] = mean_error(one, longest), *mixing(one, longest).values()
+    return dict(zip(("mcse", *Mixing._fields), table, strict=True))
 
 
 def _chains_of(slab: Slab, element: int) -> Chains:

@@ -10,11 +10,10 @@ from compstat_dist.models.labels import labels_at
 from compstat_dist.results.elements import thinned_blocks, thinning
 from compstat_dist.results.extremes import Extremes, may_be_at_edge
 from compstat_dist.stats.convergence import LEAST_ESS, R_HAT, frozen_chains, is_unanimous
-from compstat_dist.stats.elementwise import mixing_of_each
+from compstat_dist.stats.elementwise import CACHED_VALUES, mixing_of_each
 from compstat_dist.store.columns import width_of
 from compstat_dist.store.reader import Snapshot
 
-_SLAB_VALUES = 2**17  # diagnosed at once, so that the work arrays stay in the processor's cache
 _WORTH_LOADING, _WORTH_IMPORTING = 2**18, 2**23  # values that repay the screen, and Numba too
 _SAME = 1.63  # Kolmogorov's distance at the 1% level, for one effective draw
 _SAME_SPREAD = 2.8  # standard errors
@@ -55,7 +54,7 @@ def check_elements(snapshot: Snapshot) -> Findings:
             low, high = _ranges(block)
             ranges.append(np.array([low, high]))
             doubtful = np.flatnonzero(~_cleared(block, low, high) if screening else places >= 0)
-            step = max(1, _SLAB_VALUES // block[..., 0].size)
+            step = max(1, CACHED_VALUES // block[..., 0].size)
             for start in range(0, len(doubtful), step):
                 own = doubtful[start : start + step]
                 slab = np.ascontiguousarray(block.take(own, axis=2).transpose(2, 0, 1))

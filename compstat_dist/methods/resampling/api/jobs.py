@@ -10,6 +10,7 @@ from compstat_dist.inference.stopping import Goal
 from compstat_dist.launch import Job
 from compstat_dist.methods.resampling.api.study import Study
 from compstat_dist.methods.resampling.replication import Replication
+from compstat_dist.models.scope import item_stream
 
 RESAMPLES, _CAP = 9_999, 10**7  # by default, and as the cap that goes with `mcse`
 
@@ -27,7 +28,8 @@ def resampling_job(
     arguments: Mapping[str, Any],
 ) -> Job:
     """`arguments` are the call's others: functions, settings, and names or arrays of labels."""
-    method.source.warm_up()
+    if item_stream.get() is None:  # an item's run is not timed for a choice of scheduler
+        method.source.warm_up()
     code = {name: given for name, given in arguments.items() if callable(given)}
     settings = {name: _setting(name, given) for name, given in arguments.items()}
     counts = {"n_resamples": goal.cap, "mcse": goal.mcse}
@@ -35,10 +37,10 @@ def resampling_job(
 
 
 def _setting(name: str, given: Any) -> Any:
-    if callable(given):
-        return "a function"
+    if given is None or callable(given):
+        return None if given is None else "a function"
     if pd.api.types.is_list_like(given):
         return list(map(str, given)) if name == "columns" else "an array"
-    if name == "columns" and given is not None:
+    if name == "columns":
         return [str(given)]
-    return given if isinstance(given, str | int | float | None) else str(given)
+    return given if isinstance(given, str | int | float) else str(given)

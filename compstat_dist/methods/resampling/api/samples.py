@@ -156,6 +156,9 @@ def _checked_column(column: pd.Series, name: str, label: Hashable, numeric: bool
     def refuse(bad: Any, rule: str) -> None:
         refuse_rows(column, np.asarray(bad), name, label, rule)
 
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in _NUMERIC
+    if plain and np.isfinite(column.values).all():
+        return column
     refuse(column.isna(), MISSING)
     values, categorical = column, isinstance(column.dtype, pd.CategoricalDtype)
     if column.dtype.kind in "OU" and (numeric or not categorical):

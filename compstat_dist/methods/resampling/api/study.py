@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +20,7 @@ from compstat_dist.methods.resampling.api.samples import (
 )
 from compstat_dist.methods.resampling.clusters import Clusters
 from compstat_dist.methods.resampling.data import Sample
+from compstat_dist.methods.resampling.schemes import spans_of
 from compstat_dist.models.labels import require_same_order
 from compstat_dist.tables.columns import refuse_rows, require_column
 
@@ -132,10 +134,11 @@ def gather(
     """
     omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     parts = parts_of(data)
-    table = pd.DataFrame(index=pd.RangeIndex(sum(map(len, parts.values()))))
+    table = _unlabelled(sum(map(len, parts.values())))
     for argument, given in labels.items():
         if given is not None:
-            table[argument] = _label_values(argument, given, parts, omit and not paired)
+            values = _label_values(argument, given, parts, omit and not paired)
+            table = table.assign(**{argument: values})
     named = column_names(*labels.values())
     for name, part in parts.items():
         if columns is not None:
@@ -145,18 +148,25 @@ def gather(
         if fits is not None:
             fits(parts[name], name)
     if paired:
-        table["pairs"] = _pairs(table, parts)
+        table = table.assign(pairs=_pairs(table, parts))
     missing = np.zeros(len(table), bool)
     if omit:
         missing = np.concatenate(list(map(_gaps, parts.values()))) | _gaps(table)
         if paired:
             missing = table["pairs"].isin(table["pairs"][missing]).to_numpy()
-    pieces = np.split(missing, np.cumsum(list(map(len, parts.values())))[:-1])
+    pieces = [missing[span] for span in spans_of(list(map(len, parts.values())))]
     for (name, part), gaps in zip(list(parts.items()), pieces, strict=True):
         title = f"{name}, without the rows that have missing values" if gaps.any() else name
         exempt = () if numeric else named
         parts[name] = checked_sample(part[~gaps] if gaps.any() else part, title, numeric, exempt)
-    return Study(parts, table[~missing], int(missing.sum()))
+    dropped = int(missing.sum())
+    return Study(parts, table[~missing] if dropped else table, dropped)
+
+
+@lru_cache(maxsize=256)
+def _unlabelled(rows: int) -> pd.DataFrame:
+    """It is shared, since pandas takes as long to make it as a small bootstrap does to run."""
+    return pd.DataFrame(index=pd.RangeIndex(rows))
 
 
 def _gaps(sample: Sample) -> np.ndarray:

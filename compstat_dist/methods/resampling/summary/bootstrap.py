@@ -57,7 +57,13 @@ class _Corrections:
 
     def constants(self, outputs: Any) -> tuple[np.ndarray, np.ndarray]:
         """The first is NaN where BCa does not apply."""
-        return self._below[outputs], np.nan_to_num(self.acceleration[outputs])
+        return self._below[outputs], intervals.finite_or_zero(self.acceleration[outputs])
+
+
+def _corrections(
+    snapshot: Snapshot, replicates: Replicates, places: np.ndarray | None
+) -> _Corrections:
+    return snapshot.remembered(_Corrections, lambda _: _Corrections(snapshot, replicates, places))
 
 
 def _is_parametric(snapshot: Snapshot) -> bool:
@@ -102,7 +108,7 @@ def _ends(
     if interval == "normal":
         yield intervals.normal(estimate[places], sd[places], mcse[places], level)
         return
-    bca = _Corrections(snapshot, replicates, places) if interval == "bca" else None
+    bca = _corrections(snapshot, replicates, places) if interval == "bca" else None
     errors = slabs(snapshot, "replicates/standard_error", places)
     for slab in slabs(snapshot, "replicates/statistic", places):
         scan, own = partial(successes, slab), slab.places
@@ -121,7 +127,7 @@ def _ends(
 def warnings(snapshot: Snapshot) -> list[str]:
     replicates = replicates_of(snapshot)
     found = [*data_warnings(snapshot, replicates), *_design_doubts(snapshot)]
-    bca = _Corrections(snapshot, replicates, None)
+    bca = _corrections(snapshot, replicates, None)
     if bca.count < 2:
         lone = "One replicate gives no standard error and no interval. Raise n_resamples."
         return [*found, lone] if bca.count else found

@@ -11,7 +11,7 @@ from compstat_dist.store.reader import Snapshot
 
 
 def replicates_of(snapshot: Snapshot) -> Replicates:
-    return Replicates(snapshot, snapshot.result["resolution"])
+    return snapshot.remembered(Replicates, lambda own: Replicates(own, own.result["resolution"]))
 
 
 def successes(slab: Slab) -> Iterator[np.ndarray]:

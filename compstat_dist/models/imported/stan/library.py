@@ -1,7 +1,6 @@
 """A compiled Stan program, loaded with its data. `bridge.cpp` is the other side."""
 
 import ctypes
-import hashlib
 import weakref
 from collections import defaultdict
 from ctypes import c_char_p, c_int, c_void_p
@@ -13,14 +12,14 @@ from compstat_dist.models.imported.pointers import CFunction
 from compstat_dist.models.imported.program import Pointer
 
 COORDINATES, PARAMETERS, EVERYTHING = range(3)  # the lists of names
-_idle: defaultdict[bytes, list[ctypes.CDLL]] = defaultdict(list)  # by the digest of their file
+_idle: defaultdict[bytes, list[ctypes.CDLL]] = defaultdict(list)  # by their file's contents
 
 
 class Library:
     """It has a copy of the code to itself, so other threads may run the same program."""
 
     def __init__(self, binary: bytes, name: str, data: str) -> None:
-        idle = _idle[hashlib.sha256(binary).digest()]
+        idle = _idle[binary]
         try:
             self._code = idle.pop()
         except IndexError:

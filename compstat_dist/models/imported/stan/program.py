@@ -18,7 +18,7 @@ from compstat_dist.models.imported.program import (
 )
 from compstat_dist.models.imported.stan.data import stan_data
 from compstat_dist.models.imported.stan.library import COORDINATES, EVERYTHING, PARAMETERS, Library
-from compstat_dist.models.imported.stan.toolchain import find_toolchain
+from compstat_dist.models.imported.stan.toolchain import find_toolchain, library, read
 
 _COMPLEX = {"real": 1, "imag": 2}  # which Stan writes in place of a last index
 
@@ -31,10 +31,9 @@ class StanProgram(Program):
     def __init__(self, path: Any, data: Any) -> None:
         if not isinstance(path, str | os.PathLike) or "{" in Path(path).name or "\n" in str(path):
             raise InputError(f"from_stan takes the path of a .stan file, not {repr(path)[:80]}.")
-        toolchain = find_toolchain()
-        self._source = toolchain.read(Path(path).expanduser())
+        self._source = read(Path(path).expanduser())
         self._data = stan_data(data, self._source.inputs)
-        self._binary = toolchain.library(self._source)
+        self._binary = library(self._source)
         counts = Counter(_parsed(name)[0] for name in self._library.names(COORDINATES))
         if not counts:
             raise InputError(f"{self._source.name} has no parameters, so there is nothing to fit.")

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -46,6 +47,10 @@ _CMDSTAN_HEADERS = (
 )
 
 
+_sources: dict[tuple[object, ...], "Source"] = {}
+_libraries: dict[tuple[object, ...], bytes] = {}
+
+
 class Declaration(NamedTuple):
     kind: str  # "int", "real", "complex" or "tuple"
     axes: int
@@ -59,6 +64,7 @@ class Source:
     text: str
     canonical: str  # the same without comments, in stanc's own layout
     inputs: dict[str, Declaration]  # its data block
+    files: dict[Path, bytes]  # its own and those that it includes, as they were read
 
 
 @dataclass(frozen=True)
@@ -70,9 +76,10 @@ class Toolchain:
     def read(self, path: Path) -> Source:
         """Check the program in a file."""
         try:
-            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            files = {path: path.read_bytes()}
         except OSError as error:
             raise InputError(f"Cannot read the Stan program {path}: {error.strerror}.") from None
+        text = files[path].decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
         with TemporaryDirectory() as folder:
             copy = Path(folder, "model.stan")
             copy.write_text(text, encoding="utf-8")
@@ -88,7 +95,8 @@ class Toolchain:
             )
             for name, one in facts["inputs"].items()
         }
-        return Source(path.name, whole, canonical, inputs)
+        files |= {one: one.read_bytes() for one in map(Path, facts["included_files"])}
+        return Source(path.name, whole, canonical, inputs, files)
 
     def library(self, source: Source) -> bytes:
         """The compiled program. Of all the processes that share a cache, one compiles it."""
@@ -140,6 +148,27 @@ class Toolchain:
                 _run([*command, *options, *sources, "-o", scratch], failure)
                 scratch.replace(cached)
         return (cached,)
+
+
+def read(path: Path) -> Source:
+    """The program in a file. No tool is run while it and its includes stay as they were."""
+    key = path.absolute(), _environment()
+    with suppress(KeyError, OSError):
+        if all(one.read_bytes() == was for one, was in _sources[key].files.items()):
+            return _sources[key]
+    source = _sources[key] = find_toolchain().read(path)
+    return source
+
+
+def library(source: Source) -> bytes:
+    """The compiled program, which this process keeps for the next data set."""
+    if (key := (source.name, source.text, _environment())) not in _libraries:
+        _libraries[key] = find_toolchain().library(source)
+    return _libraries[key]
+
+
+def _environment() -> tuple[str | None, ...]:
+    return tuple(map(os.environ.get, ("CMDSTAN", "CXX", "COMPSTAT_CACHE")))
 
 
 def find_toolchain() -> Toolchain:
