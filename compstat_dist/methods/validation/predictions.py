@@ -1,6 +1,7 @@
 """From a fitted estimator to its held-out predictions and the terms of each score."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.method import Work
 from compstat_dist.methods.validation.scores import (
     TERMS,
+    Score,
     continuous_crps,
     lattice_crps,
     normal_crps,
@@ -34,17 +36,26 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Scoring:
-    """`classes` are the sorted labels, if the log score comes from `predict_proba`."""
+    """The `scores` that were asked for, and by label the `scorers` of those that are not pooled.
 
-    names: tuple[str, ...]
+    `classes` are the sorted labels, if the log score comes from `predict_proba`.
+    """
+
+    scores: tuple[Score, ...]
+    scorers: dict[str, Any]
     classes: np.ndarray | None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Those of the pooled scores."""
+        return tuple(dict.fromkeys(str(score.name) for score in self.scores if score.is_pooled))
 
     @property
     def _needs_spread(self) -> bool:
         return "crps" in self.names or ("log_score" in self.names and self.classes is None)
 
     def forecast(self, fitted: Any, X: Any, trained: np.ndarray, work: Work) -> Forecast:
-        """Makes all the calls of the user's code. `trained` is the `y` that it was fitted to."""
+        """Makes all the calls that predict. `trained` is the `y` that it was fitted to."""
         predict = work.watch(fitted.predict)
         prediction, sd = predict(X), None
         if self._needs_spread and not _is_distribution(prediction):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import erf, expit, logit, roots_legendre
@@ -17,6 +18,18 @@ TERMS = {
 Curve = Callable[[np.ndarray], np.ndarray]  # of arrays whose last axis is the rows
 _NODES = 96  # of the Gauss-Legendre rule
 _VALUES = 2**18  # evaluated at once
+
+
+class Score(NamedTuple):
+    """A row of the summary. `name` is ours or scikit-learn's, or None for a scorer object."""
+
+    label: str
+    name: str | None
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether it has a term for each row, and not only a value for each fold."""
+        return self.name in TERMS
 
 
 def normal_crps(y: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
@@ -59,6 +72,7 @@ def lattice_crps(y: np.ndarray, low: np.ndarray, high: np.ndarray, cdf: Curve) -
 def pooled_mean(sums: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     """The mean of terms that are totalled by independent unit, and its standard error.
 
+    For weighted terms, `counts` are the units' total weights.
     That is the error of a ratio (Cochran, 1977, section 6.3); for equal counts, the usual one.
     """
     total, units = counts.sum(), np.count_nonzero(counts)
@@ -66,6 +80,34 @@ def pooled_mean(sums: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
     if units < 2 or not math.isfinite(mean):
         return mean, math.nan
     return mean, float(np.hypot.reduce(sums - mean * counts) / total) * (units / (units - 1)) ** 0.5
+
+
+def weighted_terms(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Their products, in which a row without weight counts as 0 even if its term is infinite."""
+    return np.where(weights > 0, terms, 0) * weights
+
+
+def fold_value(score: str, terms: np.ndarray, weights: np.ndarray | None) -> float:
+    """The score of one fold's rows.
+
+    >>> fold_value("rmse", np.array([1.0, 13.0]), np.array([3.0, 1.0]))
+    2.0
+    """
+    weights = np.ones(len(terms)) if weights is None else weights / weights.max()
+    mean = float(weighted_terms(terms, weights).sum() / weights.sum())
+    return math.sqrt(mean) if score == "rmse" else mean
+
+
+def mean_of_folds(values: np.ndarray, disjoint: float) -> tuple[float, float]:
+    """The mean of the folds' scores and its standard error, if the rows fill `disjoint` folds.
+
+    For one pass of k-fold that is the usual sd / √k. Further folds of the same rows sharpen the
+    estimate of the spread, but are no new data, so they do not shrink the error.
+    """
+    mean = float(values.mean())
+    if disjoint <= 1 or not math.isfinite(mean):
+        return mean, math.nan
+    return mean, float(values.std() / math.sqrt(disjoint - 1))
 
 
 def interval(score: str, mean: float, margin: float) -> np.ndarray:

@@ -5,8 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compstat_dist.methods.validation.scores import TERMS, interval, pooled_mean
-from compstat_dist.results.table import Row
+from compstat_dist.methods.validation.scores import (
+    TERMS,
+    interval,
+    mean_of_folds,
+    pooled_mean,
+    weighted_terms,
+)
+from compstat_dist.results.table import Row, describe_estimate, listed
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("predictions",)
@@ -14,9 +20,30 @@ _FEW_GROUPS = 10  # from which a standard error is itself off by a quarter
 
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
+    labels = snapshot.settings["scoring"]
     if not snapshot.length("predictions/row"):
-        return {score: {} for score in snapshot.settings["scoring"]}
-    return {score: _row(snapshot, score, level) for score in snapshot.settings["scoring"]}
+        return {label: {} for label in labels}
+    names = snapshot.settings.get("scoring_names") or labels
+    return {
+        label: _row(snapshot, name, level) if name in TERMS else _scorer_row(snapshot, place, level)
+        for place, (label, name) in enumerate(zip(labels, names, strict=True))
+    }
+
+
+def _scorer_row(snapshot: Snapshot, place: int, level: float) -> Row:
+    """The mean over folds of the score at that `place` among the scores."""
+    values = np.concatenate([part[:, place] for part in snapshot.scan("folds/score")])
+    kept = snapshot.read("observed_data/row")
+    held = np.zeros(kept[-1] + 1, bool)
+    for rows in snapshot.scan("predictions/row"):
+        held[rows] = True
+    disjoint = int(held.sum()) * len(values) / snapshot.length("predictions/row")
+    mean, sd = mean_of_folds(values, disjoint)
+    replicates = _replicates(snapshot, snapshot.read("folds/repeat"), snapshot.read("folds/fold"))
+    whole = snapshot.result["folds"] // snapshot.result["folds_a_replicate"]
+    sums, counts = (np.bincount(replicates, terms)[:whole] for terms in (values, None))
+    mcse = _split_error(snapshot, sums, counts)
+    return describe_estimate(mean, sd, level, disjoint - 1) | {"mcse": mcse}
 
 
 def _row(snapshot: Snapshot, score: str, level: float) -> Row:
@@ -34,20 +61,42 @@ def _row(snapshot: Snapshot, score: str, level: float) -> Row:
 
 
 def _totals(snapshot: Snapshot, score: str) -> tuple[np.ndarray, np.ndarray]:
-    """The sums and the counts of the score's terms by unit, and by replicate of the splits."""
-    result = snapshot.result
+    """The sums of the score's weighted terms and of the weights, by unit and by replicate."""
+    folds, size = snapshot.result["folds"], snapshot.result["folds_a_replicate"]
     kept, units = snapshot.read("observed_data/row"), snapshot.read("observed_data/unit")
-    size, stride = result["folds_a_replicate"], result["folds_a_repeat"]
-    if stride > size and not result["random"]:  # each repeat has the same few replicates
-        stride = 0
-    totals = np.zeros((2, units.max() + 1)), np.zeros((2, -(-result["folds"] // size)))
-    for rows, repeats, folds, terms in _scan(snapshot, "row", "repeat", "fold", TERMS[score]):
-        replicates = (repeats * stride + folds) // size
-        owners = units[np.searchsorted(kept, rows)]
-        for total, index in zip(totals, (owners, replicates), strict=True):
+    weights = _weights(snapshot)
+    totals = np.zeros((2, units.max() + 1)), np.zeros((2, -(-folds // size)))
+    for rows, *where, terms in _scan(snapshot, "row", "repeat", "fold", TERMS[score]):
+        places = np.searchsorted(kept, rows)
+        terms = weighted_terms(terms, weights[places])
+        indices = units[places], _replicates(snapshot, *where)
+        for total, index in zip(totals, indices, strict=True):
             total[0] += np.bincount(index, terms, total.shape[1])
-            total[1] += np.bincount(index, None, total.shape[1])
-    return totals[0], totals[1][:, : result["folds"] // size]
+            total[1] += np.bincount(index, weights[places], total.shape[1])
+    return totals[0], totals[1][:, : folds // size]
+
+
+def _replicates(snapshot: Snapshot, repeats: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """The number of the independent replicate of the splits to which each fold belongs."""
+    size, stride = snapshot.result["folds_a_replicate"], snapshot.result["folds_a_repeat"]
+    if stride > size and not snapshot.result["random"]:  # each repeat has the same few replicates
+        stride = 0
+    return (repeats * stride + folds) // size
+
+
+def _weights(snapshot: Snapshot) -> np.ndarray:
+    """Each observation's weight, as a share of the largest."""
+    if "observed_data/sample_weight" not in snapshot:
+        return np.ones(snapshot.length("observed_data/row"))
+    weights = snapshot.read("observed_data/sample_weight")
+    return weights / weights.max()
+
+
+def _counted(snapshot: Snapshot, term: str) -> Iterator[np.ndarray]:
+    """The terms of the rows that have any weight."""
+    kept, weights = snapshot.read("observed_data/row"), _weights(snapshot)
+    for rows, terms in _scan(snapshot, "row", term):
+        yield terms[weights[np.searchsorted(kept, rows)] > 0]
 
 
 def _scan(snapshot: Snapshot, *names: str) -> Iterator[tuple[np.ndarray, ...]]:
@@ -70,6 +119,17 @@ def warnings(snapshot: Snapshot) -> list[str]:
             f"{omitted:,} of the {total:,} rows were omitted because y is missing. The scores hold "
             "for rows like those that remain."
         )
+    if names := snapshot.result.get("splitting_groups"):
+        found.append(
+            f"The inner splits of {listed(names)} do not keep groups together, as the outer folds "
+            "do. The scores are still held-out ones, but the tuning may favour a model that "
+            "memorises groups. Give it a cv that heeds groups, such as GroupKFold."
+        )
+    if names := snapshot.result.get("unweighted"):
+        found.append(
+            f"sample_weight did not reach the fit of {listed(names)}, where all rows counted "
+            "alike. Every score is weighted."
+        )
     if not snapshot.length("predictions/row"):
         return found
     repeated = snapshot.result["folds"] > snapshot.result["folds_a_repeat"]
@@ -83,15 +143,15 @@ def warnings(snapshot: Snapshot) -> list[str]:
         if groups < _FEW_GROUPS:
             found.append(f"With only {groups} groups, sd and the intervals are rough.")
     if "predictions/log_score" in snapshot:
-        terms = snapshot.scan("predictions/log_score")
+        terms = _counted(snapshot, "log_score")
         if impossible := sum(int(np.isinf(part).sum()) for part in terms):
             found.append(
                 f"{impossible:,} held-out outcomes were given probability 0, so log_score is -inf. "
                 "Smooth the predictions, and check that every class is in every training set."
             )
     if "predictions/correct" in snapshot:
-        right = sum(part.sum() for part in snapshot.scan("predictions/correct"))
-        if right in (0, snapshot.length("predictions/correct")):
+        right, total = np.sum([(t.sum(), len(t)) for t in _counted(snapshot, "correct")], axis=0)
+        if right in (0, total):
             found.append(
                 f"Every held-out prediction was {'right' if right else 'wrong'}, so the sd of "
                 "accuracy is 0 and says nothing. Check that no feature gives y away, and that "

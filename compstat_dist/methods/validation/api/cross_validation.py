@@ -1,7 +1,7 @@
 """`cross_validate`."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Unpack
 
@@ -10,13 +10,16 @@ import numpy as np
 from compstat_dist.arguments import choice, is_number, whole_number
 from compstat_dist.errors import InputError
 from compstat_dist.launch import Job, RunOptions, public_method
+from compstat_dist.methods.validation.api.scoring import as_scoring, scoring_code, scoring_settings
 from compstat_dist.methods.validation.api.supervised import as_data, identity
 from compstat_dist.methods.validation.copies import is_unseeded
 from compstat_dist.methods.validation.data import Supervised
 from compstat_dist.methods.validation.folds import CrossValidation
-from compstat_dist.methods.validation.predictions import Scoring, is_text
-from compstat_dist.methods.validation.scores import TERMS
+from compstat_dist.methods.validation.inner_splits import group_splitting
+from compstat_dist.methods.validation.predictions import is_text
+from compstat_dist.methods.validation.routing import find_route
 from compstat_dist.methods.validation.splits import Dealt, Delegated, Splits
+from compstat_dist.methods.validation.weighting import unweighted_parts
 
 
 @public_method
@@ -27,7 +30,8 @@ def cross_validate(
     *,
     cv: Any = 5,
     groups: Any = None,
-    scoring: str | Sequence[str] | None = None,
+    sample_weight: Any = None,
+    scoring: Any = None,
     repeats: int = 1,
     nan_policy: str = "raise",
     **options: Unpack[RunOptions],
@@ -35,18 +39,22 @@ def cross_validate(
     """Score an estimator on rows that it was not fitted to (Stone, 1974).
 
     Each fold calls `fit(X, y)` and `predict(X)` of a fresh copy of `estimator`. `X` is an array, a
-    DataFrame or a sparse matrix. `y` and `groups` have a value a row, or name columns of `X`, which
-    are then no features. No group is ever on both sides of a split.
+    sparse matrix, or a pandas, Polars, Arrow or xarray table. `y`, `groups` and `sample_weight`
+    have a value a row, or name columns of `X`, which are then no features. No group is ever on both
+    sides of a split, and a search inside the estimator is given its training fold's groups. Weights
+    are used in `fit` and in every score.
 
     `cv` is a number of shuffled folds, `"loo"`, or a scikit-learn splitter; `repeats` runs it
-    several times. `scoring` is one or more of `"rmse"`, `"mae"`, `"accuracy"`, `"log_score"` and
-    `"crps"`: by default `"rmse"`, or for a classifier `"accuracy"`. `nan_policy="omit"` leaves out
-    the rows whose `y` is missing.
+    several times. `scoring` is one score, or a list or dict of them: `"rmse"` (the default),
+    `"mae"`, `"accuracy"` (a classifier's default), `"log_score"`, `"crps"`, the name of a
+    scikit-learn scorer, or a scorer `(estimator, X, y)`. `nan_policy="omit"` leaves out the rows
+    whose `y` is missing.
 
-    The summary has a row for each score, pooled over all held-out rows. `sd` is its standard error
-    over rows or groups, and `mcse` the error due to random splits and to an estimator without a
-    seed, which takes two repeats to know. A fold that fails under `on_error="record"` is left out
-    of the scores and of `predictions`.
+    The summary has a row for each score. Those five are pooled over all held-out rows, and `sd` is
+    their standard error over rows or groups. A scorer is averaged over the folds, whose values are
+    in the group `folds`. `mcse` is the error due to random splits and to an estimator without a
+    seed, which takes two repeats to know. The group `tuning` has what each fold's search chose. A
+    fold that fails under `on_error="record"` is left out of all these.
 
     >>> class Mean:
     ...     def fit(self, X, y):
@@ -61,16 +69,23 @@ def cross_validate(
     classifier, pairwise = _traits(estimator)
     omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     repeats = whole_number("repeats", repeats)
-    data, omitted = as_data(X, y, groups, omit, pairwise)
+    data, omitted = as_data(X, y, groups, sample_weight, estimator, omit, pairwise)
     classifier |= is_text(data.y)
-    scores = _scoring(scoring, estimator, data.y, classifier)
+    scores = as_scoring(scoring, estimator, data, classifier)
     splits, kind = _splits(cv, data, classifier)
 
-    facts = {"omitted": omitted, "unseeded": is_unseeded(estimator)}
-    method = CrossValidation(estimator, data, splits, scores, repeats, facts)
-    settings = {"cv": kind, "scoring": list(scores.names)}
+    unweighted = () if data.weights is None else unweighted_parts(estimator)
+    facts = {
+        "omitted": omitted,
+        "unseeded": is_unseeded([estimator, scores.scorers]),
+        "unweighted": list(dict.fromkeys(unweighted)),
+        "splitting_groups": group_splitting(estimator, data),
+    }
+    route = find_route(estimator, data)
+    method = CrossValidation(estimator, data, splits, scores, route, repeats, facts)
+    settings = {"cv": kind, **scoring_settings(scores)}
     splitter = splits.splitter if isinstance(splits, Delegated) else None
-    code = {"estimator": estimator, "cv": splitter}
+    code = {"estimator": estimator, "cv": splitter, **scoring_code(scores)}
     return Job(method, settings, {"repeats": repeats}, identity(data), code)
 
 
@@ -103,23 +118,6 @@ def _traits(estimator: Any) -> tuple[bool, bool]:
         return hasattr(estimator, "predict_proba"), False
     untyped = tags.estimator_type is None and hasattr(estimator, "predict_proba")
     return tags.estimator_type == "classifier" or untyped, bool(tags.input_tags.pairwise)
-
-
-def _scoring(scoring: Any, estimator: Any, y: np.ndarray, classifier: bool) -> Scoring:
-    if scoring is None:
-        scoring = "accuracy" if classifier else "rmse"
-    given = scoring if isinstance(scoring, list | tuple) and scoring else [scoring]
-    names = tuple(dict.fromkeys(choice("scoring", name, tuple(TERMS)) for name in given))
-    probable = hasattr(estimator, "predict_proba")
-    for name in names if is_text(y) else ():
-        if name not in ("accuracy", "log_score"):
-            raise InputError(
-                f"scoring: {name} needs numbers, but y holds text such as {y[0]!r}. Convert it, "
-                "or use accuracy or log_score."
-            )
-        if name == "log_score" and not probable:
-            raise InputError("scoring: the log_score of labels needs estimator.predict_proba.")
-    return Scoring(names, np.unique(y) if "log_score" in names and probable else None)
 
 
 def _splits(cv: Any, data: Supervised, classifier: bool) -> tuple[Splits, int | str]:

@@ -1,4 +1,4 @@
-"""Checking the features, outcomes and groups that are to be cross-validated."""
+"""Checking the features, outcomes, groups and weights that are to be cross-validated."""
 
 from typing import Any
 
@@ -7,17 +7,26 @@ import pandas as pd
 from scipy import sparse
 
 from compstat_dist.errors import InputError, suggestion
+from compstat_dist.methods.validation.api.tables import is_other_table, with_columns
 from compstat_dist.methods.validation.data import Supervised, take
 from compstat_dist.models.labels import require_same_order
-from compstat_dist.models.numbers import as_array
+from compstat_dist.models.numbers import as_array, numbers
+from compstat_dist.tables.frames import warn_if_loaded
 
 
-def as_data(X: Any, y: Any, groups: Any, omit: bool, pairwise: bool) -> tuple[Supervised, int]:
+def as_data(
+    X: Any, y: Any, groups: Any, sample_weight: Any, estimator: Any, omit: bool, pairwise: bool
+) -> tuple[Supervised, int]:
     """The checked rows, and how many were omitted for a missing `y`."""
+    named = [name for name in (y, groups, sample_weight) if np.isscalar(name)]
+    X = with_columns(X, estimator, bool(named))
+    warn_if_loaded(X, "X")
+    unlabelled = is_other_table(X)
     X = _features(X)
     outcomes = _column("y", y, X)
     labels = None if groups is None else _column("groups", groups, X)
-    if named := [name for name in (y, groups) if np.isscalar(name)]:
+    weights = None if sample_weight is None else _column("sample_weight", sample_weight, X)
+    if named:
         X = X.drop(columns=named)
     if pairwise and X.shape != (len(outcomes),) * 2:
         raise InputError(f"X must be square for a precomputed kernel, not of shape {X.shape}.")
@@ -33,13 +42,17 @@ def as_data(X: Any, y: Any, groups: Any, omit: bool, pairwise: bool) -> tuple[Su
     if missing.any():
         X = take(X, rows, rows if pairwise else None)
     y = _outcomes(outcomes.iloc[rows], rows)
-    if labels is None:
-        return Supervised(X, y, None, rows, np.arange(len(rows)), pairwise), int(missing.sum())
-    if (gaps := labels.iloc[rows].isna().to_numpy()).any():
-        raise InputError(f"groups is missing at index {rows[gaps.argmax()]}. Give every row one.")
-    groups = _plain(labels.iloc[rows])
-    units = np.unique(groups, return_inverse=True)[1].astype(np.int64)
-    return Supervised(X, y, groups, rows, units, pairwise), int(missing.sum())
+    groups, units = None, np.arange(len(rows))
+    if labels is not None:
+        if (gaps := labels.iloc[rows].isna().to_numpy()).any():
+            raise InputError(
+                f"groups is missing at index {rows[gaps.argmax()]}. Give every row one."
+            )
+        groups = _plain(labels.iloc[rows])
+        units = np.unique(groups, return_inverse=True)[1].astype(np.int64)
+    checked = None if weights is None else _weights(weights.iloc[rows], rows)
+    data = Supervised(X, y, groups, rows, units, pairwise, checked, unlabelled)
+    return data, int(missing.sum())
 
 
 def identity(data: Supervised) -> dict[str, Any]:
@@ -47,7 +60,8 @@ def identity(data: Supervised) -> dict[str, Any]:
     X = data.X
     if sparse.issparse(X):
         X = X.shape, X.data, X.indices, X.indptr
-    return {"X": X, "y": (data.y, data.rows), "groups": data.groups}
+    weights = {} if data.weights is None else {"sample_weight": data.weights}
+    return {"X": X, "y": (data.y, data.rows), "groups": data.groups, **weights}
 
 
 def _features(X: Any) -> Any:
@@ -121,3 +135,25 @@ def _outcomes(column: pd.Series, rows: np.ndarray) -> np.ndarray:
     elif (infinite := np.isinf(y)).any():
         raise InputError(f"y is infinite at index {rows[infinite.argmax()]}. Correct that row.")
     return y
+
+
+def _weights(column: pd.Series, rows: np.ndarray) -> np.ndarray:
+    if (gaps := column.isna().to_numpy()).any():
+        raise InputError(
+            f"sample_weight is missing (NaN) at index {rows[gaps.argmax()]}. Give every row one."
+        )
+    if (weights := numbers(column.to_numpy())) is None:
+        first = next((i for i, value in enumerate(column) if numbers(value) is None), 0)
+        raise InputError(
+            f"sample_weight must be real numbers, but index {rows[first]} holds "
+            f"{column.iloc[first]!r}."
+        )
+    for fault, bad in (("negative", weights < 0), ("infinite", np.isinf(weights))):
+        if bad.any():
+            raise InputError(
+                f"sample_weight is {fault} at index {rows[bad.argmax()]}. Weights must be finite "
+                "and at least 0."
+            )
+    if not weights.any():
+        raise InputError("sample_weight is 0 in every row. Some weights must be positive.")
+    return weights.copy()
