@@ -33,6 +33,8 @@ SUITES = (
     "inla",
     "optimisation",
     "studies",
+    "outcomes",
+    "partitioned",
     "scaling",
     "footprint",
     "summaries",

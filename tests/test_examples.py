@@ -18,12 +18,12 @@ from tests.processes import ROOT, compstat, python
 
 @pytest.fixture
 def example(store):
-    def run(name):
+    def run(name, doubts=0):
         job = ROOT / "examples" / f"{name}.toml"
         finished = compstat("run", job, "--json", "--store", store, cwd=store.parent)
         assert finished.returncode == 0, finished.stderr
         printed = json.loads(finished.stdout)
-        assert printed["warnings"] == []
+        assert len(printed["warnings"]) == doubts, printed["warnings"]
         return printed["summary"]
 
     return run
@@ -245,7 +245,8 @@ def test_influenza_by_pmmh(example, store):
 
 @pytest.mark.slow
 def test_genes(example, tmp_path):
-    pvalues = [rows["pvalue"]["estimate"] for rows in example("genes").values()]
+    genes = example("genes", doubts=1)  # that the least p-values are rough
+    pvalues = [rows["pvalue"]["estimate"] for rows in genes.values()]
     assert stats.kstest(pvalues[50:], "uniform").pvalue > 1e-3
     printed = python(ROOT / "examples/genes.py", cwd=tmp_path).stdout
     found = printed.splitlines()[0].partition(": ")[2].split()

@@ -20,7 +20,7 @@ def by_group(method: str, arguments: dict[str, Any]) -> dict[str, Any]:
     own = {name: value for name, value in arguments.items() if name not in options}
     table, column = own.pop("data"), own.pop(EACH)
     if not isinstance(table, pd.DataFrame) or not isinstance(column, str):
-        raise InputError(f"{EACH} names a column of the table that is the job's data.")
+        raise InputError(f"{EACH} names a column of the table that is the job's data, in one file.")
     require_column(table, EACH, column)
     for name, value in own.items():
         if any(

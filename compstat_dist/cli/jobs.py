@@ -54,7 +54,7 @@ def from_table(method: str, path: str, flags: dict[str, Any]) -> Call:
     question = {k: v for k, v in keys.items() if k not in (*OPTION_NAMES, *amounts)}
     question |= {"data": str(table.resolve()), "seed": keys.get("seed")}
     digest = hashlib.sha256(json.dumps(question, sort_keys=True, default=str).encode()).hexdigest()
-    label = re.sub(r"\W+", "_", str(keys.get("statistic", "")).rpartition(":")[2])
+    label = re.sub(r"\W+", "_", str(keys.get("statistic", "")).rpartition(":")[2])[:60]
     name = "-".join(filter(None, [table.stem, method, label, digest[:8]]))
     return _call(method, {"store": f"{name}.zarr"} | keys, Path())
 

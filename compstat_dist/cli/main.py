@@ -24,6 +24,10 @@ def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _
     return decorate
 
 
+def _one_or_list(context: click.Context, option: click.Parameter, given: tuple[Any, ...]) -> Any:
+    return given[0] if len(given) == 1 else list(given) or None
+
+
 def _names(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",")]
 
@@ -38,6 +42,7 @@ _summary_options = _options(
         help="Probability of the intervals (default 0.95).",
     ),
     click.option("--interval", help="Kind of interval, such as percentile or wald."),
+    click.option("--simultaneous", is_flag=True, help="A band that holds all outputs at once."),
     _json,
 )
 _reading_options = _options(
@@ -67,10 +72,16 @@ _run_options = _options(
     click.option("--progress/--no-progress", default=None, help="Default: on in a terminal."),
     _summary_options,
 )
-_statistic_help = "A named statistic, or your own as FILE.py:NAME."
+_statistic_help = "A named statistic, a formula such as 'y ~ x', or your own as FILE.py:NAME."
 _resampling_options = _options(
     click.option("--columns", callback=_names, help="The columns to use, with commas between."),
-    click.option("--value", help="The column of measurements."),
+    click.option(
+        "--value",
+        multiple=True,
+        callback=_one_or_list,
+        help="The column of measurements. Repeat it for several.",
+    ),
+    click.option("--term", help="The term of a formula that is tested, or reported."),
     click.option("--by", help="The column that names each row's group."),
     click.option(
         "--for-each", metavar="COLUMN", help="Analyse the rows of each value of this column apart."
@@ -113,6 +124,11 @@ def run(job: Path, **flags: Any) -> None:
 @click.argument("table", type=click.Path())
 @click.option("--statistic", required=True, help=_statistic_help)
 @_resampling_options
+@click.option("--weights", help="The column of sampling weights, or 1 for equal ones.")
+@click.option("--wild", is_flag=True, default=None, help="The wild bootstrap of a formula.")
+@click.option(
+    "--q", type=float, multiple=True, callback=_one_or_list, help="A quantile's level; repeatable."
+)
 @click.option("--block-length", type=float, help="Resample a series in blocks of this many rows.")
 @click.option(
     "--block-kind",
@@ -121,7 +137,7 @@ def run(job: Path, **flags: Any) -> None:
 )
 @_run_options
 def bootstrap(table: str, **flags: Any) -> None:
-    """Bootstrap a statistic of a table's rows."""
+    """Bootstrap a statistic of a table's rows. TABLE may be a folder of Parquet files."""
     from compstat_dist.cli.jobs import from_table
 
     if (length := flags["block_length"]) is not None and length.is_integer():
@@ -274,7 +290,7 @@ def _opened(store: str, scheduler: str | None) -> Any:
 def _run(load: Callable[[dict[str, Any]], Any], flags: dict[str, Any]) -> None:
     from compstat_dist.cli.printing import print_summary, user_output_aside
 
-    shown = [flags.pop(name) for name in ("level", "interval", "as_json")]
+    shown = [flags.pop(name) for name in ("level", "interval", "simultaneous", "as_json")]
     with user_output_aside():
         call = load(flags)
         click.echo(f"Store: {call.arguments['store']}", err=True)

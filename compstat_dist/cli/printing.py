@@ -43,9 +43,11 @@ def user_output_aside() -> Iterator[None]:
         os.close(saved)
 
 
-def print_summary(run: Run, level: float, interval: str | None, as_json: bool) -> str:
+def print_summary(
+    run: Run, level: float, interval: str | None, simultaneous: bool, as_json: bool
+) -> str:
     """Print the summary, and return the run's status."""
-    status, table = run.status, run.summary(level, interval=interval)
+    status, table = run.status, run.summary(level, interval=interval, simultaneous=simultaneous)
     if as_json:
         rows: dict[Any, Any] = {}
         for label, row in table.to_dict("index").items():

@@ -15,8 +15,8 @@ from compstat_dist.tables.reading import read_numbered
 
 _TABLES = ("data", "observed", "X", "items")
 _RUNS = ("model", "given")
-_COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata", "for_each")
-_COLUMNS_OF_X = ("y", "groups")
+_COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata", "weights", "for_each")
+_COLUMNS_OF_X = ("y", "groups", "sample_weight")
 
 
 def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -39,8 +39,14 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
             raise InputError(f"{key}: text names a table. Write {keys[key]} without quotes.")
         return read_numbered(path, reading)
 
-    if "data" in paths:
+    if "data" in paths and (place := folder / local_path(keys["data"])).is_dir():
+        if given:
+            raise InputError(f"{next(iter(given))} does not apply to a folder of Parquet files.")
+        arguments["data"] = place
+    elif "data" in paths:
         arguments["data"] = read("data")
+        if arguments.get("weights") == "1" and "1" not in arguments["data"]:
+            arguments["weights"] = 1
         _match_columns(arguments, "data", _COLUMNS_OF_DATA)
     if "items" in paths:  # a row's label is its place, whatever line it was on
         arguments["items"] = read("items").reset_index(drop=True)
@@ -98,7 +104,9 @@ def _match_columns(arguments: dict[str, Any], table: str, keys: tuple[str, ...])
         return spellings.setdefault(found[0], name) if found else name
 
     for key in keys:
-        if isinstance(arguments.get(key), list) and (key == "columns" or table == "items"):
+        if isinstance(arguments.get(key), list) and (
+            key in ("columns", "value") or table == "items"
+        ):
             arguments[key] = [match(key, name) for name in arguments[key]]
         elif key in arguments:
             arguments[key] = match(key, arguments[key])

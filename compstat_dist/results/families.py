@@ -7,6 +7,7 @@ A *study* holds the runs of many items. Its module also has `select(snapshot, la
 which gives the snapshot of one item, and that item's warnings if they are stored.
 """
 
+from collections.abc import Iterable
 from types import ModuleType
 
 from compstat_dist.catalog import METHODS, family_module
@@ -24,3 +25,12 @@ def summary_module(snapshot: Snapshot) -> ModuleType:
 
 def is_study(snapshot: Snapshot) -> bool:
     return hasattr(summary_module(snapshot), "select")
+
+
+def require_choices(snapshot: Snapshot, choices: Iterable[str]) -> None:
+    """Refuse the keywords of `summary` that the run's method lacks."""
+    for name in choices:
+        if not hasattr(
+            summary_module(snapshot), "INTERVALS" if name == "interval" else "HAS_BANDS"
+        ):
+            raise InputError(f"{name} does not apply to {snapshot.attributes['method']}.")

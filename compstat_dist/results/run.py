@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from compstat_dist.arguments import checked_level
+from compstat_dist.arguments import checked_level, flag
 from compstat_dist.errors import CompstatError, InputError
 from compstat_dist.results.elements import Excerpt
-from compstat_dist.results.families import is_study, summary_module
+from compstat_dist.results.families import is_study, require_choices, summary_module
 from compstat_dist.results.files import replacing
 from compstat_dist.results.general_warnings import general_warnings
 from compstat_dist.results.pages import as_html, as_report, as_text
@@ -84,18 +84,21 @@ class Run:
             )
         return tree["posterior"].to_dataset().load()
 
-    def summary(self, level: float = 0.95, *, interval: str | None = None) -> "pd.DataFrame":
+    def summary(
+        self, level: float = 0.95, *, interval: str | None = None, simultaneous: bool = False
+    ) -> "pd.DataFrame":
         """A row a quantity: `estimate`, `sd`, `lower`, `upper`, `mcse`, then the method's own.
 
         `lower` and `upper` bound an interval of probability `level`; for a bootstrap or a
         likelihood fit, `interval` picks its kind. `mcse` is the Monte Carlo error of `estimate`
         (for a bootstrap, of `sd`). A run of `for_each` has a row for each item and quantity.
+
+        With `simultaneous`, a bootstrap's intervals hold all its outputs at once.
         """
         level, snapshot = checked_level(level), self._snapshot
-        family = summary_module(snapshot)
         choices: dict[str, Any] = {} if interval is None else {"interval": interval}
-        if choices and not hasattr(family, "INTERVALS"):
-            raise InputError(f"interval does not apply to {snapshot.attributes['method']}.")
+        choices |= {"simultaneous": True} if flag("simultaneous", simultaneous) else {}
+        require_choices(snapshot, choices)
         return _summary_of(snapshot, level, **choices)
 
     def sel(self, label: Hashable, *, replicate: int | None = None) -> "Run":

@@ -15,7 +15,7 @@ from compstat_dist.stats.selection import Scan, quantiles
 class Spread(NamedTuple):
     """Arrays have an entry an output. `mcse` is the Monte Carlo error of `sd`."""
 
-    successes: int
+    successes: Any  # one count, or with gaps one for each output
     bias: np.ndarray
     sd: np.ndarray
     mcse: np.ndarray
@@ -36,25 +36,30 @@ def finite_or_zero(values: Any) -> np.ndarray:
     return np.where(np.isfinite(values), values, 0.0)
 
 
-def spread_of(scan: Scan, estimate: np.ndarray) -> Spread:
-    """`scan()` gives the replicates in pieces of `(replicates, outputs)`.
+def spread_of(scan: Scan, estimate: np.ndarray, gaps: bool = False) -> Spread:
+    """`scan()` gives the replicates in pieces of `(replicates, outputs)`; NaN may mark `gaps`.
 
     The variance of s² is (m₄ − s⁴ (B − 3)/(B − 1))/B, and the error of s is that of s² over 2s.
     """
-    count, (origin, total, scale, second, fourth) = 0, np.zeros((5, len(estimate)))
-    for piece in scan():
-        origin = origin if count else finite_or_zero(piece[0].astype(float))
-        shifted = piece - origin
-        count, total = count + len(piece), total + shifted.sum(axis=0)
+    count: Any = 0
+    origin, total, scale, second, fourth = np.zeros((5, len(estimate)))
+    for number, piece in enumerate(scan()):
+        origin = origin if number else finite_or_zero(estimate if gaps else piece[0].astype(float))
+        shifted, missing = piece - origin, 0
+        if gaps and (holes := np.isnan(piece)).any():
+            shifted[holes], missing = 0, holes.sum(axis=0)
+        count, total = count + len(piece) - missing, total + shifted.sum(axis=0)
         scale = np.maximum(scale, np.abs(shifted).max(axis=0))
     scale[scale == 0] = 1
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = total / count
         for piece in scan():
             squares = np.square((piece - origin - mean) / scale)
+            if np.ndim(count):
+                squares[np.isnan(piece)] = 0
             second, fourth = second + squares.sum(axis=0), fourth + np.square(squares).sum(axis=0)
-        variance = second / np.float64(max(0, count - 1))
-        excess = fourth / count - variance**2 * (count - 3) / np.float64(count - 1)
+        variance = second / np.maximum(0.0, count - 1)
+        excess = fourth / count - variance**2 * (count - 3) / np.float64(count - 1.0)
         error = np.where(variance == 0, 0, np.sqrt(np.maximum(excess, 0) / count / variance) / 2)
     return Spread(count, origin - estimate + mean, scale * np.sqrt(variance), scale * error)
 

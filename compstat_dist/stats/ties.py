@@ -20,23 +20,27 @@ _WIDE = 4  # times that, beyond which a share of the spread is taken to be infla
 _SMALL = 1e-3  # of a typical value: a nudge under which a smooth statistic is linear
 _OUTLYING = 1e4  # times the lower quartile of the sizes
 _JUDGED = 4096  # rows from which a typical size is taken
+_AT_ONCE = 2**18  # values
 _EPSILON = float(np.finfo(float).eps)
 
 
-def resolution(columns: Iterable[np.ndarray], rows: int) -> float:
-    """Rounding noise as a share of a statistic's spread, from the worst of the numeric `columns`.
+def resolution(tables: Iterable[np.ndarray], rows: int) -> float:
+    """Rounding noise as a share of a statistic's spread, from the worst column of any table.
 
     A mean is blurred by eps × the size of the values, and spreads by their sd / √rows. A running
     sum may add eps × sd for each row.
     """
     worst = _EPSILON
-    for column in columns:
-        x = column.astype(float)
-        if (least := x.min()) < (most := x.max()):
-            x /= max(-least, most)
-            centred = x - x.sum() / len(x)
-            size = math.sqrt((x * x).sum() / max((centred * centred).sum(), len(x) * _EPSILON**2))
-            worst = max(worst, precision_of(column) * size)
+    for table in (one.reshape(len(one), -1) for one in tables):
+        step = max(1, _AT_ONCE // len(table))
+        for start in range(0, table.shape[1], step):
+            x = table[:, start : start + step].T.astype(float, order="C")
+            least, most = x.min(axis=1), x.max(axis=1)
+            x /= np.where(varies := least < most, np.maximum(-least, most), np.inf)[:, None]
+            squares = np.vecdot(x, x)
+            x -= x.mean(axis=1, keepdims=True)
+            sizes = squares / np.maximum(np.vecdot(x, x), len(table) * _EPSILON**2)
+            worst = max(worst, precision_of(table) * math.sqrt(sizes.max(where=varies, initial=0)))
     noise = math.sqrt(rows) * (_ROUNDINGS * worst + rows * _EPSILON)
     return min(_COARSEST, max(_FINEST, noise))
 

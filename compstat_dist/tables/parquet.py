@@ -1,5 +1,7 @@
 """Parquet files, whose columns keep the types that they were saved with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +12,8 @@ from compstat_dist.tables.header import require_distinct
 from compstat_dist.tables.limits import require_shape, require_unpacked
 
 
-def read_parquet(path: Path) -> pd.DataFrame:
+@contextmanager
+def reading_parquet(subject: str = "it") -> Iterator[None]:
     try:
         import pyarrow
     except ImportError:
@@ -18,19 +21,30 @@ def read_parquet(path: Path) -> pd.DataFrame:
             "Parquet files need pyarrow: pip install 'compstat-dist[parquet]'."
         ) from None
     try:
-        _require_fit(path)
-        with path.open("rb") as file:
-            table = pd.read_parquet(file, engine="pyarrow")
+        yield
     except InputError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise InputError(f"it is not a sound Parquet file ({error}). Save it again.") from None
+        raise InputError(
+            f"{subject} is not a sound Parquet file ({error}). Save it again."
+        ) from None
+
+
+def read_parquet(path: Path) -> pd.DataFrame:
+    with reading_parquet():
+        _require_fit(path)
+        with path.open("rb") as file:
+            table = pd.read_parquet(file, engine="pyarrow")
     if table.empty:
         raise InputError("it is empty.")
     named = [name for name in table.index.names if name is not None and name not in table]
     table = (table.reset_index(named) if named else table).reset_index(drop=True)
     table.columns = [str(name).strip() for name in table.columns]
     require_distinct(table.columns)
+    return without_stray_spaces(table)
+
+
+def without_stray_spaces(table: pd.DataFrame) -> pd.DataFrame:
     for name, column in table.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
             if _is_text(column.cat.categories):

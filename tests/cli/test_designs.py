@@ -76,3 +76,26 @@ def test_missing_values_are_refused_or_counted():
 def test_a_run_stops_at_its_mcse():
     error = printed(f"{MEAN} --mcse 0.002")["summary"]["statistic"]["mcse"]
     assert 0.002 / np.sqrt(2) < error <= 0.002
+
+
+def test_a_formula_and_its_term():
+    wild = printed("bootstrap trial.csv --statistic 'y ~ arm' --term arm --wild")["summary"]
+    test = printed("permutation trial.csv --statistic 'y ~ arm' --term arm")["summary"]
+    assert list(wild) == ["arm[T.b]"]
+    assert wild["arm[T.b]"]["estimate"] == pytest.approx(-1.75)
+    assert test["statistic"]["coefficient"] == pytest.approx(-1.75)
+
+
+def test_several_values_weights_and_a_band():
+    table = pd.read_csv("wards.csv").assign(z=np.arange(40.0), w=[1, 1, 1, 5] * 10)
+    table.to_csv("wide.csv", index=False)
+    line = "bootstrap wide.csv --statistic mean --value Y --value z --weights w"
+    plain, band = (printed(f"{line} {flag}")["summary"] for flag in ("", "--simultaneous"))
+    assert plain["Y"]["estimate"] == pytest.approx(38 / 8)
+    assert band["z"]["upper"] - band["z"]["lower"] > plain["z"]["upper"] - plain["z"]["lower"]
+
+
+def test_a_folder_of_parquet_files():
+    pd.read_csv("wards.csv").to_parquet("wards", partition_cols=["ward"])
+    found = printed("bootstrap wards --statistic quantile --q 0.5 --columns y")
+    assert found["summary"]["statistic"]["estimate"] == 1.5

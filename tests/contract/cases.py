@@ -250,6 +250,28 @@ def calibration():
     return {"model": model, "fit": fit}
 
 
+def outcomes():
+    return {"data": np.sin(np.arange(30 * 4000) ** 2.0).reshape(30, -1), "statistic": "t"}
+
+
+def firms():
+    rows = np.arange(400)
+    return pd.DataFrame({"y": VALUES, "x": np.sin(rows), "firm": rows % 20, "w": 1 + rows % 3})
+
+
+def by_firm(**design):
+    return lambda: {"data": firms(), "statistic": "y ~ x", "clusters": "firm"} | design
+
+
+def partitions(**question):
+    def arguments():
+        import dask.dataframe as dd
+
+        return {"data": dd.from_pandas(firms(), npartitions=7)} | question
+
+    return arguments
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -309,6 +331,14 @@ CASES = {
         "maximum_likelihood", "starts", 12, spread_fit, ("fit", "optima", "profile")
     ),
     "optimise": Case("bayes_optimize", "evaluations", 26, noisy_search, ("surrogate", "kernel")),
+    "permutation-counted": Case("permutation_test", "n_resamples", 20_000, outcomes, ("counts",)),
+    "permutation-term": Case("permutation_test", "n_resamples", 9000, by_firm(term="x")),
+    "bootstrap-wild": Case("bootstrap", "n_resamples", 9000, by_firm(wild=True)),
+    "bootstrap-survey": Case("bootstrap", "n_resamples", 9000, by_firm(weights="w")),
+    "bootstrap-partitions": Case("bootstrap", "n_resamples", 3000, partitions(statistic="y ~ x")),
+    "bootstrap-quantile": Case(
+        "bootstrap", "n_resamples", 3000, partitions(statistic="median", columns="y")
+    ),
     "each-scenario": Case("for_each", "replicates", 600, scenarios, ("stacked", "summary")),
     "each-group": Case("for_each", None, 0, groups),
     "calibration": Case("sbc", "replicates", 60, calibration),

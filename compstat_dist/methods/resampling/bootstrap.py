@@ -26,6 +26,13 @@ from compstat_dist.methods.resampling.stored import Replicates
 _SURELY_CONSTANT = 100_000  # equal replicates, before their error of zero may stop a run
 
 
+def error_of_sd(replicates: Replicates) -> float:
+    spread = replicates.spread
+    if replicates.stored < _SURELY_CONSTANT and (spread.sd <= replicates.tolerance).any():
+        return math.inf
+    return float(np.fmax.reduce(spread.mcse))
+
+
 class Bootstrap(Replication):
     name = "bootstrap"
     version = 2
@@ -38,10 +45,7 @@ class Bootstrap(Replication):
         self.jackknife = jackknife
 
     def error(self, replicates: Replicates) -> float:
-        spread = replicates.spread
-        if replicates.stored < _SURELY_CONSTANT and (spread.sd <= replicates.tolerance).any():
-            return math.inf
-        return float(np.max(spread.mcse))
+        return error_of_sd(replicates)
 
     def plan(self, state: ReplicateState) -> Round | None:
         blocks = range(state.jackknife_blocks, self.jackknife.blocks if self.jackknife else 0)
@@ -65,7 +69,7 @@ class Bootstrap(Replication):
         if results.round.number != JACKKNIFE or self.jackknife is None:
             return super().merge(state, results, tables)
         first, deletions = tables.length("jackknife/statistic"), self.jackknife.deletions
-        append_columns(tables, "jackknife", "deletion", results.rows[0], state.layout)
+        append_columns(tables, "jackknife", "deletion", results.rows[0])
         part = slice(first, tables.length("jackknife/statistic"))
         described = {"stratum": deletions.stratum[part], "kept": deletions.kept[part]}
         tables.append("jackknife", described, ["deletion"])

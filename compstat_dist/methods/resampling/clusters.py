@@ -1,6 +1,7 @@
 """Rows that are picked together."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 
 class Clusters:
@@ -27,6 +28,13 @@ class Clusters:
         """Each cluster's sum of `values`, whose last axis is the rows'."""
         return np.add.reduceat(values.take(self.members, axis=-1), self.starts, axis=-1)
 
+    def cross_totals(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """`totals` of the product of each row of `left` with each of `right`, in little memory."""
+        if len(left) > len(right):
+            return self.cross_totals(right, left).swapaxes(0, 1)
+        places, columns = (self.members, np.append(self.starts, len(self.codes))), right.T.copy()
+        return np.array([(csr_array((one[self.members], *places)) @ columns).T for one in left])
+
     def firsts(self, values: np.ndarray) -> np.ndarray:
         """The value in each cluster's first row."""
         return values[self.members[self.starts]]
@@ -35,3 +43,8 @@ class Clusters:
         """The first row whose value differs from its cluster's first, if there is one."""
         differs = self.firsts(values)[self.codes] != values
         return int(differs.argmax()) if differs.any() else None
+
+
+def effective_count(sizes: np.ndarray) -> float:
+    """Kish's: the number of equal clusters that would be as informative."""
+    return float((sizes.sum() / (np.linalg.norm(sizes) or 1)) ** 2)

@@ -21,6 +21,7 @@ class Data(ABC):
     sizes: tuple[int, ...]  # in units
     values: int  # the numbers in one set of arguments
     clusters: Sequence[Clusters] = ()  # of each source, if they are the units and not its rows
+    sampling_weights: Sequence[np.ndarray] = ()  # of each source's rows, with a mean of 1
 
     @property
     def flat(self) -> bool:
@@ -33,6 +34,19 @@ class Data(ABC):
     @abstractmethod
     def batch(self, picks: Picks) -> tuple[np.ndarray, ...]:
         """The arguments for all lines at once, a line a row. Only for `flat` data in rows."""
+
+    def unit_weights(self, picks: Picks) -> list[np.ndarray]:
+        """For each sample, how much each unit of its source counts, with a row for each line."""
+        units = [len(one.sizes) for one in self.clusters] or map(len, self.sources)
+        return [picks.counts(sample, count) for sample, count in enumerate(units)]
+
+    def by_row(self, unit_weights: list[np.ndarray]) -> list[np.ndarray]:
+        """The same for the sources' rows, with their sampling weights."""
+        weights = unit_weights
+        if self.clusters:
+            pairs = zip(weights, self.clusters, strict=True)
+            weights = [own.take(clusters.codes, axis=1) for own, clusters in pairs]
+        return list(map(np.multiply, weights, self.sampling_weights)) or weights
 
     def original(self) -> Picks:
         """The picks that give the data as observed."""

@@ -1,10 +1,11 @@
 """The jackknife of the data, for BCa, and of each resample, for a studentised interval."""
 
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.resampling.compiled_statistic import Named
+from compstat_dist.methods.resampling.compiled_statistic import BuiltIn
 from compstat_dist.methods.resampling.deletions import Deletions, LargeSampleDeletions
 from compstat_dist.methods.resampling.jackknife_values import standard_errors
 from compstat_dist.methods.resampling.schemes import Picks
@@ -27,7 +28,8 @@ class Jackknife:
 
     def __init__(self, statistic: Statistic, strata: np.ndarray | None, run: int) -> None:
         self._statistic, self._strata, self._run = statistic, strata, run
-        self._named = statistic if isinstance(statistic, Named) else None
+        closed = isinstance(statistic, BuiltIn) and statistic.has_closed_jackknife
+        self._named: Any = statistic if closed else None
         self.batch = statistic.batch
 
     @cached_property
@@ -67,6 +69,8 @@ class Jackknife:
             deleted = (deletions.apply(number, picks) for number in range(deletions.total))
             values = np.stack([statistic.compute(one, first, context) for one in deleted], axis=-1)
         errors = standard_errors(values, deletions.stratum, deletions.kept, deletions.share)
+        if statistic.has_gaps:
+            return errors
         for line in np.flatnonzero(~np.isfinite(errors).all(axis=1)).tolist():
             shown = statistic.data.shown(picks.line(line))
             context.fail("jackknife standard error", "is undefined", first + line, shown)

@@ -31,6 +31,10 @@ def layout_of(result: Any, role: str) -> OutputLayout:
     return layout
 
 
+def width_of(layout: OutputLayout) -> int:
+    return sum(map(math.prod, layout.values()))
+
+
 def labels(layout: OutputLayout) -> list[str]:
     """The outputs' names.
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 ALTERNATIVES = ("two-sided", "absolute", "greater", "less")
+_FEW_OUTPUTS = 100  # beyond which it pays to work out equal counts once
 _LEAST_JUDGED = 15  # replicates, for their shape
 _SKEWED, _SPREAD_OUT = 0.1, 0.25  # a skewness; an sd over the mean, which puts zero within reach
 _LOW_TAIL = 0.1  # a share of the replicates below the observed value, which looks like an effect
@@ -22,12 +23,21 @@ class PValue(NamedTuple):
     mcse: Any
 
 
+def tail_of(alternative: str, only_grows: bool) -> str:
+    """The alternative that is tested. An effect of either sign raises a statistic such as F."""
+    return "greater" if only_grows and alternative != "less" else alternative
+
+
 def tail_counts(
-    replicates: np.ndarray, observed: np.ndarray, tolerance: np.ndarray, alternative: str
+    replicates: np.ndarray,
+    observed: np.ndarray,
+    tolerance: np.ndarray,
+    alternative: str,
+    centre: float = 0.0,
 ) -> np.ndarray:
     """Counts, ties included, with a column an output and a row a tail: two if two-sided."""
     if alternative == "absolute":
-        replicates, observed = np.abs(replicates), np.abs(observed)
+        replicates, observed = np.abs(replicates - centre), np.abs(observed - centre)
     tails = []
     if alternative != "less":
         tails.append(replicates >= observed - tolerance)
@@ -63,8 +73,9 @@ def sampled(tails: np.ndarray, count: int, level: float) -> PValue:
     0.05
     """
     k, sides = tails.min(axis=0), len(tails)
-    lower = np.where(k > 0, betaincinv(k, count - k + 1, (1 - level) / 2), 0.0)
-    upper = np.where(k < count, betaincinv(k + 1, count - k, (1 + level) / 2), 1.0)
+    j, places = np.unique(k, return_inverse=True) if np.size(k) > _FEW_OUTPUTS else (k, ...)
+    lower = np.where(j > 0, betaincinv(j, count - j + 1, (1 - level) / 2), 0.0)[places]
+    upper = np.where(j < count, betaincinv(j + 1, count - j, (1 + level) / 2), 1.0)[places]
     share, tail = (k + 1) / (count + 2), (k + 1) / (count + 1)
     estimate, lower, upper = np.minimum(1.0, sides * np.array([tail, lower, upper]))
     return PValue(estimate, lower, upper, sides * np.sqrt(share * (1 - share) / count))

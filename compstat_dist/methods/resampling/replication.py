@@ -13,6 +13,7 @@ from compstat_dist.inference.failures import HOPELESS, store_failures
 from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
 from compstat_dist.inference.rows import take
 from compstat_dist.inference.stopping import Goal
+from compstat_dist.methods.resampling.multiplicity import ExtremeTally, Ranking
 from compstat_dist.methods.resampling.outputs import Keys, OutputLayout, labels
 from compstat_dist.methods.resampling.probes import pairs_rows, rounding_noise
 from compstat_dist.methods.resampling.sources import Columns, Source
@@ -35,6 +36,9 @@ class ReplicateState:
     succeeded: bool = False  # whether any replicate has
     error: float | None = None  # these two are as `Goal.progress` takes them
     latest: float = math.inf
+    # Of a test that has gone on to count its replicates, and no longer stores them.
+    ranking: Ranking | None = None
+    tally: ExtremeTally | None = None
 
     def round_of(self, number: int, blocks: range, phase: str = "") -> Round:
         return Round(number, blocks, (number, self.layout or {}, self.keys), phase=phase)
@@ -49,7 +53,8 @@ class Replication(Method[ReplicateState]):
     finite: ClassVar[bool]  # whether an infinite value is a failure
 
     def __init__(self, source: Source, goal: Goal, facts: dict[str, Any]) -> None:
-        self.source, self.goal, self.facts = source, goal, facts
+        self.source, self.goal = source, goal
+        self.facts = facts | {"gaps": source.statistic.has_gaps}
 
     @abstractmethod
     def error(self, replicates: Replicates) -> float:
@@ -83,7 +88,10 @@ class Replication(Method[ReplicateState]):
     def _observe(self, context: Context) -> tuple[OutputLayout, Keys, bool, Columns]:
         layout, columns = self.source.observe(context)
         statistic, (observed,) = self.source.statistic, columns["statistic"]
-        if statistic.symmetric and is_benign(self.facts["resolution"], self.facts["contrast"]):
+        if (slack := statistic.slack(observed)) is not None:
+            columns["slack"] = slack[None]
+        benign = is_benign(self.facts["resolution"], self.facts["contrast"])
+        if not statistic.is_probed or (statistic.symmetric and benign):
             unmeasured = np.full((1, len(observed)), np.nan)
             return layout, context.keys, False, columns | {"rounding": unmeasured}
         probe = partial(statistic.probe, context=context.expecting(layout))
@@ -99,8 +107,8 @@ class Replication(Method[ReplicateState]):
     def merge(self, state: ReplicateState, results: BlockResults, tables: Tables) -> None:
         if results.round.number == ORIGINAL:
             state.layout, state.keys, state.pairs_rows, columns = results.rows[0]
-            names = {"output": np.array(labels(state.layout), dtype=object)}
-            return tables.put("original", names | take(columns, 0), ["output"])
+            names = np.array(self.source.statistic.names or labels(state.layout), dtype=object)
+            return tables.put("original", {"output": names} | take(columns, 0), ["output"])
         columns, count = results.rows[0]
         first = results.blocks.start * self.source.batch
         # Rows that an earlier call left waiting were checked for failures up to its count only.
@@ -110,14 +118,17 @@ class Replication(Method[ReplicateState]):
             part = slice(state.done - first, stop - first)
             store_failures(tables, results.failures, range(state.done, stop))
             self._append(state, take(columns, part), tables)
-            if stop in checks:
-                error = self.error(Replicates(tables, self.facts["resolution"]))
-                state.error, state.latest = error, error * error * stop
-                if self.goal.is_met(stop, error):
-                    break
+            if stop in checks and self.judge(state, tables):
+                break
+
+    def judge(self, state: ReplicateState, tables: Tables) -> bool:
+        """Note the error of the replicates so far, and say whether it meets the goal."""
+        state.error = error = self.error(Replicates(tables, self.facts, state.tally))
+        state.latest = error * error * state.done
+        return self.goal.is_met(state.done, error)
 
     def _append(self, state: ReplicateState, columns: Columns, tables: Tables) -> None:
-        append_columns(tables, "replicates", "replicate", columns, state.layout)
+        append_columns(tables, "replicates", "replicate", columns)
         values, start = columns["statistic"], state.done
         succeeded = state.succeeded or not np.isnan(values[: HOPELESS - start]).all()
         if not succeeded and start + len(values) >= (tried := min(HOPELESS, self.goal.cap)):
@@ -134,13 +145,11 @@ class Replication(Method[ReplicateState]):
         return self.facts | {"pairs_rows": state.pairs_rows}
 
 
-def append_columns(
-    tables: Tables, group: str, dimension: str, columns: Columns, layout: OutputLayout
-) -> None:
+def append_columns(tables: Tables, group: str, dimension: str, columns: Columns) -> None:
     """Add rows to the group's arrays, which have an `output` axis if there are several."""
     if columns["statistic"].shape[1] == 1:
         tables.append(group, {name: values[:, 0] for name, values in columns.items()}, [dimension])
         return
     if f"{group}/output" not in tables:
-        tables.put(group, {"output": np.array(labels(layout), dtype=object)}, ["output"])
+        tables.put(group, {"output": tables.read("original/output")}, ["output"])
     tables.append(group, columns, [dimension, "output"])

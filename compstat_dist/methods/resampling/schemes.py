@@ -21,6 +21,14 @@ class Picks(NamedTuple):
     def line(self, number: int) -> "Picks":
         return Picks(self.table[number : number + 1], self.spans)
 
+    def counts(self, sample: int, units: int) -> np.ndarray:
+        """How often each line gives each of those `units` to the `sample`."""
+        from compstat_dist.methods.resampling.weight_kernels import count
+
+        counts, span = np.zeros((len(self.table), units)), self.spans[sample]
+        count(self.table, span.start, span.stop, counts)
+        return counts
+
 
 def spans_of(sizes: Sequence[int]) -> list[slice]:
     return [slice(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
@@ -70,6 +78,18 @@ class WithinStrata(Scheme):
         draw_each(*generators(rng), self._bounds, table)
         look_up(self._members, self._starts, table)
         return Picks(table, self.spans)
+
+
+class OneFewerWithinStrata(WithinStrata):
+    """From each stratum of n units, n − 1 draws, as a `Survey` takes them. A lone unit stays."""
+
+    def __init__(self, strata: np.ndarray) -> None:
+        super().__init__([len(strata)], strata)
+        _, firsts, counts = np.unique(strata, return_index=True, return_counts=True)
+        self._bounds, self._starts = (
+            np.delete(places, firsts[counts > 1]) for places in (self._bounds, self._starts)
+        )
+        Scheme.__init__(self, [len(self._bounds)])
 
 
 class Blocks(Scheme):

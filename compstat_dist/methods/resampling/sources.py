@@ -1,14 +1,15 @@
 """Where replicates come from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.compiled_statistic import LONGEST_BLOCK
 from compstat_dist.methods.resampling.jackknife import Jackknife
-from compstat_dist.methods.resampling.named import Median
 from compstat_dist.methods.resampling.outputs import OutputLayout, labels
+from compstat_dist.methods.resampling.ranks import Median
 from compstat_dist.methods.resampling.schemes import Scheme
 from compstat_dist.methods.resampling.statistic import Context, Statistic
 
@@ -31,6 +32,10 @@ class Source(ABC):
     def replicate(self, context: Context) -> Columns:
         """The replicates of the task's blocks."""
 
+    def pieces(self, context: Context) -> Iterator[np.ndarray]:
+        """The statistic's alone, for a caller that need not hold them all."""
+        yield self.replicate(context)["statistic"]
+
 
 class Resamples(Source):
     def __init__(self, statistic: Statistic, scheme: Scheme) -> None:
@@ -43,7 +48,10 @@ class Resamples(Source):
         return observe(self.statistic, None, context)
 
     def replicate(self, context: Context) -> Columns:
-        return {"statistic": self.statistic.replicate(self.scheme, context)}
+        return {"statistic": np.concatenate(list(self.pieces(context)))}
+
+    def pieces(self, context: Context) -> Iterator[np.ndarray]:
+        return self.statistic.replicate(self.scheme, context)
 
 
 class StudentizedResamples(Resamples):
@@ -118,9 +126,9 @@ def observe(
 
 
 def with_errors(values: np.ndarray, errors: np.ndarray) -> Columns:
-    """A replicate whose value or standard error failed has neither."""
+    """Where a value or its standard error is missing, so is the other."""
     if (errors < 0).any():
         raise InputError(f"standard_error returned {np.nanmin(errors):g}; it cannot be negative.")
-    failed = np.isnan(values[:, 0] + errors[:, 0])
+    failed = np.isnan(values + errors)
     values[failed] = errors[failed] = np.nan
     return {"statistic": values, "standard_error": errors}

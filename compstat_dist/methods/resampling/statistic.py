@@ -1,8 +1,7 @@
 """What the resampling methods ask of a statistic."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from compstat_dist.inference.method import Work
 from compstat_dist.methods.resampling.data import Arguments, Data
-from compstat_dist.methods.resampling.outputs import Keys, OutputLayout, labels
+from compstat_dist.methods.resampling.outputs import Keys, OutputLayout, labels, width_of
 from compstat_dist.methods.resampling.schemes import Picks, Scheme
 
 
@@ -32,7 +31,7 @@ class Context:
     ) -> None:
         self.work, self.layout, self.finite, self.count = work, layout, finite, count
         self.keys, self._original = keys, original
-        self.width = sum(map(math.prod, layout.values()))
+        self.width = width_of(layout)
         self._failed: set[int] = set()
 
     @cached_property
@@ -63,6 +62,18 @@ class Statistic(ABC):
     symmetric: ClassVar[bool]  # it is known to ignore the order of a sample's rows
     data: Data
     batch: int
+    names: list[str] | None = None  # of a built-in one's separate outputs
+    centre: float | None = None  # its value where there is no effect, if that is known
+    is_probed = True  # whether its rounding is measured
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a NaN is a gap in its own output, as when a level is not drawn."""
+        return False
+
+    def slack(self, observed: np.ndarray) -> np.ndarray | None:
+        """How far the formula for the replicates may stray from those values, if notably far."""
+        return None
 
     def warm_up(self, picks: Picks) -> None:  # noqa: B027
         """Compile what `compute` will need, without calling the user's code."""
@@ -79,12 +90,8 @@ class Statistic(ABC):
     def compute(self, picks: Picks, first: int, context: Context) -> np.ndarray:
         """The values for each line of `picks`, which are attempts number `first` and on."""
 
-    def replicate(self, scheme: Scheme, context: Context) -> np.ndarray:
-        """The replicates of the task's blocks."""
+    def replicate(self, scheme: Scheme, context: Context) -> Iterator[np.ndarray]:
+        """The replicates of the task's blocks, in pieces of bounded size."""
         size = self.batch
-        return np.concatenate(
-            [
-                self.compute(scheme.pick(block * size, size, rng), block * size, context)
-                for block, rng in context.work
-            ]
-        )
+        for block, rng in context.work:
+            yield self.compute(scheme.pick(block * size, size, rng), block * size, context)

@@ -26,6 +26,7 @@ from compstat_dist.methods.resampling.statistic import Context, Statistic
 
 _PAGE_VALUES = 2**16  # in the resamples that are picked at once
 _LONGEST_PAGE = 512  # resamples that are drawn at once
+_PIECE_VALUES = 2**20  # of results, held at once where they are only counted
 _PLAIN = (float, np.float64)
 # A call's number, its arguments, and the picks and line from which they came, if any.
 Case = tuple[int, Arguments, Picks | None, int]
@@ -110,10 +111,15 @@ class UserStatistic(Statistic):
                 "Without that argument it gets one sample at a time."
             )
 
-    def replicate(self, scheme: Scheme, context: Context) -> np.ndarray:
+    def replicate(self, scheme: Scheme, context: Context) -> Iterator[np.ndarray]:
         if self._batched:
             return super().replicate(scheme, context)
-        return self.one_by_one(self._paged(scheme, context), context)
+        return self.in_pieces(self._paged(scheme, context), context)
+
+    def in_pieces(self, cases: Iterator[Case], context: Context) -> Iterator[np.ndarray]:
+        length = max(1, _PIECE_VALUES // context.width)
+        while len(piece := self.one_by_one(islice(cases, length), context)):
+            yield piece
 
     def _paged(self, scheme: Scheme, context: Context) -> Iterator[Case]:
         """A case for each block. Neighbours share a page of picks, with a stream of its own."""

@@ -69,7 +69,7 @@ def test_clusters_within_strata():
     totals = np.array([[0.0, 1, 5], [40, 42, 50]])
     frame = pd.DataFrame({"y": totals.repeat(2), "c": np.arange(12) // 2, "s": np.arange(12) // 6})
     run = bootstrap(frame.sample(frac=1, random_state=0), "mean", clusters="c", strata="s")
-    assert_sd(run, np.sqrt(3 * totals.var(axis=1).sum()) / 6)
+    assert_sd(run, np.sqrt(3 * totals.var(axis=1, ddof=1).sum()) / 6)
 
 
 def test_a_long_table_gives_the_samples_of_a_tuple():

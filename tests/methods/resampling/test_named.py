@@ -24,7 +24,24 @@ PLAIN = {
     "ratio_of_means": lambda xy: xy[:, 0].mean() / xy[:, 1].mean(),
     "mean_difference": lambda a, b: a.mean() - b.mean(),
     "welch_t": lambda a, b: stats.ttest_ind(a, b, equal_var=False).statistic,
+    "quantile": lambda x: np.quantile(x, 0.5),
+    "t": lambda x: stats.ttest_1samp(x, 0).statistic,
+    "spearman": lambda xy: stats.spearmanr(xy).statistic,
+    "ratio_difference": lambda a, b: a[:, 0].sum() / a[:, 1].sum() - b[:, 0].sum() / b[:, 1].sum(),
+    "rank_sum": lambda a, b: np.sign(area(a, b) - 0.5) * stats.kruskal(a, b).statistic ** 0.5,
+    "auc": lambda a, b: area(a, b),
+    "f": lambda *samples: stats.f_oneway(*samples).statistic,
+    "kruskal": lambda *samples: stats.kruskal(*samples).statistic,
 }
+EACH_COLUMN = [name for name, kind in NAMED.items() if kind.columns == 1]
+
+
+def area(a, b):
+    return (1 + np.sign(a[:, None] - b).mean()) / 2
+
+
+def levels_for(statistic):
+    return {"q": 0.5} if statistic == "quantile" else {}
 
 
 def samples_for(name):
@@ -44,14 +61,35 @@ def test_the_kernel_agrees_on_the_same_picks(name):
     data = Samples(samples_for(name))
     picks = WithReplacement(data.sizes).pick(0, 50, np.random.default_rng(1))
     expected = [PLAIN[name](*arguments) for arguments in data.arguments(picks)]
-    assert_allclose(NAMED[name](data).evaluate(picks), expected, rtol=1e-11)
+    assert_allclose(NAMED[name](data).evaluate(picks)[:, 0], expected, rtol=1e-11, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", EACH_COLUMN)
+@pytest.mark.parametrize("clustered", [False, True])
+def test_many_columns_at_once_agree_with_each_alone(name, clustered):
+    samples = [np.column_stack([x, 1e6 + np.round(3 * x), -1e-9 * x**2]) for x in samples_for(name)]
+    clusters = [Clusters(np.arange(len(x)) % 7) for x in samples] * clustered
+    data = Samples(samples, clusters)
+    picks = WithReplacement(data.sizes).pick(0, 20, np.random.default_rng(1))
+    expected = [
+        [PLAIN[name](*(x[:, column] for x in arguments)) for column in range(3)]
+        for arguments in data.arguments(picks)
+    ]
+    assert_allclose(NAMED[name](data, list("abc")).evaluate(picks), expected, rtol=1e-7, atol=1e-30)
+
+
+def test_quantiles_are_numpys():
+    x, levels = np.round(np.random.default_rng(0).normal(size=(31, 2)), 1), [0, 0.1, 0.75, 1]
+    table = cs.bootstrap(x, "quantile", q=levels, n_resamples=9, seed=1).summary()
+    assert table.index[1] == "statistic[0], q=0.1"
+    assert_allclose(table["estimate"], np.quantile(x, levels, axis=0).T.ravel())
 
 
 @pytest.mark.parametrize("name", NAMED)
 def test_estimate_and_jackknife_equal_those_of_a_function(name):
     named, plain = (
-        cs.bootstrap(samples_for(name), statistic, n_resamples=2, seed=1, scheduler="sync").tree
-        for statistic in (name, PLAIN[name])
+        cs.bootstrap(samples_for(name), s, n_resamples=2, seed=1, **levels_for(s)).tree
+        for s in (name, PLAIN[name])
     )
     for path in ("original/statistic", "jackknife/statistic", "jackknife/stratum"):
         assert_allclose(named[path], plain[path], rtol=1e-11)
@@ -86,7 +124,7 @@ def test_resamples_without_the_outlier_keep_their_small_variance():
     picks = WithReplacement(data.sizes).pick(0, 1000, np.random.default_rng(1))
     expected = np.array([np.var(x - x[0], ddof=1) for (x,) in data.arguments(picks)])
     assert expected.min() < 1e-5
-    assert_allclose(NAMED["var"](data).evaluate(picks), expected, rtol=1e-12)
+    assert_allclose(NAMED["var"](data).evaluate(picks)[:, 0], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("n", [2, 3, 4, 5, 6])
@@ -100,12 +138,12 @@ def test_the_median_has_the_distribution_of_all_resamples(n):
     assert stats.chisquare(counts, ways / n**n * 200_000).pvalue > 1e-4
 
 
-@pytest.mark.parametrize("name", ["mean_difference", "welch_t"])
+@pytest.mark.parametrize("name", [name for name in NAMED if NAMED[name].samples != 1])
 @pytest.mark.parametrize("sizes", [(3, 5), (5, 3)])
 def test_permuted_values_equal_those_of_a_function(name, sizes):
     data = tuple(x[:size] for x, size in zip(samples_for(name), sizes, strict=True))
     named, plain = (replicates(data, s, 56, cs.permutation_test) for s in (name, PLAIN[name]))
-    assert_allclose(named, plain, rtol=1e-11)
+    assert_allclose(named, plain, rtol=1e-11, atol=1e-13)
 
 
 def designs_for(name):
@@ -120,11 +158,20 @@ def designs_for(name):
     }
 
 
-@pytest.mark.parametrize("name", NAMED)
-@pytest.mark.parametrize("design", designs_for("mean"))
+@pytest.mark.parametrize(
+    ("design", "name"),
+    [
+        (design, name)
+        for design, name in itertools.product(designs_for("mean"), NAMED)
+        if design != "both" or not NAMED[name].takes_weights  # which is then a survey's
+    ],
+)
 def test_every_design_has_the_jackknife_of_a_function(name, design):
     options = designs_for(name)[design] | {"n_resamples": 2, "seed": 1, "scheduler": "sync"}
-    named, plain = (cs.bootstrap(samples_for(name), s, **options).tree for s in (name, PLAIN[name]))
+    named, plain = (
+        cs.bootstrap(samples_for(name), s, **options, **levels_for(s)).tree
+        for s in (name, PLAIN[name])
+    )
     for path in ("original/statistic", *(f"jackknife/{n}" for n in ("statistic", "kept"))):
         assert_allclose(named[path], plain[path], rtol=1e-11)
 
@@ -135,7 +182,7 @@ def test_whole_clusters_agree_on_the_same_picks(name):
     data = Samples(samples, [Clusters(np.arange(len(x)) ** 2 % 7 % 4) for x in samples])
     picks = WithReplacement(data.sizes).pick(0, 50, np.random.default_rng(1))
     expected = [PLAIN[name](*arguments) for arguments in data.arguments(picks)]
-    assert_allclose(NAMED[name](data).evaluate(picks), expected, rtol=1e-11)
+    assert_allclose(NAMED[name](data).evaluate(picks)[:, 0], expected, rtol=1e-11, atol=1e-13)
 
 
 @pytest.mark.parametrize(

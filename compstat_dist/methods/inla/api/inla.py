@@ -19,6 +19,7 @@ from compstat_dist.methods.inla.method import Inla
 from compstat_dist.methods.inla.model import LatentModel
 from compstat_dist.methods.inla.specifications import Specification
 from compstat_dist.tables.columns import refuse_rows
+from compstat_dist.tables.frames import as_pandas
 
 
 @public_method
@@ -97,6 +98,7 @@ def inla(
 
 
 def _table(data: Any) -> pd.DataFrame:
+    data = as_pandas(data, "data")
     if isinstance(data, Mapping):
         try:
             data = pd.DataFrame(data)

@@ -7,13 +7,20 @@ import numpy as np
 import pandas as pd
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.resampling.api.statistics import bind_function, bind_named
+from compstat_dist.methods.resampling.api.statistics import (
+    bind_function,
+    bind_named,
+    require_defined,
+)
 from compstat_dist.methods.resampling.api.study import Study
 from compstat_dist.methods.resampling.arrangements import Arrangements, Reassignments
 from compstat_dist.methods.resampling.clusters import Clusters
+from compstat_dist.methods.resampling.compiled_statistic import BuiltIn
 from compstat_dist.methods.resampling.data import PooledSamples, Rematched, Sample
-from compstat_dist.methods.resampling.named import Association, as_floats
+from compstat_dist.methods.resampling.least_squares import Regression
+from compstat_dist.methods.resampling.named import ASSOCIATIONS, as_floats
 from compstat_dist.methods.resampling.statistic import Statistic
+from compstat_dist.methods.resampling.term_tests import ClusterFlips, FreedmanLane
 
 Exchange = tuple[Statistic, Arrangements]
 _WITHIN = "To permute within them instead, give them as `strata`"
@@ -39,8 +46,64 @@ def between_samples(study: Study, statistic: Any) -> Exchange:
         bound = bind_function(statistic, PooledSamples(_pool(samples), sizes, clusters))
     else:
         pool = np.concatenate(list(map(as_floats, samples)))
-        bound = bind_named(statistic, PooledSamples(pool, sizes, clusters), finite=False)
+        bound = bind_named(statistic, PooledSamples(pool, sizes, clusters), False, study.names)
     return bound, Arrangements(groups, strata, sizes)
+
+
+def of_signs(study: Study) -> Exchange:
+    """The t of one sample, or of the differences within pairs, whose signs are flipped."""
+    first, *second = (as_floats(sample).reshape(len(sample), -1) for sample in study.samples)
+    clusters, _ = _units(study, study.sample_codes())
+    if clusters is not None:
+        clusters = Clusters(pd.factorize(clusters.codes[: len(first)])[0])
+    values, ones = first - second[0] if second else first, np.ones((len(first), 1))
+    bound = FreedmanLane(Regression(ones, values.T, [""], study.names or [""], [0]), True, clusters)
+    return require_defined("t", bound, finite=False), _flips(*bound.data.sizes)
+
+
+def of_residuals(study: Study, model: Regression, formula: str, flips: bool) -> Exchange:
+    """Those of the model without its chosen columns. Clusters change sign, and do not move."""
+    clusters, strata = study.clusters(), study.codes("strata")
+    if strata is not None and (flips or clusters is not None):
+        raise InputError("strata: the residuals' signs are flipped here, and none moves. Drop it.")
+    bound: BuiltIn
+    if clusters is not None:
+        if len(model.chosen) > 1 or len(clusters.sizes) < 2:
+            raise InputError(
+                "With clusters, there must be two or more, and term must be one column, such as "
+                f"{model.columns[model.chosen[0]]!r}."
+            )
+        bound, arrangements = ClusterFlips(model, clusters), _flips(len(clusters.sizes))
+    elif flips:
+        bound, arrangements = FreedmanLane(model, True), _flips(len(model.design))
+    else:  # rows with the same covariates may as well keep their order
+        groups = np.unique(model.design, axis=0, return_inverse=True)[1]
+        _require_movable(model, strata)
+        order = np.argsort(groups, kind="stable")
+        model = model._replace(design=model.design[order], responses=model.responses[:, order])
+        bound, strata = FreedmanLane(model, False), None if strata is None else strata[order]
+        arrangements = Arrangements(groups[order], strata, [len(order)])
+    return require_defined(formula, bound, finite=False), arrangements
+
+
+def _require_movable(model: Regression, strata: np.ndarray | None) -> None:
+    """No order changes the residuals' sum in a stratum, so a term must not rest on those sums."""
+    tested, others = model.design[:, model.chosen], np.delete(model.design, model.chosen, axis=1)
+    axes, ones = np.linalg.qr(others)[0], np.ones(len(others))
+    if abs(ones - axes @ (axes.T @ ones)).max() > 1e-6:
+        raise InputError(
+            "term: without it the model has no intercept, and no order of the residuals changes "
+            'their mean. Keep the intercept, or flip their signs with kind="paired".'
+        )
+    if strata is not None and all(Clusters(strata).straddling(one) is None for one in tested.T):
+        raise InputError(
+            "term is constant within each stratum, so no order there shows its effect. If it was "
+            "assigned to whole groups, give those as `clusters`."
+        )
+
+
+def _flips(units: int) -> Arrangements:
+    return Arrangements(np.repeat([0, 1], units), np.tile(np.arange(units), 2), [units])
 
 
 def of_a_column(study: Study, statistic: Any, by: Hashable) -> Exchange:
@@ -76,7 +139,7 @@ def of_the_last_sample(study: Study, statistic: Any) -> Exchange:
         bound = bind_function(statistic, Rematched(study.samples))
     else:
         data = Rematched(list(map(as_floats, study.samples)))
-        bound = bind_named(statistic, data, finite=False, kind=Association)
+        bound = require_defined(statistic, ASSOCIATIONS[statistic](data, study.names), False)
     return bound, Reassignments(groups, strata, clusters)
 
 

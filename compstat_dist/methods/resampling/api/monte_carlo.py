@@ -8,8 +8,15 @@ import numpy as np
 from compstat_dist.arguments import choice
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.resampling.api.jobs import goal_of, resampling_job
-from compstat_dist.methods.resampling.api.statistics import bind_simulator, name_of, study_for
-from compstat_dist.methods.resampling.pvalues import ALTERNATIVES
+from compstat_dist.methods.resampling.api.own_kinds import for_own_kind, in_pandas
+from compstat_dist.methods.resampling.api.statistics import (
+    bind_simulator,
+    checked_levels,
+    name_of,
+    study_for,
+)
+from compstat_dist.methods.resampling.named import NAMED
+from compstat_dist.methods.resampling.pvalues import ALTERNATIVES, tail_of
 from compstat_dist.methods.resampling.significance import MonteCarloTest
 
 
@@ -22,6 +29,7 @@ def monte_carlo_test(
     n_resamples: int | None = None,
     alternative: str = "two-sided",
     columns: Sequence[Hashable] | Hashable | None = None,
+    q: Sequence[float] | float | None = None,
     mcse: float | None = None,
     nan_policy: str = "raise",
     **options: Unpack[RunOptions],
@@ -29,8 +37,8 @@ def monte_carlo_test(
     """Test whether `data` could have come from `simulator` (Barnard, 1963).
 
     `simulator(data, rng)` makes a data set like `data` under the null hypothesis. `data`,
-    `statistic`, `columns` and `nan_policy` are as in `bootstrap`. `alternative`, `mcse` and the
-    summary are as in a sampled `permutation_test`; `n_resamples` defaults to 9,999.
+    `statistic`, `columns`, `q` and `nan_policy` are as in `bootstrap`. `alternative`, `mcse` and
+    the summary are as in a sampled `permutation_test`; `n_resamples` defaults to 9,999.
 
     >>> def fair(data, rng):
     ...     return rng.integers(2, size=len(data))
@@ -41,10 +49,14 @@ def monte_carlo_test(
     """
     goal = goal_of(n_resamples, mcse)
     choice("alternative", alternative, ALTERNATIVES)
-    study = study_for(name_of(statistic), data, columns=columns, nan_policy=nan_policy, labels={})
-    several = isinstance(data, tuple)
-    source = bind_simulator(simulator, several, study, statistic, None, MonteCarloTest.finite)
-    method = MonteCarloTest(source, alternative, goal, study.facts())
+    name, levels = name_of(statistic), checked_levels(statistic, q)
+    table = in_pandas(data, columns)
+    study = study_for(name, table, columns=columns, nan_policy=nan_policy, labels={})
+    simulate, measure = (for_own_kind(one, data, columns) for one in (simulator, statistic))
+    source = bind_simulator(simulate, isinstance(data, tuple), study, measure, None, False, levels)
+    tested = tail_of(alternative, name is not None and NAMED[name].only_grows)
+    centre = {} if name is None else {"centre": NAMED[name].centre}
+    method = MonteCarloTest(source, tested, goal, study.facts() | centre)
     arguments: dict[str, Any] = {"statistic": statistic, "simulator": simulator}
-    arguments |= {"alternative": alternative, "columns": columns}
-    return resampling_job(method, study, goal, arguments)
+    arguments |= {"alternative": alternative, "columns": columns, "q": levels}
+    return resampling_job(method, study, goal, arguments, data)

@@ -17,6 +17,7 @@ from compstat_dist.tables.columns import refuse_rows, require_column
 
 MISSING = 'To leave out rows with missing values, set nan_policy to "omit"'
 _NUMERIC = "biuf"
+_FEW_COLUMNS = 8  # that are as quick to check one by one
 _COMPARED_ROWS, _BEYOND_CHANCE = 2000, 4.2  # the second in standard errors
 
 
@@ -48,6 +49,9 @@ def checked_sample(data: Sample, name: str, numeric: bool, labels: Collection[Ha
     for label in data.columns[data.columns.duplicated()]:
         require_column(data, name, label)
     frame = data.reset_index(drop=True)
+    plain = all(isinstance(one, np.dtype) and one.kind in _NUMERIC for one in set(data.dtypes))
+    if plain and data.shape[1] > _FEW_COLUMNS and np.isfinite(data.to_numpy(float)).all():
+        return frame
     for label, column in data.items():
         if (
             label not in labels
@@ -74,7 +78,7 @@ def rounding_facts(samples: Sequence[Sample]) -> dict[str, Any]:
     tables = [table for table in numeric_tables() if table.dtype.kind in _NUMERIC]
     rows = sum(map(len, samples))
     return {
-        "resolution": ties.resolution((column for table in tables for column in table.T), rows),
+        "resolution": ties.resolution(tables, rows),
         "precision": max(map(ties.precision_of, [np.empty(0), *tables])),
         "contrast": max((ties.contrast(table, rows) for table in tables), default=0.0),
     }
@@ -94,18 +98,22 @@ def correlation_by_row(data: Any, samples: Sequence[Sample]) -> float | None:
     return found if fisher > _BEYOND_CHANCE else None
 
 
-def select(data: Any, name: str, columns: Any) -> Sample:
+def select(data: Any, name: str, columns: Any, argument: str = "columns") -> Sample:
     if not isinstance(data, pd.DataFrame):
         raise InputError(
             f"columns picks from a DataFrame, but {name} is a {type(data).__name__}. Leave it out."
         )
     if not pd.api.types.is_list_like(columns):
-        return data[require_column(data, "columns", columns)]
+        return data[require_column(data, argument, columns)]
     if isinstance(columns, set | frozenset):
-        raise InputError("columns must be a list, because their order matters.")
-    chosen = [require_column(data, "columns", label) for label in columns]
+        raise InputError(f"{argument} must be a list, because their order matters.")
+    chosen, known = list(columns), set(data.columns.drop_duplicates(keep=False).tolist())
+    for label in chosen:
+        if not (isinstance(label, Hashable) and label in known):
+            require_column(data, argument, label)
     if not chosen or len(set(chosen)) < len(chosen):
-        raise InputError(f"columns must name one or more different columns, not {chosen!r}.")
+        shown = repr(chosen)[:200]
+        raise InputError(f"{argument} must name one or more different columns, not {shown}.")
     return data.loc[:, chosen]
 
 
@@ -126,8 +134,6 @@ def _as_array(data: Any, name: str) -> Sample:
         mend = ""
         if isinstance(data, Mapping):
             mend = " Make it a DataFrame, or a tuple of its values."
-        elif isinstance(data, str) or hasattr(data, "__fspath__"):
-            mend = " Read a file with cs.read_table."
         raise InputError(
             f"{name} must be an array, a list, a Series or a DataFrame, or a tuple of them, "
             f"not a {type(data).__name__}.{mend}"

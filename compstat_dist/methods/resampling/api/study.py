@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compstat_dist.arguments import choice
+from compstat_dist.arguments import choice, is_number
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.api.samples import (
     MISSING,
@@ -31,13 +31,15 @@ _LISTED_GROUPS = 20
 class Study:
     """Checked samples, by the names that errors use.
 
-    `labels` has a row for each of theirs, end to end, and the columns `by`, `clusters`, `strata`
-    and `pairs` where they apply. `dropped` counts the rows left out for missing values.
+    `labels` has a row for each of theirs, end to end, and the columns `by`, `clusters`, `strata`,
+    `weights` and `pairs` where they apply. `dropped` counts the rows left out for missing values.
+    `names` are those of the columns, if a named statistic applies to each of several.
     """
 
     parts: dict[str, Sample]
     labels: pd.DataFrame
     dropped: int
+    names: list[str] | None = None
 
     @property
     def samples(self) -> list[Sample]:
@@ -51,6 +53,10 @@ class Study:
             return pd.factorize(self.labels[label], sort=label == "by")[0]
         except TypeError:
             raise InputError(f"{label}: the labels cannot be sorted. Make them text.") from None
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.labels["weights"].to_numpy() if "weights" in self.labels else None
 
     def sample_codes(self) -> np.ndarray:
         return np.arange(len(self.parts)).repeat(list(map(len, self.samples)))
@@ -69,7 +75,7 @@ class Study:
         keys = [self.codes(label) for label in ("strata", "pairs", "by") if label in self.labels]
         order = np.lexsort(np.array(keys))
         edges = np.bincount(np.array(keys[-1])).cumsum()[:-1]
-        pieces = np.split(self.samples[0].to_numpy()[order], edges)
+        pieces = np.split(np.asarray(self.samples[0])[order], edges)
         if len(set(names)) < len(names):
             raise InputError(f"by: different groups are written alike, among {names[:10]}.")
         parts = {f"group {name!r}": piece for name, piece in zip(names, pieces, strict=True)}
@@ -108,7 +114,10 @@ class Study:
 
     def identity(self) -> dict[str, Any]:
         """The study in the form of a job's `data`."""
-        return {"data": self.samples} | {label: self.codes(label) for label in self.labels}
+        samples = list(map(np.asarray, self.samples)) if self.names else self.samples  # quicker
+        found = {"data": samples} | {label: self.codes(label) for label in self.labels}
+        others = {"weights": self.weights, "names": self.names and "\n".join(self.names)}
+        return found | {name: one for name, one in others.items() if one is not None}
 
 
 def column_names(*labels: Any) -> list[Hashable]:
@@ -125,24 +134,30 @@ def gather(
     labels: Mapping[str, Any],
     paired: bool = False,
     fits: Any = None,
+    argument: str = "columns",
 ) -> Study:
     """Check `data` and the `labels` of its rows, each of which is a column's name or an array.
 
     With `numeric`, the statistic gets numbers only, and so no column of labels. With `paired`,
     rows of the samples or groups correspond, and a missing value takes its whole pair with it.
     `fits(sample, name)` may refuse a shape first, so that a column too many is not blamed for text.
+    `argument` is the one that gave the `columns`.
     """
     omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
     parts = parts_of(data)
     table = _unlabelled(sum(map(len, parts.values())))
-    for argument, given in labels.items():
+    for label, given in labels.items():
         if given is not None:
-            values = _label_values(argument, given, parts, omit and not paired)
-            table = table.assign(**{argument: values})
+            if _is_constant(label, given, data):
+                given = np.full(len(table), given)
+            table = table.assign(**{label: _label_values(label, given, parts, omit and not paired)})
+    labels = {
+        label: given for label, given in labels.items() if not _is_constant(label, given, data)
+    }
     named = column_names(*labels.values())
     for name, part in parts.items():
         if columns is not None:
-            parts[name] = select(part, name, columns)
+            parts[name] = select(part, name, columns, argument)
         elif numeric and named:
             parts[name] = part.drop(columns=named)
         if fits is not None:
@@ -161,6 +176,10 @@ def gather(
         parts[name] = checked_sample(part[~gaps] if gaps.any() else part, title, numeric, exempt)
     dropped = int(missing.sum())
     return Study(parts, table[~missing] if dropped else table, dropped)
+
+
+def _is_constant(label: str, given: Any, data: Any) -> bool:
+    return label == "weights" and is_number(given) and given not in getattr(data, "columns", ())
 
 
 @lru_cache(maxsize=256)
@@ -189,9 +208,18 @@ def _label_values(argument: str, given: Any, parts: dict[str, Sample], omit: boo
     else:
         pieces = _label_arrays(argument, given, samples)
     for piece in () if omit else pieces:
-        rule = f"Every row needs a label. {MISSING}"
+        rule = f"Every row needs a {'weight' if argument == 'weights' else 'label'}. {MISSING}"
         refuse_rows(piece, piece.isna().to_numpy(), argument, piece.name, rule)
+    pieces = list(map(_checked_weights, pieces)) if argument == "weights" else pieces
     return pd.concat(pieces, ignore_index=True)
+
+
+def _checked_weights(given: pd.Series) -> pd.Series:
+    weights = pd.to_numeric(given, errors="coerce").astype(float)
+    wrong = given.notna() & ~(np.isfinite(weights) & (weights >= 0))
+    rule = "A weight must be a finite number, and not negative"
+    refuse_rows(given, wrong.to_numpy(), "weights", given.name, rule)
+    return weights
 
 
 def _label_arrays(argument: str, given: Any, samples: list[Sample]) -> list[pd.Series]:

@@ -10,6 +10,8 @@ import numpy as np
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.resampling.jackknife_values import acceleration
 from compstat_dist.methods.resampling.stored import Replicates
+from compstat_dist.methods.resampling.summary import bands, wild_tests
+from compstat_dist.methods.resampling.summary.designs import design_doubts
 from compstat_dist.methods.resampling.summary.replicates import (
     data_warnings,
     replicates_of,
@@ -25,10 +27,10 @@ from compstat_dist.store.columns import slabs
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("bootstrap", "forest")
-INTERVALS = ("bca", "percentile", "basic", "normal", "studentized")
+INTERVALS = ("bca", "percentile", "basic", "normal", "studentized", "inverted")
+HAS_BANDS = True
 _OWN_COLUMNS = dict.fromkeys(("bias", "mcse_lower", "mcse_upper"), math.nan)
 _FEW_BEYOND = 10  # replicates beyond an end of the 95% interval
-_FEW_UNITS = 10  # in a stratum, on average
 _MANY = 500  # replicates, among which an sd that rests on a few shows a heavy tail
 
 
@@ -42,11 +44,14 @@ class _Corrections:
         self, snapshot: Snapshot, replicates: Replicates, places: np.ndarray | None
     ) -> None:
         self.count, (at_least, at_most) = replicates.tails("two-sided")
-        below = (self.count - at_least + at_most) / max(1, 2 * self.count)  # a tie is half
+        self.counts = own = replicates.spread.successes  # by output, where there are gaps
+        below = (own - at_least + at_most) / np.maximum(1, 2 * own)  # a tie is half
+        below[np.isnan(replicates.observed) | (own == 0)] = np.nan
         self.one_sided = (below == 0) | (below == 1)
         self.constant = replicates.spread.sd <= replicates.tolerance
         self.acceleration = np.full(len(below), np.nan)
-        self.applies = ~self.constant & ~self.one_sided & (not _is_parametric(snapshot))
+        has_jackknife = not (_is_parametric(snapshot) or _is_wild(snapshot))
+        self.applies = ~self.constant & ~self.one_sided & ~np.isnan(below) & has_jackknife
         self._below = np.where(self.applies, below, np.nan)
         if self.count and "jackknife/statistic" in snapshot:
             stratum, kept = (snapshot.read(f"jackknife/{name}") for name in ("stratum", "kept"))
@@ -70,15 +75,23 @@ def _is_parametric(snapshot: Snapshot) -> bool:
     return snapshot.settings["simulator"] is not None
 
 
+def _is_wild(snapshot: Snapshot) -> bool:
+    return bool(snapshot.settings.get("wild"))
+
+
 def _checked_interval(snapshot: Snapshot, given: str | None) -> str:
+    wild = _is_wild(snapshot)
     if given is None:
-        return "percentile" if _is_parametric(snapshot) else "bca"
+        return "percentile" if _is_parametric(snapshot) else "inverted" if wild else "bca"
     interval = str(given).lower().replace("ised", "ized")
     if interval not in INTERVALS:
         raise InputError(f"interval cannot be {given!r}. {suggestion(given, INTERVALS)}")
-    if interval == "bca" and _is_parametric(snapshot):
-        raise InputError("interval: BCa needs a jackknife, which a parametric bootstrap lacks.")
-    if interval == "studentized" and snapshot.settings["standard_error"] is None:
+    if interval == "bca" and (wild or _is_parametric(snapshot)):
+        kind = "wild" if wild else "parametric"
+        raise InputError(f"interval: BCa needs a jackknife, which a {kind} bootstrap lacks.")
+    if interval == "inverted" and not wild:
+        raise InputError("interval: only a wild bootstrap has a test to invert.")
+    if interval == "studentized" and snapshot.settings["standard_error"] is None and not wild:
         raise InputError(
             "interval: the studentised interval needs each replicate's standard error. Run the "
             'bootstrap with standard_error="jackknife", or with a function that gives it.'
@@ -86,47 +99,81 @@ def _checked_interval(snapshot: Snapshot, given: str | None) -> str:
     return interval
 
 
-def summary(snapshot: Snapshot, level: float, interval: str | None = None) -> list[Block]:
+def summary(
+    snapshot: Snapshot, level: float, interval: str | None = None, simultaneous: bool = False
+) -> list[Block]:
+    if simultaneous and interval is not None:
+        raise InputError("interval: a simultaneous band is of one kind. Leave it out.")
     interval, replicates = _checked_interval(snapshot, interval), replicates_of(snapshot)
     if not replicates.labels:
         return [Block(["statistic"], dict(_OWN_COLUMNS))]
     (places,), spread = wanted_places(snapshot, [len(replicates.labels)]), replicates.spread
     found = {"estimate": replicates.observed, "sd": spread.sd, "mcse": spread.mcse}
     columns = _OWN_COLUMNS | {n: one[places] for n, one in (found | {"bias": spread.bias}).items()}
-    if spread.successes > 1:
-        ends = np.concatenate(list(_ends(snapshot, replicates, places, level, interval)), axis=-1)
+    if np.max(spread.successes) > 1:
+        if simultaneous:
+            _, acceleration = _corrections(snapshot, replicates, None).constants(slice(None))
+            ends = np.array(bands.simultaneous(snapshot, replicates, level, acceleration))
+            ends = ends[..., places]
+        else:
+            ends = _ends(snapshot, replicates, places, level, interval)
         names = "lower", "upper", "mcse_lower", "mcse_upper"
         columns |= dict(zip(names, ends.reshape(4, -1), strict=True))
+    if _is_wild(snapshot):
+        columns |= wild_tests.pvalue_columns(snapshot, replicates, places)
     return [Block([replicates.labels[place] for place in places], columns)]
 
 
 def _ends(
     snapshot: Snapshot, replicates: Replicates, places: np.ndarray, level: float, interval: str
-) -> Iterator[intervals.Ends]:
-    """Of the outputs at `places`, a few at a time."""
-    (count, _, sd, mcse), estimate = replicates.spread, replicates.observed
+) -> np.ndarray:
+    """The `Ends` of the outputs at `places`."""
+    (counts, _, sd, mcse), estimate = replicates.spread, replicates.observed
     if interval == "normal":
-        yield intervals.normal(estimate[places], sd[places], mcse[places], level)
-        return
+        return np.array(intervals.normal(estimate[places], sd[places], mcse[places], level))
+    if interval == "inverted":
+        return wild_tests.inverted(snapshot, estimate, places, level)
+    found, counts = np.full((2, 2, len(estimate)), np.nan), np.broadcast_to(counts, len(estimate))
     bca = _corrections(snapshot, replicates, places) if interval == "bca" else None
-    errors = slabs(snapshot, "replicates/standard_error", places)
-    for slab in slabs(snapshot, "replicates/statistic", places):
-        scan, own = partial(successes, slab), slab.places
-        if bca is not None:
-            yield intervals.bca(scan, count, level, *bca.constants(own))
-        elif interval == "studentized":
-            original = estimate[own], snapshot.read("original/standard_error")[own]
-            yield intervals.studentized(
-                scan, partial(successes, next(errors)), count, *original, level
-            )
-        else:
-            ends = intervals.percentile(scan, count, level)
-            yield ends.reflected(2 * estimate[own]) if interval == "basic" else ends
+    names = ["statistic", *["standard_error"] * (interval == "studentized")]
+    for whole in zip(*(slabs(snapshot, f"replicates/{n}", places) for n in names), strict=True):
+        for rows in _alike(counts[whole[0].places], replicates):
+            own, scans = whole[0].places[rows], [partial(successes, one, rows) for one in whole]
+            if (count := int(counts[own[0]])) < 2:
+                continue
+            if bca is not None:
+                ends = intervals.bca(scans[0], count, level, *bca.constants(own))
+            elif interval == "studentized":
+                error = snapshot.read("original/standard_error")[own]
+                ends = intervals.studentized(scans[0], scans[1], count, estimate[own], error, level)
+            else:
+                ends = intervals.percentile(scans[0], count, level)
+                ends = ends.reflected(2 * estimate[own]) if interval == "basic" else ends
+            found[..., own] = ends
+    return found[..., places]
+
+
+def _alike(counts: np.ndarray, replicates: Replicates) -> list[Any]:
+    """Indices of outputs that have the same replicates: those without gaps, and each other one."""
+    if not replicates.has_gaps or (whole := counts == replicates.stored).all():
+        return [slice(None)]
+    return [*[whole] * bool(whole.any()), *np.flatnonzero(~whole)[:, None]]
+
+
+def _gaps(replicates: Replicates) -> Iterator[str]:
+    missing = (replicates.stored - replicates.spread.successes) * ~np.isnan(replicates.observed)
+    if replicates.has_gaps and missing.any():
+        yield (
+            f"In up to {missing.max():,} of the {replicates.stored:,} resamples there is no value "
+            f"of {subject(replicates, missing > 0)}, as when a rare level or group is not drawn. "
+            "Those outputs rest on the other resamples, and may be too precise; the rest lose "
+            "nothing."
+        )
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
     replicates = replicates_of(snapshot)
-    found = [*data_warnings(snapshot, replicates), *_design_doubts(snapshot)]
+    found = [*data_warnings(snapshot, replicates), *design_doubts(snapshot), *_gaps(replicates)]
     bca = _corrections(snapshot, replicates, None)
     if bca.count < 2:
         lone = "One replicate gives no standard error and no interval. Raise n_resamples."
@@ -141,32 +188,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
             "as when a denominator comes near zero, so `sd`, `bias` and the normal interval "
             "cannot be trusted. Use an interval from quantiles, or transform the statistic."
         )
-    return [*found, *precision_warnings(snapshot, spread.mcse.max(), "n_resamples")]
-
-
-def _design_doubts(snapshot: Snapshot) -> Iterator[str]:
-    if _is_parametric(snapshot):
-        return
-    unit, units, strata = (snapshot.result[key] for key in ("unit", "units", "strata"))
-    stratified = snapshot.settings["strata"] is not None
-    if snapshot.result["lone"]:
-        yield (
-            f"A {'stratum' if stratified else 'sample'} of one {unit} is the same in every "
-            "resample, so the standard error and the interval leave out its uncertainty."
-        )
-    elif (stratified or unit != "row") and units <= _FEW_UNITS * strata:
-        where, what = f" in {strata:,} strata" if stratified else "", "a standard error"
-        if snapshot.result["samples"] > 1:
-            where, what = f"{where} in one sample", "that sample's standard error"
-        yield (
-            f"With only {units:,} {unit}s{where}, the bootstrap understates {what} by about "
-            f"{1 - (1 - strata / units) ** 0.5:.0%} or more, and its intervals are too narrow."
-        )
-    elif unit == "cluster" and (worth := snapshot.result["effective_clusters"]) <= _FEW_UNITS:
-        yield (
-            f"The clusters differ so much in size that they count as about {worth:.0f} equal ones. "
-            "Unless the statistic weights them equally, its intervals may be far too narrow."
-        )
+    return [*found, *precision_warnings(snapshot, np.fmax.reduce(spread.mcse), "n_resamples")]
 
 
 def _interval_doubts(
@@ -192,8 +214,8 @@ def _interval_doubts(
         )
     levels = intervals.bca_levels(0.95, *bca.constants(slice(None)))
     low, high = np.where(bca.applies, levels, intervals.percentile_levels(0.95))
-    beyond = bca.count * np.minimum(low, 1 - high)
-    if (chosen := (beyond < _FEW_BEYOND) & ~bca.constant).any():
+    beyond = bca.counts * np.minimum(low, 1 - high)
+    if (chosen := (beyond < _FEW_BEYOND) & ~bca.constant & (bca.counts > 0)).any():
         yield (
             f"Fewer than {_FEW_BEYOND} of the {bca.count:,} replicates of "
             f"{subject(replicates, chosen)} lie beyond an end of the 95% interval, so that end "

@@ -18,6 +18,7 @@ from compstat_dist.methods.studies.entries import Entry, Items
 from compstat_dist.methods.studies.labels import Label, as_label, name_of
 from compstat_dist.models.model import is_name
 from compstat_dist.tables.columns import refuse_rows, require_column
+from compstat_dist.tables.frames import as_pandas
 
 _MOST_SETTINGS = 50  # fields of an item, beyond which they are data
 _TAKEN = ("replicate", "quantity", "method")
@@ -26,6 +27,7 @@ _SCALARS = (str, int, float, np.generic)
 
 
 def checked_items(items: Any, by: Any) -> Items:
+    items = items if hasattr(items, "isel") else as_pandas(items, "items")
     if isinstance(items, pd.DataFrame):
         return Values(_rows(items)) if by is None else Groups(items, by)
     if hasattr(items, "isel"):

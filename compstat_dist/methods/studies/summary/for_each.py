@@ -17,10 +17,10 @@ from compstat_dist.results.table import COLUMNS, listed
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.store.reader import Snapshot
 
-__all__ = ["INTERVALS", "PLOTS", "select", "summary", "warnings"]
+__all__ = ["HAS_BANDS", "INTERVALS", "PLOTS", "select", "summary", "warnings"]
 
 PLOTS = ("items",)
-INTERVALS = ()  # they are the inner method's
+INTERVALS, HAS_BANDS = (), True  # they are the inner method's
 _KEYS = ["item", "quantity"]
 # Other groups, such as the observed data, are expected to differ in length.
 _RESULTS = (OUTPUTS, "posterior", "replicates", "simulations", "filtered", "predictions")

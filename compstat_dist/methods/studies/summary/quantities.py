@@ -14,7 +14,7 @@ from compstat_dist.methods.studies.outcomes import LEVEL, NUMBERS, OUTPUTS, SUMM
 from compstat_dist.methods.studies.stored import Source, StoredStudy
 from compstat_dist.methods.studies.summary.selection import inner_runs
 from compstat_dist.models.labels import label_of
-from compstat_dist.results.families import summary_module
+from compstat_dist.results.families import require_choices, summary_module
 from compstat_dist.results.table import as_frame
 from compstat_dist.store.reader import Snapshot
 
@@ -38,7 +38,7 @@ def quantities_of(
     """
     if study.kind == NUMBERS:
         if choices:
-            raise InputError("interval does not apply to a function that returns numbers.")
+            raise InputError(f"{min(choices)} does not apply to a function that returns numbers.")
         pieces = [_elements(study, path, cells) for path in study.paths(OUTPUTS)]
         return pd.concat(pieces).sort_values("cell", kind="stable", ignore_index=True)
     if level == LEVEL and not choices:
@@ -72,8 +72,7 @@ def _recomputed(
 ) -> Iterator[pd.DataFrame]:
     for cell, run in zip(cells.tolist(), inner_runs(snapshot, study, cells), strict=True):
         family = summary_module(run)
-        if choices and not hasattr(family, "INTERVALS"):
-            raise InputError(f"interval does not apply to {study.kind}.")
+        require_choices(run, choices)
         table = as_frame(family.summary(run, level, **choices))
         yield table.assign(cell=cell, quantity=table.index.astype(object))
 
