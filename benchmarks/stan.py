@@ -83,10 +83,10 @@ def published(folder: Path) -> pd.DataFrame | None:
 
 def agreement(run: cs.Run, reference: pd.DataFrame) -> Reading:
     """The limit is what the largest of that many normal errors passes once in a thousand runs."""
-    gaps = []
+    gaps, posterior = [], run.posterior
     for label, (mean, error) in reference[["mean", "mcse"]].iterrows():
         name, _, index = label.rstrip("]").partition("[")
-        draws = run.posterior[name][:, :, *map(int, filter(None, index.split(",")))].values
+        draws = posterior[name][:, :, *map(int, filter(None, index.split(",")))].values
         gaps.append(abs(draws.mean() - mean) / np.hypot(error, mean_error(draws)))
     said = "; ".join(" ".join(warning.split()[:7]) + "…" for warning in run.warnings) or "none"
     work = f"    furthest of {len(gaps)} means from the reference (warnings: {said})"

@@ -62,7 +62,7 @@ def ours(model: cs.Model, store: Path, seed: int, draws: int) -> tuple[Outcome, 
     options = {"seed": seed, "scheduler": "sync", "store": store, "overwrite": True}
     seconds, run = cpu_timed(lambda: cs.mcmc(model, draws=draws, **options))
     steps = (run.tree[f"{group}sample_stats/n_steps"].values.sum() for group in ("", "warmup_"))
-    ess = least_ess(run.posterior[name].values for name in model.prior)
+    ess = least_ess(run.tree["posterior"][name].values for name in model.prior)
     return Outcome(seconds, ess, float(sum(steps))), run
 
 
