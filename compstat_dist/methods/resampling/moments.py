@@ -216,7 +216,7 @@ class OneWayF(_TestStatistic):
     def _combine(self, *sums: Sums) -> np.ndarray:
         counts, gaps = [own[0] for own in sums], (one - self._origins[0] for one in self._origins)
         means = [gap + own[1] / own[0] for gap, own in zip(gaps, sums, strict=True)]
-        rows = np.sum(counts, axis=0)
+        rows = sum(counts[1:], counts[0])
         grand = sum(map(np.multiply, counts, means)) / rows
         between = sum(n * (mean - grand) ** 2 for n, mean in zip(counts, means, strict=True))
         within = sum(_squares(*own) for own in sums)
