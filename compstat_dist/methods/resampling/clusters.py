@@ -43,8 +43,3 @@ class Clusters:
         """The first row whose value differs from its cluster's first, if there is one."""
         differs = self.firsts(values)[self.codes] != values
         return int(differs.argmax()) if differs.any() else None
-
-
-def effective_count(sizes: np.ndarray) -> float:
-    """Kish's: the number of equal clusters that would be as informative."""
-    return float((sizes.sum() / (np.linalg.norm(sizes) or 1)) ** 2)

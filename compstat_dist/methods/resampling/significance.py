@@ -106,10 +106,7 @@ class MonteCarloTest(Replication):
     def merge(self, state: ReplicateState, results: BlockResults, tables: Tables) -> None:
         if results.round.stage != _COUNTING:
             super().merge(state, results, tables)
-            stored = self._stored_blocks(state)
-            if stored and state.done >= stored * self.source.batch:
-                self._begin_counting(state, tables)
-            return
+            return self._count_if_full(state, tables)
         stretches, terms = results.rows[0]
         for start, tally, maxima in stretches if list(terms) == self._terms() else ():
             if start != state.done:  # an earlier call left it waiting, so it is made again
@@ -120,7 +117,11 @@ class MonteCarloTest(Replication):
             if state.done in self.goal.checks(start, state.done) and self.judge(state, tables):
                 return
 
-    def _begin_counting(self, state: ReplicateState, tables: Tables) -> None:
+    def _count_if_full(self, state: ReplicateState, tables: Tables) -> None:
+        """Once no more replicates are to be stored, begin the tally with those that are."""
+        stored = self._stored_blocks(state)
+        if not stored or state.tally is not None or state.done < stored * self.source.batch:
+            return
         replicates = Replicates(tables, self.facts | self._known_centre(state))
         state.ranking = ranking = replicates.ranking(self.alternative)
         for values in replicates.pages():
@@ -139,9 +140,7 @@ class MonteCarloTest(Replication):
 
     def reopen(self, state: ReplicateState, tables: Tables) -> None:
         super().reopen(state, tables)
-        stored = self._stored_blocks(state)
-        if stored and state.tally is None and state.done >= stored * self.source.batch:
-            self._begin_counting(state, tables)  # release 0.1.0 stored them all
+        self._count_if_full(state, tables)  # release 0.1.0 stored them all
 
     def close(self, state: ReplicateState, tables: Tables) -> None:
         if state.tally is not None:

@@ -14,7 +14,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.api.statistics import bind_function, bind_named
 from compstat_dist.methods.resampling.api.study import Study, column_names
 from compstat_dist.methods.resampling.bootstrap import Bootstrap
-from compstat_dist.methods.resampling.clusters import Clusters, effective_count
+from compstat_dist.methods.resampling.clusters import Clusters
 from compstat_dist.methods.resampling.data import Data, Sample, Samples
 from compstat_dist.methods.resampling.jackknife import Jackknife
 from compstat_dist.methods.resampling.named import NAMED, as_floats
@@ -37,6 +37,7 @@ from compstat_dist.methods.resampling.statistic import Statistic
 from compstat_dist.methods.resampling.survey import Survey
 from compstat_dist.methods.resampling.tiles import DRAWN_FROM, TiledDraws
 from compstat_dist.methods.resampling.user_statistic import UserStatistic
+from compstat_dist.stats.weights import effective_size
 
 
 class Design:
@@ -102,7 +103,7 @@ class Design:
         if (strata := self.strata) is not None:
             counts = [np.unique(strata[s], return_counts=True)[1] for s in spans_of(self._sizes)]
         fewest = min(counts, key=lambda own: own.mean())
-        worth = [effective_count(clusters.sizes) for clusters in self._clusters]
+        worth = [effective_size(clusters.sizes) for clusters in self._clusters]
         return {
             "unit": "cluster" if self._clusters else "block" if self._length else "row",
             "samples": len(counts),
@@ -168,7 +169,7 @@ class SurveyDesign(Design):
     def facts(self) -> dict[str, Any]:
         spans = spans_of(list(map(len, self._samples)))
         masses = (np.bincount(self._units.codes[span], self._weights[span]) for span in spans)
-        worth = min(map(effective_count, masses))
+        worth = min(map(effective_size, masses))
         return super().facts() | {"scheme": "survey", "effective_clusters": worth}
 
 

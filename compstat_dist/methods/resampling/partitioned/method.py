@@ -21,7 +21,6 @@ from compstat_dist.inference.method import (
 )
 from compstat_dist.inference.stopping import Goal
 from compstat_dist.methods.resampling.bootstrap import Bootstrap, error_of_sd
-from compstat_dist.methods.resampling.clusters import effective_count
 from compstat_dist.methods.resampling.jackknife_values import sums_of_others
 from compstat_dist.methods.resampling.linear_model import LinearModel
 from compstat_dist.methods.resampling.partitioned.census import GROUP, Census, census_of
@@ -38,6 +37,7 @@ from compstat_dist.methods.resampling.partitioned.rows import PASS_LENGTH, Rows,
 from compstat_dist.methods.resampling.replication import append_columns
 from compstat_dist.methods.resampling.stored import Replicates
 from compstat_dist.records import record
+from compstat_dist.stats.weights import effective_size
 from compstat_dist.tables.partitions import Partition
 
 CENSUS, SEARCH, ESTIMATE, RESAMPLES = "census", "quantile", "original data", ""  # kinds of pass
@@ -229,7 +229,7 @@ class PoissonBootstrap(Method[PassState]):
             "sizes": [rows],
             "unit": "cluster" if question.clustered else "row",
             "units": min(rows, census.unit_count()) if question.clustered else rows,
-            "effective_clusters": min(map(effective_count, census.masses.values())),
+            "effective_clusters": min(map(effective_size, census.masses.values())),
             "samples": 1,
             "strata": 1,
             "lone": 0,

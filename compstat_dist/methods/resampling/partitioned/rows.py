@@ -49,11 +49,12 @@ def _resampled(terms: Any, units: np.ndarray, key: int) -> np.ndarray:
     from compstat_dist.methods.resampling.partitioned.poisson import add_weighted, fill
 
     terms = terms.tocsc() if sparse.issparse(terms) else np.ascontiguousarray(terms)
-    step = int(np.clip(4 * terms.shape[0], 128, 4096))  # so that the weights stay in the cache
-    total, weights = np.zeros((terms.shape[0], PASS_LENGTH)), np.empty((step, PASS_LENGTH))
+    total = np.zeros((terms.shape[0], PASS_LENGTH))
     if len(total) <= _FEW_TERMS and not sparse.issparse(terms):
         add_weighted(terms, units, key, total)
         return total
+    step = int(np.clip(4 * len(total), 128, 4096))  # so that the weights stay in the cache
+    weights = np.empty((step, PASS_LENGTH))
     for start in range(0, len(units), step):
         own = units[start : start + step]
         fill(own, key, weights)
