@@ -55,6 +55,18 @@ class Goal:
             if length > start:
                 yield length
 
+    def stretches(self, start: int, stop: int) -> Iterator[tuple[int, int, bool]]:
+        """The rows from `start` to `stop`, cut at the checks, and whether each part ends at one.
+
+        >>> list(Goal(10**6, 0.01).stretches(1000, 1200))
+        [(1000, 1189, True), (1189, 1200, False)]
+        """
+        for end in self.checks(start, stop):
+            yield start, end, True
+            start = end
+        if start < stop:
+            yield start, stop, False
+
     def is_met(self, done: int, error: float | None) -> bool:
         precise = self.mcse is not None and error is not None and error <= self.mcse
         return precise or done >= self.cap

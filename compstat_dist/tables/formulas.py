@@ -36,6 +36,8 @@ class Formula:
         if not isinstance(text, str) or text.count("~") != 1:
             raise InputError(f"{SHAPE}, not {text!r}.")
         self._mend, self._gap_rule, names = mend, gap_rule, list(map(str, columns))
+        if "1" in names and re.search(r"`1`|[~+(]\s*\.(?!\d)", text):
+            raise InputError("formula: a column named 1 would be read as the intercept. Rename it.")
         try:
             known = {"__formulaic_variables_available__": names}
             parsed: Any = formulaic.Formula(text, _context=known)
@@ -74,7 +76,7 @@ class Formula:
         factors, read = _factors(self._left) + _factors(self._right), self.bare_names()
         for code in (one.expr for one in factors if one.eval_method.value == "python"):
             read |= _names_in(code)
-        return [name for name in columns if name in read]
+        return [name for name in columns if str(name) in read]
 
     def names_levels(self, name: Any) -> bool:
         """Whether that column's values are themselves the levels of a `C(…)`."""
@@ -86,7 +88,7 @@ class Formula:
 
     def responses(self, data: pd.DataFrame) -> pd.DataFrame:
         """A column for each term on the left. NaN stands for a missing value."""
-        self._check_columns(self._left, data)
+        self._check_columns(self._left, data := data.rename(columns=str))
         left = self._evaluated(self._left, data)
         if left.shape[0] != len(data) or left.model_spec.factor_contrasts:
             raise InputError(
@@ -95,6 +97,7 @@ class Formula:
         return pd.DataFrame(left.toarray(), data.index, left.model_spec.column_names, float)
 
     def design(self, data: pd.DataFrame, like: Design | None = None) -> Design:
+        data = data.rename(columns=str)
         if like is None:
             self._check_columns(self._right, data)
         right = self._evaluated(self._right if like is None else like.coding, data)

@@ -251,7 +251,8 @@ def calibration():
 
 
 def outcomes():
-    return {"data": np.sin(np.arange(30 * 4000) ** 2.0).reshape(30, -1), "statistic": "t"}
+    """Columns repeat, so that an archive of the store is small."""
+    return {"data": np.tile(np.sin(np.arange(750) ** 2.0).reshape(30, -1), 160), "statistic": "t"}
 
 
 def firms():

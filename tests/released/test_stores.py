@@ -68,6 +68,8 @@ def same_call(archive, store, **options):
 
 
 def count_of(case):
+    if case is CASES["permutation-counted"]:  # which stores more than 64 before it counts
+        return 700
     return min(case.count, SMALL.get(case.counter, 64))
 
 

@@ -20,7 +20,7 @@ from compstat_dist.methods.resampling.statistic import Context, Statistic
 
 LONGEST_BLOCK = 4096  # replicates, beside which a call costs nothing
 _BLOCK_VALUES = 2**17  # a block's table of picks then stays in the processor's cache
-_PRODUCT_LINES, _MOST_WEIGHTS = (96, 1024), 2**22
+_PRODUCT_LINES, _MOST_WEIGHTS = (112, 1024), 2**22
 Sums = Sequence[np.ndarray] | np.ndarray  # a count, and then the sum of each term
 
 

@@ -6,15 +6,14 @@ import numpy as np
 
 from compstat_dist.stats.compiler import kernel
 
-_EXPLAINED = 1e-13  # a residual share of a sum of squares, of which rounding is a good part
+EXPLAINED = 1e-13  # a residual share of a sum of squares, of which rounding is a good part
 
 
 @kernel
 def count_extremes(
     values: np.ndarray,
     order: np.ndarray,
-    observed: np.ndarray,
-    tolerance: np.ndarray,
+    bounds: np.ndarray,
     centre: np.ndarray,
     up: float,
     down: float,
@@ -24,9 +23,8 @@ def count_extremes(
     """Fill the rows of `multiplicity.Counts`. A NaN is counted nowhere."""
     maxima[:] = np.nan
     for output in order:
-        row, middle, seen = values[output], centre[output], observed[output]
-        low, high = seen - tolerance[output], seen + tolerance[output]
-        bar = max(up * (seen - middle), down * (seen - middle)) - tolerance[output]
+        row, middle = values[output], centre[output]
+        low, high, bar = bounds[0, output], bounds[1, output], bounds[2, output]
         at_least = at_most = beyond = step_down = 0
         for i in range(len(maxima)):
             value = row[i]
@@ -58,15 +56,15 @@ def t_or_f(projections: np.ndarray, tested: int, freedom: int, out: np.ndarray) 
                 left[i] -= own[axis, i] * own[axis, i]
         if tested == 1:
             for i in range(lines):
-                along, rest = own[axes - 1, i], 0.0 if left[i] < _EXPLAINED else left[i]
+                along, rest = own[axes - 1, i], 0.0 if left[i] < EXPLAINED else left[i]
                 t = along * math.sqrt(freedom / rest)
-                result[i] = 0.0 if along * along + rest < _EXPLAINED else t
+                result[i] = 0.0 if along * along + rest < EXPLAINED else t
             continue
         result[:] = 0
         for axis in range(axes - tested, axes):
             for i in range(lines):
                 result[i] += own[axis, i] * own[axis, i]
         for i in range(lines):
-            rest = 0.0 if left[i] < _EXPLAINED else left[i]
+            rest = 0.0 if left[i] < EXPLAINED else left[i]
             f = result[i] * freedom / (tested * rest)
-            result[i] = 0.0 if result[i] + rest < _EXPLAINED else f
+            result[i] = 0.0 if result[i] + rest < EXPLAINED else f

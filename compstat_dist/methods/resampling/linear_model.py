@@ -42,7 +42,7 @@ class LinearModel:
         taken = {*labels, *(self.listed or ())}
         mend = _GROUPS if "|" in text else _FACTORS
         self.formula = Formula(text, (one for one in columns if one not in taken), mend, _GAP)
-        for name in sorted(self.formula.bare_names() - known - {_STAND_IN}):
+        for name in sorted(self.formula.bare_names() - {*map(str, known), _STAND_IN}):
             raise InputError(f"formula: data has no column {name!r}. {suggestion(name, columns)}")
         self.variables = self.formula.variables(columns)
         for name in set(self.variables).intersection(self.listed or ()):

@@ -4,6 +4,7 @@ Step-down max-T (Westfall and Young, 1993) compares each output with the greates
 the outputs that are no more extreme than it. That needs only counts, which add up over replicates.
 """
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,13 @@ class ExtremeTally(NamedTuple):
         return ExtremeTally(self.replicates + other.replicates, counts)
 
 
+class Counting(NamedTuple):
+    """Replicates to be counted, in whatever form is quickest."""
+
+    pieces: Iterator[np.ndarray]  # with a row for each replicate
+    tally: Callable[[np.ndarray], tuple[ExtremeTally, np.ndarray]]  # `Ranking.tally`, of such rows
+
+
 @tuple_record
 class Ranking(NamedTuple):
     """How extreme a value is: its *score* is its distance from `centre`, in a tested direction."""
@@ -53,17 +61,23 @@ class Ranking(NamedTuple):
     def of(
         cls, observed: np.ndarray, tolerance: np.ndarray, centre: np.ndarray, alternative: str
     ) -> "Ranking":
-        up, down = _directions(alternative)
-        scores = np.maximum(up * (observed - centre), down * (observed - centre))
+        scores = _scores(observed - centre, alternative)
         order = np.argsort(scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
         return cls(observed, tolerance, centre, alternative, order)
+
+    def bounds(self) -> np.ndarray:
+        """By output, the least value `at_least`, the greatest `at_most`, and the least score."""
+        seen, slack = self.observed, self.tolerance
+        score = _scores(seen - self.centre, self.alternative)
+        with np.errstate(invalid="ignore"):
+            return np.array([seen - slack, seen + slack, score - slack])
 
     def tally(self, values: np.ndarray) -> tuple[ExtremeTally, np.ndarray]:
         """Of `(replicates, outputs)`; with each one's greatest score, or NaN if it failed."""
         from compstat_dist.methods.resampling.count_kernels import count_extremes
 
         counts, maxima = np.zeros((4, len(self.observed)), np.int64), np.empty(len(values))
-        limits = self.observed, self.tolerance, self.centre, *_directions(self.alternative)
+        limits = self.bounds(), self.centre, *directions(self.alternative)
         count_extremes(np.ascontiguousarray(values.T), self.order, *limits, counts, maxima)
         failed = np.isnan(values[:, self.order[0]])
         maxima[failed] = np.nan
@@ -76,7 +90,12 @@ class Ranking(NamedTuple):
         return raised
 
 
-def _directions(alternative: str) -> tuple[float, float]:
+def _scores(deviations: np.ndarray, alternative: str) -> np.ndarray:
+    up, down = directions(alternative)
+    return np.maximum(up * deviations, down * deviations)
+
+
+def directions(alternative: str) -> tuple[float, float]:
     """The two factors of which a score takes the greater product."""
     return -1.0 if alternative == "less" else 1.0, 1.0 if alternative == "greater" else -1.0
 

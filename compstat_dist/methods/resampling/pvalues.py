@@ -63,19 +63,22 @@ def looks_one_sided(replicates: np.ndarray, below: np.ndarray) -> np.ndarray:
     return skewed & ~ratio & ((sd > _SPREAD_OUT * mean) | (below < _LOW_TAIL))
 
 
-def sampled(tails: np.ndarray, count: int, level: float) -> PValue:
+def sampled(tails: np.ndarray, count: int, level: float | None = None) -> PValue:
     """From `count` random replicates, a tail is (k + 1)/(count + 1) (Phipson and Smyth, 2010).
 
-    The interval is Clopper and Pearson's for the exact p-value. The binomial error is taken at
-    (k + 1)/(count + 2), so that it is not zero when no replicate, or every one, is extreme.
+    The interval is Clopper and Pearson's for the exact p-value; with no `level` it is 0 to 1. The
+    binomial error is taken at (k + 1)/(count + 2), so that it is not zero when no replicate, or
+    every one, is extreme.
 
     >>> float(sampled(np.array([0]), 19, 0.95).estimate)
     0.05
     """
     k, sides = tails.min(axis=0), len(tails)
-    j, places = np.unique(k, return_inverse=True) if np.size(k) > _FEW_OUTPUTS else (k, ...)
-    lower = np.where(j > 0, betaincinv(j, count - j + 1, (1 - level) / 2), 0.0)[places]
-    upper = np.where(j < count, betaincinv(j + 1, count - j, (1 + level) / 2), 1.0)[places]
+    lower, upper = 0.0 * k, 0.0 * k + 1
+    if level is not None:
+        j, places = np.unique(k, return_inverse=True) if np.size(k) > _FEW_OUTPUTS else (k, ...)
+        lower = np.where(j > 0, betaincinv(j, count - j + 1, (1 - level) / 2), 0.0)[places]
+        upper = np.where(j < count, betaincinv(j + 1, count - j, (1 + level) / 2), 1.0)[places]
     share, tail = (k + 1) / (count + 2), (k + 1) / (count + 1)
     estimate, lower, upper = np.minimum(1.0, sides * np.array([tail, lower, upper]))
     return PValue(estimate, lower, upper, sides * np.sqrt(share * (1 - share) / count))

@@ -113,12 +113,10 @@ class Replication(Method[ReplicateState]):
         first = results.blocks.start * self.source.batch
         # Rows that an earlier call left waiting were checked for failures up to its count only.
         end = min(first + len(columns["statistic"]), count, self.goal.cap)
-        checks = list(self.goal.checks(state.done, end))
-        for stop in sorted({*checks, end}):
-            part = slice(state.done - first, stop - first)
-            store_failures(tables, results.failures, range(state.done, stop))
-            self._append(state, take(columns, part), tables)
-            if stop in checks and self.judge(state, tables):
+        for start, stop, is_checked in self.goal.stretches(state.done, end):
+            store_failures(tables, results.failures, range(start, stop))
+            self._append(state, take(columns, slice(start - first, stop - first)), tables)
+            if is_checked and self.judge(state, tables):
                 break
 
     def judge(self, state: ReplicateState, tables: Tables) -> bool:

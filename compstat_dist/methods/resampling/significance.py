@@ -86,16 +86,16 @@ class MonteCarloTest(Replication):
         (_, layout, keys), ranking, done = shared
         context, first = Context(work, layout, dict(keys), self.finite, self.goal.cap), work.fed
         stretches: list[Stretch] = []
-        for values in self.source.pieces(context):
-            start, end = max(first, done), min(first + len(values), self.goal.cap)
-            for stop in sorted({*self.goal.checks(start, end), end}) if start < end else ():
-                new = Stretch(start, *ranking.tally(values[start - first : stop - first]))
+        pieces, tally = self.source.counting(context, ranking)
+        for values in pieces:
+            end = min(first + len(values), self.goal.cap)
+            for start, stop, _ in self.goal.stretches(max(first, done), end):
+                new = Stretch(start, *tally(values[start - first : stop - first]))
                 if stretches and start not in self.goal.checks(start - 1, start):
                     old = stretches.pop()
                     maxima = np.append(old.maxima, new.maxima)
                     new = Stretch(old.start, old.tally.plus(new.tally), maxima)
                 stretches.append(new)
-                start = stop
             first += len(values)
         return None, (stretches, self._terms())
 

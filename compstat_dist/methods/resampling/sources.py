@@ -1,13 +1,13 @@
 """Where replicates come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 
 import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.methods.resampling.compiled_statistic import LONGEST_BLOCK
 from compstat_dist.methods.resampling.jackknife import Jackknife
+from compstat_dist.methods.resampling.multiplicity import Counting, Ranking
 from compstat_dist.methods.resampling.outputs import OutputLayout, labels
 from compstat_dist.methods.resampling.ranks import Median
 from compstat_dist.methods.resampling.schemes import Scheme
@@ -32,9 +32,9 @@ class Source(ABC):
     def replicate(self, context: Context) -> Columns:
         """The replicates of the task's blocks."""
 
-    def pieces(self, context: Context) -> Iterator[np.ndarray]:
-        """The statistic's alone, for a caller that need not hold them all."""
-        yield self.replicate(context)["statistic"]
+    def counting(self, context: Context, ranking: Ranking) -> Counting:
+        """The statistic's alone, for a test that only counts them."""
+        return Counting(iter([self.replicate(context)["statistic"]]), ranking.tally)
 
 
 class Resamples(Source):
@@ -48,10 +48,10 @@ class Resamples(Source):
         return observe(self.statistic, None, context)
 
     def replicate(self, context: Context) -> Columns:
-        return {"statistic": np.concatenate(list(self.pieces(context)))}
+        return {"statistic": np.concatenate(list(self.statistic.replicate(self.scheme, context)))}
 
-    def pieces(self, context: Context) -> Iterator[np.ndarray]:
-        return self.statistic.replicate(self.scheme, context)
+    def counting(self, context: Context, ranking: Ranking) -> Counting:
+        return self.statistic.counting(self.scheme, context, ranking)
 
 
 class StudentizedResamples(Resamples):

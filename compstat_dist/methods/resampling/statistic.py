@@ -9,6 +9,7 @@ import numpy as np
 
 from compstat_dist.inference.method import Work
 from compstat_dist.methods.resampling.data import Arguments, Data
+from compstat_dist.methods.resampling.multiplicity import Counting, Ranking
 from compstat_dist.methods.resampling.outputs import Keys, OutputLayout, labels, width_of
 from compstat_dist.methods.resampling.schemes import Picks, Scheme
 
@@ -95,3 +96,7 @@ class Statistic(ABC):
         size = self.batch
         for block, rng in context.work:
             yield self.compute(scheme.pick(block * size, size, rng), block * size, context)
+
+    def counting(self, scheme: Scheme, context: Context, ranking: Ranking) -> Counting:
+        """The same, for a test that only counts them."""
+        return Counting(self.replicate(scheme, context), ranking.tally)

@@ -30,6 +30,7 @@ class Replicates:
         self._centre = facts.get("centre") or 0.0
         self.stored = tables.length("replicates/statistic")
         self.observed = self._original("statistic", np.empty(0))
+        self._rankings: dict[str, Ranking] = {}
         self._tails: dict[str, tuple[int, np.ndarray]] = {}
 
     def _original(self, name: str, otherwise: Any) -> Any:
@@ -57,9 +58,12 @@ class Replicates:
         return np.maximum(found, self._original("slack", 0.0))
 
     def ranking(self, alternative: str) -> Ranking:
-        known = self._facts.get("centre") if alternative == "two-sided" else self._centre
-        centre = centre_of(self._fair()) if known is None else np.full(len(self.observed), known)
-        return Ranking.of(self.observed, self.tolerance, centre, alternative)
+        if alternative not in self._rankings:
+            known = self._facts.get("centre") if alternative == "two-sided" else self._centre
+            seen = self.observed
+            centre = centre_of(self._fair()) if known is None else np.full(len(seen), known)
+            self._rankings[alternative] = Ranking.of(seen, self.tolerance, centre, alternative)
+        return self._rankings[alternative]
 
     def _fair(self) -> np.ndarray:
         """About as many as `some`, but at random: an enumeration's repeat at even steps."""

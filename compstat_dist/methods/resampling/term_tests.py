@@ -45,7 +45,7 @@ def _without(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return rows - (rows @ axes.T) @ axes if len(axes) else rows
 
 
-def _signs(picks: Picks, units: int) -> np.ndarray:
+def signs_of(picks: Picks, units: int) -> np.ndarray:
     """Each unit trades places with its negative, whose number is `units` higher."""
     return np.where(picks.table[:, :units] < units, 1.0, -1.0)
 
@@ -98,7 +98,7 @@ class FreedmanLane(_TermTest):
     def _moved(self, vectors: np.ndarray, picks: Picks, backwards: bool) -> np.ndarray:
         """By vector, line and row."""
         if self._flips:
-            signs = _signs(picks, *self.data.sizes)
+            signs = signs_of(picks, *self.data.sizes)
             return vectors[:, None] * (signs[:, self._clusters.codes] if self._clusters else signs)
         if not backwards:
             return vectors.take(picks.table, axis=1)
@@ -124,5 +124,5 @@ class ClusterFlips(_TermTest):
         return cancellation(observed, 3)
 
     def _evaluate(self, picks: Picks) -> np.ndarray:
-        t = self.scores.pivots(_signs(picks, *self.data.sizes)).at(self.scores.coefficients)
+        t = self.scores.pivots(signs_of(picks, *self.data.sizes)).at(self.scores.coefficients)
         return np.where(self._varies[:, None], np.where(np.isnan(t), 0, t), np.nan)

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.methods.resampling import significance
+from compstat_dist.methods.resampling import sign_flips, significance
+from compstat_dist.methods.resampling.pvalues import ALTERNATIVES
 from tests.stores import arrays, assert_same_bits
 
 SYNC = {"seed": 1, "scheduler": "sync"}
@@ -152,10 +153,30 @@ def test_chance_findings_and_unstored_replicates_are_said():
     )
 
 
-@pytest.mark.parametrize("statistic", ["t", t_of])
-def test_counts_give_what_all_the_replicates_would(statistic, monkeypatch):
+# Ties, a column of zeros, and columns whose t is infinite as observed or for some flip.
+AWKWARD = np.column_stack(
+    [
+        WIDE[:10, :150].round(),
+        np.outer(np.ones(10), [0, 0.3, -0.3]),
+        np.resize([0.1, -0.1], 10),
+        WIDE[:10, :3] + [1e3, -1e6, 1e9],
+    ]
+)
+
+
+@pytest.mark.filterwarnings("ignore::compstat_dist.DiagnosticWarning")
+@pytest.mark.parametrize(
+    ("data", "statistic", "design"),
+    [
+        (WIDE[:10, :200], t_of, {}),
+        (WIDE[:10, :200], "t", {}),
+        (WIDE[:20, :200], "t", {"clusters": np.arange(20) // 2}),
+        *((AWKWARD, "t", {"alternative": one}) for one in ALTERNATIVES),
+    ],
+)
+def test_counts_give_what_all_the_replicates_would(data, statistic, design, monkeypatch):
     def summary():
-        run = cs.permutation_test((WIDE[:10, :200],), statistic, kind="paired", **SYNC)
+        run = cs.permutation_test((data,), statistic, kind="paired", **design, **SYNC)
         return run.summary(), "counts" in run.tree.children
 
     whole, counted = summary()
@@ -168,6 +189,17 @@ def test_counts_give_what_all_the_replicates_would(statistic, monkeypatch):
     part, counted = summary()
     assert counted
     assert_allclose(part, whole)
+
+
+@pytest.mark.parametrize("rows", [21, 400])
+def test_listed_sums_count_as_a_matrix_product_does(rows, monkeypatch):
+    x = np.random.default_rng(rows).normal(size=(rows, 300))
+    monkeypatch.setattr(significance, "_STORED_VALUES", 0)
+    listed = cs.permutation_test(x, "t", n_resamples=4000, **SYNC)
+    monkeypatch.setattr(sign_flips, "_MOST_UNITS", 0)
+    product = cs.permutation_test(x, "t", n_resamples=4000, **SYNC)
+    assert listed.tree["counts"].identical(product.tree["counts"])
+    assert_allclose(listed.tree["maxima/score"], product.tree["maxima/score"])
 
 
 def test_a_counted_run_is_extended_and_stops_at_its_goal(store):

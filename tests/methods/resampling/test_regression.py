@@ -239,3 +239,15 @@ def test_the_size_of_the_wild_test_with_eight_clusters():
     print(shares := share_of(study))
     assert (abs(shares[["wild", "flips"]] - 0.05) < 3 * (0.05 * 0.95 / 1000) ** 0.5).all()
     assert shares["cases"] > 0.1
+
+
+def test_columns_may_have_numbers_for_names():
+    table = trial(40)[["y", "dose", "age"]]
+    numbered = table.rename(columns={"dose": 0, "age": 2})
+    expected = cs.bootstrap(table, "y ~ dose + age", n_resamples=200, **SYNC).summary()
+    for formula in ("y ~ `0` + `2`", "y ~ ."):
+        found = cs.bootstrap(numbered, formula, n_resamples=200, **SYNC).summary()
+        assert_allclose(found, expected)
+    for formula in ("y ~ `1` + age", "y ~ ."):
+        with pytest.raises(cs.InputError, match="named 1 would be read as the intercept"):
+            cs.bootstrap(table.rename(columns={"dose": "1"}), formula)

@@ -19,6 +19,7 @@ from compstat_dist.methods.resampling.compiled_statistic import BuiltIn
 from compstat_dist.methods.resampling.data import PooledSamples, Rematched, Sample
 from compstat_dist.methods.resampling.least_squares import Regression
 from compstat_dist.methods.resampling.named import ASSOCIATIONS, as_floats
+from compstat_dist.methods.resampling.sign_flips import SignFlips
 from compstat_dist.methods.resampling.statistic import Statistic
 from compstat_dist.methods.resampling.term_tests import ClusterFlips, FreedmanLane
 
@@ -57,7 +58,7 @@ def of_signs(study: Study) -> Exchange:
     if clusters is not None:
         clusters = Clusters(pd.factorize(clusters.codes[: len(first)])[0])
     values, ones = first - second[0] if second else first, np.ones((len(first), 1))
-    bound = FreedmanLane(Regression(ones, values.T, [""], study.names or [""], [0]), True, clusters)
+    bound = SignFlips(Regression(ones, values.T, [""], study.names or [""], [0]), clusters)
     return require_defined("t", bound, finite=False), _flips(*bound.data.sizes)
 
 

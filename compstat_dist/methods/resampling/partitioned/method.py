@@ -195,14 +195,12 @@ class PoissonBootstrap(Method[PassState]):
 
     def _append(self, state: PassState, values: np.ndarray, tables: Tables) -> None:
         first = state.done - state.done % PASS_LENGTH
-        checks = list(
-            self._goal.checks(state.done, end := min(first + PASS_LENGTH, self._goal.cap))
-        )
-        for stop in sorted({*checks, end}):
-            own = values[state.done - first : stop - first]
+        end = min(first + PASS_LENGTH, self._goal.cap)
+        for start, stop, is_checked in self._goal.stretches(state.done, end):
+            own = values[start - first : stop - first]
             append_columns(tables, "replicates", "replicate", {"statistic": own})
             state.done, state.error = stop, None
-            if stop in checks:
+            if is_checked:
                 state.error = error = error_of_sd(Replicates(tables, self.report(state)))
                 state.latest = error * error * stop
                 if self._goal.is_met(stop, error):

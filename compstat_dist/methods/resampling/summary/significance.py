@@ -33,7 +33,9 @@ def _remaining(snapshot: Snapshot, replicates: Replicates) -> int:
     return int(snapshot.result["arrangements"] - done) if snapshot.result["exact"] else 0
 
 
-def _pvalues(snapshot: Snapshot, tails: np.ndarray, count: int, level: float) -> pvalues.PValue:
+def _pvalues(
+    snapshot: Snapshot, tails: np.ndarray, count: int, level: float | None = None
+) -> pvalues.PValue:
     replicates = replicates_of(snapshot)
     if snapshot.result["exact"]:
         found = pvalues.enumerated(tails, count, _remaining(snapshot, replicates))
@@ -48,7 +50,7 @@ def _adjusted(snapshot: Snapshot) -> Columns:
     count, counts = replicates.tally(alternative)
     step_down = replicates.ranking(alternative).step_down(counts)[None]
     plain, joint = (
-        _pvalues(snapshot, tails, count, 0.95) for tails in (counts.tails(alternative), step_down)
+        _pvalues(snapshot, tails, count) for tails in (counts.tails(alternative), step_down)
     )
     fwer = np.where(joint.estimate < plain.estimate, plain, joint)[[0, 3]]
     fdr = false_discovery(plain.estimate, plain.mcse)
@@ -113,7 +115,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
     if _alternative(snapshot) == "two-sided":
         found += _one_sided(snapshot, replicates, tails / count)
     if several:
-        plain = _pvalues(snapshot, tails, count, 0.95).estimate
+        plain = _pvalues(snapshot, tails, count).estimate
         found += _multiplicity(snapshot, replicates, plain, adjusted)
     if not snapshot.result["exact"]:
         return [*found, *_sampling_doubts(snapshot, replicates, count, tails)]
@@ -177,5 +179,5 @@ def _sampling_doubts(
             f"and the exact one may be far smaller. {mend}"
             + (f"; n_resamples={arrangements:,} makes the test exact." if arrangements else ".")
         )
-    error = pvalues.sampled(tails, count, 0.95).mcse.max()
+    error = pvalues.sampled(tails, count).mcse.max()
     yield from precision_warnings(snapshot, error, "n_resamples")

@@ -76,10 +76,9 @@ class Toolchain:
     def read(self, path: Path) -> Source:
         """Check the program in a file."""
         try:
-            files = {path: path.read_bytes()}
+            files, text = {path: path.read_bytes()}, path.read_text("utf-8-sig", "replace")
         except OSError as error:
             raise InputError(f"Cannot read the Stan program {path}: {error.strerror}.") from None
-        text = files[path].decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
         with TemporaryDirectory() as folder:
             copy = Path(folder, "model.stan")
             copy.write_text(text, encoding="utf-8")
