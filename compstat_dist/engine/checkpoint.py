@@ -137,16 +137,20 @@ class Checkpoint:
         self.writer.save(name, {"state": self.state, "spool": spool, "samples": self.samples.kept})
         method = self.job.method
         seconds = self._earlier_seconds + time.monotonic() - self._began
-        attributes = self.job.identity | {
-            "seed": self.seed,
-            "status": "running",
-            "versions": self._versions,
-            "commit": self._number,
-            "has_results": self._advanced,
-            "progress": {**method.progress(self.state)._asdict(), "seconds": seconds, **extra},
-            "result": method.report(self.state),
-            "notes": self.notes,
-        }
+        attributes = (
+            self.job.identity
+            | self.job.description
+            | {
+                "seed": self.seed,
+                "status": "running",
+                "versions": self._versions,
+                "commit": self._number,
+                "has_results": self._advanced,
+                "progress": {**method.progress(self.state)._asdict(), "seconds": seconds, **extra},
+                "result": method.report(self.state),
+                "notes": self.notes,
+            }
+        )
         self.writer.commit(plain(attributes), [name, *spool])
         if status != "running":  # last, so that a finished store is whole in every file
             self.writer.amend({"status": status})

@@ -57,7 +57,7 @@ def run_inline(job: Job, options: Options) -> HeldRun:
         "result": method.report(state),
         "notes": [],
     }
-    tables.attributes.update(plain(attributes))
+    tables.attributes.update(plain(attributes | job.description))
     return tables
 
 

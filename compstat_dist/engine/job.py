@@ -9,6 +9,8 @@ from compstat_dist.engine.code.fingerprint_v1 import FingerprintV1
 from compstat_dist.engine.code.shipping import pack, unpack
 from compstat_dist.errors import InputError
 from compstat_dist.inference.method import Method
+from compstat_dist.models.description import describe_model
+from compstat_dist.models.model import Model
 
 _SCHEME = 2  # of the fingerprints; the first had no number
 _NAMED = 12  # changes, in one message
@@ -22,7 +24,8 @@ class Job:
     any among the data count as code too.
 
     `data_v1` replaces those of the data that version 0.1.0 gave otherwise. A job whose run
-    `feeds_others` stores its digests under that version too, since theirs include them.
+    `feeds_others` stores its digests under that version too, since theirs include them. The
+    run is described by its `model`, if it has one.
     """
 
     def __init__(
@@ -34,10 +37,12 @@ class Job:
         code: Mapping[str, Any],
         data_v1: Mapping[str, Any] | None = None,
         feeds_others: bool = False,
+        model: Model | None = None,
     ) -> None:
         self._data_v1, self.feeds_others = data_v1 or {}, feeds_others
         self.method, self.settings, self.counts = method, settings, counts
         code = {**code, **{name: one for name, one in data.items() if callable(one)}}
+        self.description = {} if model is None else {"model": describe_model(model)}
         self.functions = list(code)
         self._code = {name: one for name, one in code.items() if one is not None}
         self._data = {name: "code" if callable(one) else one for name, one in data.items()}

@@ -57,4 +57,6 @@ def maximum_likelihood(
         "vectorized": model.vectorized,
     }
     code = {"log_likelihood": model.log_likelihood, "gradient": model.gradient}
-    return Job(method, settings, {"starts": method.starts}, prior_identity(model), code)
+    return Job(
+        method, settings, {"starts": method.starts}, prior_identity(model), code, model=model
+    )

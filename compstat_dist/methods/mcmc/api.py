@@ -196,7 +196,7 @@ def pmmh(
     method = Pmmh(config, chained, starts, flag("states", states))
     settings = filtering.settings | chained.identity | {"thin": config.thin, "states": states}
     data = {"initial": starts} | prior_identity(model) | filtering.series.identity
-    return Job(method, settings, chained.counts, data, {"build": build})
+    return Job(method, settings, chained.counts, data, {"build": build}, model=model)
 
 
 def _chain_count(chains: int | None, initial: Any, default: int) -> int:
@@ -251,4 +251,4 @@ def _job(
     data |= {f"{n} of kernel {i}": v for i, one in enumerate(listed) for n, v in vars(one).items()}
     gradient = model.gradient if config.differentiated else None
     code = {"log_likelihood": model.log_likelihood, "gradient": gradient}
-    return Job(method, settings, method.settings.counts, data, code)
+    return Job(method, settings, method.settings.counts, data, code, model=model)

@@ -53,4 +53,4 @@ def nested_sampling(
     method = Nested(space, live_points, dlogz, steps, batch)
     settings["vectorized"] = model.vectorized
     code = {"log_likelihood": model.log_likelihood}
-    return Job(method, settings, {}, prior_identity(model), code)
+    return Job(method, settings, {}, prior_identity(model), code, model=model)

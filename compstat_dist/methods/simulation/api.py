@@ -92,9 +92,8 @@ def simulate(
     stored = columns if tabled else {}
     method = Simulate(checked, simulator, source, sum(sizes.values()), total, batch, stored, facts)
     settings = {"vectorized": vectorized, "batch": batch, "given": origin}
-    return Job(
-        method, settings, {"draws": draws}, data, {"simulator": simulator}, feeds_others=True
-    )
+    counts, code = {"draws": draws}, {"simulator": simulator}
+    return Job(method, settings, counts, data, code, feeds_others=True, model=checked)
 
 
 def _prior_facts(model: Model) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def smc(
     method = Smc(space, count, batch, smooth)
     settings = {"draws": count, "batch": batch, "vectorized": model.vectorized}
     code = {"log_likelihood": model.log_likelihood, "gradient": model.gradient if smooth else None}
-    return Job(method, settings, {}, prior_identity(model), code)
+    return Job(method, settings, {}, prior_identity(model), code, model=model)
 
 
 @public_method
@@ -91,4 +91,5 @@ def smc2(
     filtering = checked_filtering(observed, times, t0, particles, proposal)
     method = Smc2(space, whole_number("draws", draws, LEAST_DRAWS, POPULATION), filtering)
     data = prior_identity(space.model) | filtering.series.identity
-    return Job(method, filtering.settings | {"draws": method.draws}, {}, data, {"build": build})
+    settings = filtering.settings | {"draws": method.draws}
+    return Job(method, settings, {}, data, {"build": build}, model=space.model)

@@ -12,8 +12,10 @@ from compstat_dist.engine.code.fingerprint import Fingerprint
 from compstat_dist.engine.code.fingerprint_v1 import FingerprintV1
 from compstat_dist.engine.execution.threads import single_threaded
 from compstat_dist.errors import InputError, UserCodeError, user_traceback
+from compstat_dist.inference.method import Method
 from compstat_dist.inference.requirements import checked_batch, require_proper
 from compstat_dist.inference.simulation.groups import default_batch, page_size
+from compstat_dist.launch import Job
 from compstat_dist.methods.abc.api.stored_simulations import StoredSimulations
 from compstat_dist.methods.abc.metric import DISTANCES
 from compstat_dist.methods.abc.observed import Observed, as_parts
@@ -45,6 +47,10 @@ class PosedProblem(NamedTuple):
     data: dict[str, Any]
     code: dict[str, Any]
     data_v1: dict[str, Any]
+    model: Model | None
+
+    def job(self, method: Method[Any], settings: dict[str, Any], counts: dict[str, Any]) -> Job:
+        return Job(method, settings, counts, self.data, self.code, self.data_v1, model=self.model)
 
 
 class Given(NamedTuple):
@@ -161,7 +167,7 @@ def pose(
     elif source.store is not None:
         data["the run of simulate"] = source.store.identity(v1=False)
         older["the run of simulate"] = source.store.identity(v1=True)
-    return PosedProblem(problem, settings, data, code, older)
+    return PosedProblem(problem, settings, data, code, older, source.model)
 
 
 def _summaries(given: Any) -> tuple[Callable[[Any], Any] | None, bool]:

@@ -197,11 +197,11 @@ def abc_coverage(
         )
     method = Coverage(posed.problem, epsilon, count, replicates)
     settings = posed.settings | {"epsilon": epsilon, "draws": draws, "simulations": count}
-    return Job(method, settings, {"replicates": replicates}, posed.data, posed.code, posed.data_v1)
+    return posed.job(method, settings, {"replicates": replicates})
 
 
 def _job(
     sampler: AbcSampler, posed: PosedProblem, settings: dict[str, Any], counts: dict[str, Any]
 ) -> Job:
     method = Adjusted(sampler) if posed.problem.adjust else sampler
-    return Job(method, posed.settings | settings, counts, posed.data, posed.code, posed.data_v1)
+    return posed.job(method, posed.settings | settings, counts)

@@ -60,7 +60,7 @@ def sbc(model: Model, fit: Fit, replicates: int = 200, **options: Unpack[RunOpti
     method = Calibration(_Replicate(model, fit), Values(enumerate(range(count)), REPLICATE), None)
     settings = {"parameters": list(model.prior), "vectorized": model.vectorized}
     code = {"simulator": model.simulator, "fit": fit}
-    return Job(method, settings, {"replicates": count}, prior_identity(model), code)
+    return Job(method, settings, {"replicates": count}, prior_identity(model), code, model=model)
 
 
 class _Replicate:
