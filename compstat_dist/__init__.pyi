@@ -24,6 +24,7 @@ from .methods.mcmc.api import parallel_tempering as parallel_tempering
 from .methods.mcmc.api import pmmh as pmmh
 from .methods.nested.api import nested_sampling as nested_sampling
 from .methods.optimisation.api import bayes_optimize as bayes_optimize
+from .methods.prediction.api import predict as predict
 from .methods.resampling.api.bootstrap import bootstrap as bootstrap
 from .methods.resampling.api.monte_carlo import monte_carlo_test as monte_carlo_test
 from .methods.resampling.api.permutation import permutation_test as permutation_test
@@ -38,7 +39,7 @@ from .models.model import Model as Model
 from .models.priors import Flat as Flat
 from .models.state_space import GaussianStateSpace as GaussianStateSpace
 from .models.state_space import StateSpace as StateSpace
-from .results.comparison import compare as compare
+from .results.comparison.ranking import compare as compare
 from .results.run import Run as Run
 from .results.run import open_run as open_run
 from .service.submit import submit as submit

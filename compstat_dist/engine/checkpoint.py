@@ -13,11 +13,12 @@ from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.replay import ReplaySamples
 from compstat_dist.errors import DamageError
+from compstat_dist.models.remarks import Remarks
 from compstat_dist.store.layout import plain
 from compstat_dist.store.state import read_state
 from compstat_dist.store.writer import Writer
 
-_SPOOLED = ("lane", "start", "stop", "carry", "rows", "failures")
+_SPOOLED = ("lane", "start", "stop", "carry", "rows", "failures", "remarks")
 
 
 class Checkpoint:
@@ -38,6 +39,8 @@ class Checkpoint:
         self.notes: list[str] = list(stored.get("notes", ()))
         self.changed_code = job.changed_code(stored) if stored else ""
         self.state: Any = None
+        self._remarks = Remarks()
+        writer.labelling = job.labelling
         self._advanced = self.stored is not None
         self._number: int = writer.root.attributes["commit"] if writer.root else 0
         self._spool: dict[str, tuple[int, list[Result]]] = {}  # file name: round, results
@@ -78,6 +81,7 @@ class Checkpoint:
             results = [Result(**kept) for kept in read_state(self.writer.backend, name)]
             self._spool[name] = address, results
         self.state = saved["state"]
+        self.include(saved.get("remarks") or Remarks())
 
     def begin(self) -> None:
         """Mark the run as running. A run to be overwritten stays until the new one has a result."""
@@ -108,6 +112,13 @@ class Checkpoint:
         if sentence not in self.notes:
             self.notes.append(sentence)
 
+    def include(self, remarks: Remarks) -> None:
+        """Take up those of a result, before it is merged."""
+        self._remarks.include(remarks)
+        self.writer.labelling = self.writer.labelling.seeing(remarks.axes)
+        for sentence in self._remarks.warnings:
+            self.note(sentence)
+
     def note_change(self, changed: str) -> None:
         """What the old code left waiting stays, but its calls are no longer the standard."""
         self.note(f"The run was resumed with changed code ({changed}).")
@@ -134,7 +145,8 @@ class Checkpoint:
             self._update_spool(queue)
         name = f"commit-{self._number}"
         spool = {file: number for file, (number, _) in self._spool.items()}
-        self.writer.save(name, {"state": self.state, "spool": spool, "samples": self.samples.kept})
+        saved = {"state": self.state, "spool": spool, "samples": self.samples.kept}
+        self.writer.save(name, saved | {"remarks": self._remarks})
         method = self.job.method
         seconds = self._earlier_seconds + time.monotonic() - self._began
         attributes = (

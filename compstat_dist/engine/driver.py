@@ -146,6 +146,8 @@ class _Driver:
             if result.error is not None:
                 raise type(result.error)(with_source_lines(str(result.error)))
         checkpoint = self._checkpoint
+        for result in results:
+            checkpoint.include(result.remarks)
         finished = finished_blocks(round_, results, checkpoint.seed)
         self._merging = True
         self._method.merge(checkpoint.state, finished, checkpoint.writer)

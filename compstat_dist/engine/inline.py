@@ -20,6 +20,7 @@ from compstat_dist.engine.job import Job
 from compstat_dist.engine.options import Options
 from compstat_dist.engine.sizing import Sizer, task_seconds
 from compstat_dist.inference.method import Method, Round
+from compstat_dist.models.remarks import Remarks
 from compstat_dist.store.held import HeldRun
 from compstat_dist.store.layout import plain
 
@@ -35,7 +36,7 @@ def can_run_inline(job: Job, options: Options) -> bool:
 def run_inline(job: Job, options: Options) -> HeldRun:
     """The finished run. `options` must have a seed."""
     method, tables, sizers = job.method, HeldRun(), defaultdict[str, Sizer](Sizer)
-    state = method.start()
+    state, remarks, tables.labelling = method.start(), Remarks(), job.labelling
     method.describe(tables)
     while (round_ := method.plan(state)) is not None:
         blocks, sizer = round_.blocks, sizers[round_.phase]
@@ -44,6 +45,9 @@ def run_inline(job: Job, options: Options) -> HeldRun:
         results = _advance_lanes(method, round_, blocks, options, tables)
         if cut:
             sizer.observe(results[0])
+        for result in results:
+            remarks.include(result.remarks)
+        tables.labelling = tables.labelling.seeing(remarks.axes)
         method.merge(state, finished_blocks(round_, results, options.seed), tables)
     method.close(state, tables)
     progress = method.progress(state)
@@ -55,7 +59,7 @@ def run_inline(job: Job, options: Options) -> HeldRun:
         "status": "complete" if progress.done >= progress.total else "partial",
         "progress": progress._asdict(),
         "result": method.report(state),
-        "notes": [],
+        "notes": remarks.warnings,
     }
     tables.attributes.update(plain(attributes | job.description))
     return tables

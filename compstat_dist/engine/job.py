@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+from compstat_dist.engine.code.data_read import data_digests
 from compstat_dist.engine.code.fingerprint import Fingerprint
 from compstat_dist.engine.code.fingerprint_v1 import FingerprintV1
 from compstat_dist.engine.code.shipping import pack, unpack
 from compstat_dist.errors import InputError
 from compstat_dist.inference.method import Method
+from compstat_dist.models.axes import Labelling
 from compstat_dist.models.description import describe_model
-from compstat_dist.models.model import Model
+from compstat_dist.models.model import Model, labelling_of
 
 _SCHEME = 2  # of the fingerprints; the first had no number
 _NAMED = 12  # changes, in one message
@@ -25,7 +27,7 @@ class Job:
 
     `data_v1` replaces those of the data that version 0.1.0 gave otherwise. A job whose run
     `feeds_others` stores its digests under that version too, since theirs include them. The
-    run is described by its `model`, if it has one.
+    run is described by its `model`, if it has one, and labelled by it too unless by a `labelling`.
     """
 
     def __init__(
@@ -38,11 +40,13 @@ class Job:
         data_v1: Mapping[str, Any] | None = None,
         feeds_others: bool = False,
         model: Model | None = None,
+        labelling: Labelling | None = None,
     ) -> None:
         self._data_v1, self.feeds_others = data_v1 or {}, feeds_others
         self.method, self.settings, self.counts = method, settings, counts
         code = {**code, **{name: one for name, one in data.items() if callable(one)}}
         self.description = {} if model is None else {"model": describe_model(model)}
+        self.labelling = labelling or (Labelling() if model is None else labelling_of(model))
         self.functions = list(code)
         self._code = {name: one for name, one in code.items() if one is not None}
         self._data = {name: "code" if callable(one) else one for name, one in data.items()}
@@ -61,6 +65,8 @@ class Job:
             "paths": functions.paths,
             "details": f"{functions.exact} {functions.memos}",
         }
+        if "log_likelihood" in self._code:
+            self._digests["arrays"] = data_digests(functions.variables)
 
     @cached_property
     def _digests_v1(self) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.inference.method import ReadableTables, Tables
+from compstat_dist.models.imported.model import ImportedModel
+from compstat_dist.models.model import Model
 
 DRAW_DIMS = ("chain", "draw")
 
@@ -27,6 +29,12 @@ def append_sample(tables: Tables, group: str, draws: Mapping[str, np.ndarray]) -
 def append_row(tables: Tables, group: str, dim: str, facts: Mapping[str, Any]) -> None:
     """Add one value to each array of a group, such as the figures of one generation."""
     tables.append(group, {name: [value] for name, value in facts.items()}, [dim])
+
+
+def store_own_data(tables: Tables, model: Model) -> None:
+    """Write those that an imported model holds to `observed_data`."""
+    if isinstance(model, ImportedModel) and model.log_likelihood is not None:
+        tables.put("observed_data", model.split.observed())
 
 
 def read_group(

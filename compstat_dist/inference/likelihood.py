@@ -12,9 +12,10 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.inference.method import Work
-from compstat_dist.inference.returned_values import entry_of, terms_of_many, terms_of_one
+from compstat_dist.inference.returned_values import entry_of
+from compstat_dist.inference.terms import Terms
 from compstat_dist.models.calls import Theta, each_theta
-from compstat_dist.models.labels import LabelOrder
+from compstat_dist.models.imported.program import Shapes, width_of
 from compstat_dist.models.space import Space
 
 _ROLE = "log_likelihood"
@@ -37,7 +38,7 @@ def box_around(positions: np.ndarray) -> Box:
 class Likelihood:
     """Calls the user's log-likelihood and gradient for one task, and decides which failures matter.
 
-    It gives totals, and their terms too if `observations` says how many to expect. `differentiated`
+    It gives totals, and their terms too if `pointwise` has the shapes to expect. `differentiated`
     names the parameters that need a gradient. The loop that uses it keeps these attributes up to
     date:
 
@@ -53,9 +54,13 @@ class Likelihood:
     """
 
     def __init__(
-        self, space: Space, work: Work, observations: int = 0, differentiated: Collection[str] = ()
+        self,
+        space: Space,
+        work: Work,
+        pointwise: Shapes | None = None,
+        differentiated: Collection[str] = (),
     ) -> None:
-        model = space.model
+        model, observations = space.model, width_of(pointwise or {})
         self._function = work.watch(model.log_likelihood or (lambda theta: 0.0))
         self.user_gradient: Any = model.gradient and work.watch(model.gradient)
         self._vectorized = model.vectorized and model.log_likelihood is not None
@@ -63,7 +68,7 @@ class Likelihood:
         self._differentiated = [
             part for part in space.parts if part.parameter.name in differentiated
         ]
-        self._order = LabelOrder("pointwise: the labels of log_likelihood's terms")
+        self._terms = Terms(model, work.remarks, pointwise or None)
         self.nothing = -math.inf, np.full(observations, np.nan)
         self.attempt, self.lenient, self.searching = 0, False, False
         self.offsets: Callable[[], np.ndarray] | None = None
@@ -88,9 +93,7 @@ class Likelihood:
         if isinstance(result, float) and not self._observations:
             total, terms = float(result), self.nothing[1]
         else:
-            terms = terms_of_one(result)
-            if self._observations:
-                self._order.check(result)
+            terms = self._terms.flat(result)
             total, terms = float(terms.sum()), self._kept(terms)
         if total < math.inf:
             return total, terms
@@ -109,19 +112,19 @@ class Likelihood:
             totals[rows], terms[rows] = evaluate(values[rows], rows)
         return totals, terms
 
-    def count_terms(self, values: np.ndarray) -> int:
-        """How many it has at one row of `values`, where it is known to work."""
+    def term_shapes(self, values: np.ndarray) -> Shapes:
+        """Those that it has at one row of `values`, where it is known to work."""
         theta = self._space.name(values)
         if self._vectorized:
-            terms = terms_of_many(self._function(theta), 1).reshape(-1)
+            shapes = self._terms.shapes(self._function(theta), 1)
         else:
-            terms = terms_of_one(self._function(*each_theta(theta, 1)))
-        if terms.size < 2:
+            shapes = self._terms.shapes(self._function(*each_theta(theta, 1)))
+        if width_of(shapes) < 2:
             raise InputError(
-                "pointwise needs log_likelihood to return a term for each observation, on the "
-                "last axis, but it returned one number. Leave out the sum."
+                "pointwise needs log_likelihood to return a term for each observation, but it "
+                "returned one number. Leave out the sum."
             )
-        return terms.size
+        return shapes
 
     def gradient(self, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """The gradient by the `values` at the `wanted` rows, and NaN at the others."""
@@ -155,14 +158,9 @@ class Likelihood:
     def _kept(self, terms: np.ndarray, *batch: int) -> np.ndarray:
         if not self._observations:
             return np.empty((*batch, 0))
-        if terms.shape == (*batch, self._observations):
-            return terms.copy()
-        if terms.shape == batch and not (terms > -np.inf).any():
+        if terms.shape == batch:  # a bare -inf
             return np.full((*batch, self._observations), np.nan)
-        raise InputError(
-            f"pointwise needs {self._observations} terms from every call of log_likelihood, as "
-            f"from the first, but one returned shape {terms.shape}."
-        )
+        return terms.copy()
 
     def _each(self, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         thetas = each_theta(self._space.name(values), len(rows))
@@ -188,9 +186,7 @@ class Likelihood:
         return totals
 
     def _summed(self, result: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
-        terms = terms_of_many(result, count)
-        if self._observations:
-            self._order.check(result, leading=1)
+        terms = self._terms.flat(result, count)
         return terms.sum(axis=1) if terms.ndim == 2 else terms.copy(), self._kept(terms, count)
 
     def _isolate(

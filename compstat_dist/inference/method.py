@@ -17,6 +17,8 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from compstat_dist.models.axes import Labelling
+from compstat_dist.models.remarks import Remarks
 from compstat_dist.records import from_dicts, record
 
 Rows = dict[str, Any]  # columns by name
@@ -84,6 +86,7 @@ class Work(Protocol):
 
     lane: int
     fed: Any  # what the method's `feed` gave for these blocks
+    remarks: Remarks  # which reach the driver with the rows
 
     def __iter__(self) -> Iterator[tuple[int, np.random.Generator]]:
         """Each block's number and its stream, which is valid until the next block."""
@@ -143,6 +146,8 @@ class ReadableTables(Protocol):
 class Tables(ReadableTables, Protocol):
     """The store, as the driver's side of a method sees it."""
 
+    labelling: Labelling  # of the arrays that are made from now on
+
     def append(
         self,
         group: str,
@@ -153,7 +158,8 @@ class Tables(ReadableTables, Protocol):
     ) -> None:
         """Add rows `along` a dimension: by default `"draw"`, or else the first of `dims`.
 
-        Further axes name themselves. An expected `length` keeps a short array's chunk small.
+        Further axes are as `labelling` has them. An expected `length` keeps a short array's chunk
+        small.
         """
 
     def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.axes import UNNAMED_DATA
 from compstat_dist.models.numbers import numbers
 
 
@@ -37,21 +38,34 @@ def _terms(result: Any) -> np.ndarray | None:
     return numbers(result)
 
 
-def terms_of_one(result: Any) -> np.ndarray:
-    terms = _terms(result)
-    if terms is None or terms.ndim > 1:
+def parts_of(result: Any) -> Mapping[str, Any]:
+    """A dict's entries, or anything else under the name of unnamed data."""
+    is_dict = type(result) is not np.ndarray and isinstance(result, Mapping) and result
+    return result if is_dict else {UNNAMED_DATA: result}
+
+
+def named_terms(result: Any, count: int | None = None) -> dict[str, np.ndarray]:
+    """The terms of a log-likelihood; of a batch of `count`, if it is vectorised."""
+    return {
+        name: _terms_of_one(part) if count is None else _terms_of_many(part, count)
+        for name, part in parts_of(result).items()
+    }
+
+
+def _terms_of_one(result: Any) -> np.ndarray:
+    if (terms := _terms(result)) is None:
         raise InputError(
-            f"log_likelihood returned {_describe(result, terms)}. It must return one number, or a "
-            "one-dimensional array with a term for each observation."
+            f"log_likelihood returned {_describe(result, terms)}. It must return one number, an "
+            "array with a term for each observation, or a dict of those."
         )
     return terms
 
 
-def terms_of_many(result: Any, count: int) -> np.ndarray:
+def _terms_of_many(result: Any, count: int) -> np.ndarray:
     terms = _terms(result)
     if terms is not None and terms.ndim == 0 and count == 1:  # SciPy squeezes a batch of one
         terms = terms[None]
-    if terms is None or terms.ndim > 2 or terms.shape[:1] != (count,):
+    if terms is None or terms.shape[:1] != (count,):
         raise InputError(
             f"log_likelihood returned {_describe(result, terms)} for a batch of {count}. With "
             f"vectorized=True it must return shape ({count},) or ({count}, observations): keep the "

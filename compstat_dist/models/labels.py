@@ -1,6 +1,7 @@
-"""What the elements of an array are called in results, and matching arrays by their labels."""
+"""What variables and their elements are called in results, and matching arrays by their labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import datetime
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,26 +9,73 @@ import numpy as np
 from compstat_dist.errors import InputError
 
 EVIDENCE_ROWS = ("log_evidence", "log_evidence_path")
+Label = str | int | float | bool
+
+
+def is_name(name: Any) -> bool:
+    """Whether it is fit to name an array in a store."""
+    if not (isinstance(name, str) and name.isprintable() and 0 < len(name.encode()) <= 200):
+        return False
+    return not (name.startswith((".", "__")) or set(name) & set("/\\[]") or name == "zarr.json")
+
+
+def require_name(argument: str, name: Any) -> str:
+    if not is_name(name):
+        raise InputError(
+            f"{argument}: {name!r} cannot be a name. Use text of at most 200 bytes without "
+            "slashes or square brackets, which does not start with a dot or two underscores."
+        )
+    return name
 
 
 def label_of(name: str, index: Sequence[object]) -> str:
     return f"{name}[{', '.join(map(str, index))}]" if index else name
 
 
-def element_labels(shapes: Mapping[str, tuple[int, ...]]) -> list[str]:
-    """
-    >>> element_labels({"beta": (2,), "sigma": ()})
-    ['beta[0]', 'beta[1]', 'sigma']
-    """
-    return [label_of(name, index) for name, shape in shapes.items() for index in np.ndindex(shape)]
-
-
-def labels_at(name: str, shape: tuple[int, ...], places: Any) -> list[str]:
-    """The labels of the elements at some `places` of the flattened array."""
-    if not shape:
+def labels_at(name: str, keys: Sequence[np.ndarray], places: Any) -> list[str]:
+    """Those of the elements at some `places` of a flattened array, whose axes have these `keys`."""
+    if not keys:
         return [name] * len(places)
-    indices = (axis.tolist() for axis in np.unravel_index(np.asarray(places, int), shape))
-    return list(map(label_of(name.replace("%", "%%"), ["%d"] * len(shape)).__mod__, zip(*indices)))  # noqa: B905
+    indices = np.unravel_index(np.asarray(places, int), tuple(map(len, keys)))
+    picked = (own[index].tolist() for own, index in zip(keys, indices, strict=True))
+    return list(map(label_of(name.replace("%", "%%"), ["%s"] * len(keys)).__mod__, zip(*picked)))  # noqa: B905
+
+
+def as_label(given: Any) -> Label:
+    """A number or text that stands for `given`, whatever type a table gave it.
+
+    >>> as_label(np.float32(3)), as_label(("Oslo", 2020.0)), as_label(np.datetime64("2020-03-01"))
+    (3, 'Oslo, 2020', '2020-03-01')
+    """
+    if isinstance(given, np.datetime64):
+        given = given.astype("datetime64[us]")
+    if isinstance(given, np.generic):
+        given = given.item()
+    if isinstance(given, tuple):
+        return ", ".join(str(as_label(part)) for part in given)
+    if isinstance(given, datetime.datetime):
+        return str(given).removesuffix(" 00:00:00")
+    if type(given) is float and given.is_integer() and abs(given) < 2**53:
+        return int(given)
+    if type(given) in (float, bool) or (type(given) is int and abs(given) < 2**63):
+        return given
+    return str(given).encode(errors="replace").decode()
+
+
+def as_coordinate(labels: Sequence[Label]) -> np.ndarray:
+    """Numbers if all are, and else text."""
+    kinds = set(map(type, labels))
+    if kinds == {bool} or kinds <= {int, float}:
+        return np.array(labels, None if labels else np.int64)
+    return np.array(list(map(str, labels)), object)
+
+
+def as_labels(given: Any) -> list[Label]:
+    """`as_label` of each entry of a list, an array or an index. Floats are a scale, and stay."""
+    if isinstance(dtype := getattr(given, "dtype", None), np.dtype) and dtype.kind in "if":
+        return np.asarray(given).tolist()
+    entries = list(given.values if hasattr(given, "get_axis_num") else given)
+    return entries if set(map(type, entries)) == {float} else list(map(as_label, entries))
 
 
 def axes_of(value: Any) -> list[Any]:
@@ -81,6 +129,7 @@ class LabelOrder:
     def __init__(self, role: str) -> None:
         self._role = role
         self._first: list[Any] = []
+        self.varies = False  # whether some had other labels altogether
 
     def check(self, result: Any, leading: int = 0) -> None:
         """The `leading` axes are those of a batch, and may have any labels."""
@@ -88,6 +137,7 @@ class LabelOrder:
         self._first = self._first or axes
         for found, wanted in zip(axes, self._first, strict=False):
             moved = not found.equals(wanted)
+            self.varies |= moved
             if moved and matching_order(label_keys(found), label_keys(wanted)) is not None:
                 raise InputError(
                     f"{self._role} come in varying order. Sort them with sort_index, or return an "

@@ -7,9 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.axes import Labelling, default_dim
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
+from compstat_dist.models.dimensions import checked_labelling
 from compstat_dist.models.imported.program import require_extra
+from compstat_dist.models.labels import require_name
 from compstat_dist.models.priors import Parameter
 
 Prior = Fixed | DependentParameter
@@ -30,18 +33,24 @@ class Model:
     always inside the prior's support. With `vectorized=True` each has a leading batch axis, and so
     has each result; only a prior's function is never batched.
 
-    `log_likelihood` returns a number, or one term an observation on the last axis; `-inf` is
-    valid. `gradient(theta)` is its gradient, keyed like `theta`; or `gradient="jax"` differentiates
-    a `log_likelihood` that is written with `jax.numpy`, for one `theta`. `simulator` draws only
-    from the NumPy generator `rng`, and returns a number, an array, or a dict of fixed-shape arrays.
+    `log_likelihood` returns a number, or a term for each observation in an array of any shape, or
+    a dict of those; `-inf` is valid. `gradient(theta)` is the gradient of their sum, keyed like
+    `theta`; or `gradient="jax"` differentiates a `log_likelihood` that is written with `jax.numpy`,
+    for one `theta`. `simulator` draws only from the NumPy generator `rng`, and returns a number, an
+    array, or a dict of fixed-shape arrays.
 
     `constraint(theta)` is true where allowed: it truncates and renormalises the joint prior.
     `derived(theta)` returns a dict of quantities to store beside the parameters.
+
+    `dims` names the axes of parameters, derived quantities and data, as in `{"a": "county"}`, and
+    `coords` lists each dimension's labels. Data that are not in a dict go by the name `"y"`.
 
     >>> from scipy import stats
     >>> Model({"p": stats.uniform()}, simulator=lambda theta, rng: rng.binomial(10, theta["p"]))
     Model(p; simulator)
     """
+
+    _labelling = Labelling()  # a model without labels keeps the fingerprint of release 0.1.0
 
     def __init__(
         self,
@@ -53,6 +62,8 @@ class Model:
         constraint: Callable[[Theta], Any] | None = None,
         derived: Callable[[Theta], Mapping[str, Any]] | None = None,
         vectorized: bool = False,
+        dims: Mapping[str, str | Sequence[str | None]] | None = None,
+        coords: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(prior, Mapping) or not prior:
             raise InputError(
@@ -70,8 +81,10 @@ class Model:
             raise InputError(f"vectorized must be true or false, not {vectorized!r}.")
         self.prior, self.vectorized = dict(prior), bool(vectorized)
         self._parameters = _checked_priors(prior)
-        axes = (f"{p.name}_dim_{axis}" for p in self._parameters for axis in range(len(p.shape)))
+        axes = (default_dim(p.name, axis) for p in self._parameters for axis in range(len(p.shape)))
         refuse_names(self, [*STORE_NAMES, *axes])
+        if dims is not None or coords is not None:
+            self._labelling = checked_labelling(dims, coords, self._parameters, STORE_NAMES)
 
     def __repr__(self) -> str:
         parts = [role for role in _ROLES if getattr(self, role)]
@@ -120,6 +133,8 @@ class Model:
 
     def _identity(self) -> dict[str, Any]:
         each = {f"the prior of {p.name}": p.identity for p in self._parameters}
+        if (own := self._labelling).dims or own.coords:
+            each |= {"dims": dict(own.dims), "coords": dict(own.coords)}
         return each | {role: f for role in ("constraint", "derived") if (f := getattr(self, role))}
 
     def _lack(self, method: str, role: str) -> str:
@@ -167,6 +182,12 @@ def _checked_priors(prior: Mapping[str, Any]) -> list[Prior]:
 
 def parameters(model: Model) -> list[Prior]:
     return model._parameters
+
+
+def labelling_of(model: Model) -> Labelling:
+    if model._labelling is Model._labelling:
+        return checked_labelling(None, None, model._parameters, ())
+    return model._labelling
 
 
 def plausible(prior: Fixed, count: int, rng: np.random.Generator, reach: float = 1) -> np.ndarray:
@@ -278,19 +299,3 @@ def refuse_names(model: Model, taken: Iterable[str]) -> None:
     for name in taken:
         if name in model.prior:
             raise InputError(f"prior: the results use the name {name!r}; rename that parameter.")
-
-
-def is_name(name: Any) -> bool:
-    """Whether it is fit to name an array in a store."""
-    if not (isinstance(name, str) and name.isprintable() and 0 < len(name.encode()) <= 200):
-        return False
-    return not (name.startswith((".", "__")) or set(name) & set("/\\[]") or name == "zarr.json")
-
-
-def require_name(argument: str, name: Any) -> str:
-    if not is_name(name):
-        raise InputError(
-            f"{argument}: {name!r} cannot be a name. Use text of at most 200 bytes without "
-            "slashes or square brackets, which does not start with a dot or two underscores."
-        )
-    return name

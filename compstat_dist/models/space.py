@@ -189,6 +189,19 @@ class Space:
             self._bijectors[key] = None if prior is None else density_of(prior)
         return self._bijectors[key]
 
+    def log_priors(self, theta: Mapping[str, np.ndarray]) -> Draws:
+        """Each parameter's log prior density in a batch, on the natural scale."""
+        values, found = self.flatten(theta), {}
+        positions = self.locate(theta, np.random.default_rng(0))
+        with np.errstate(all="ignore"):
+            for part in self.parts:
+                own = np.full(len(values), -np.inf)
+                for rows, bijector in self._bijectors_by_row(part, values, np.zeros(len(values))):
+                    _, density, log_jacobian = bijector.many(positions[rows, part.coordinates])
+                    own[rows] = density - log_jacobian
+                found[part.parameter.name] = np.where(np.isnan(own), -np.inf, own)
+        return found
+
     def name(self, values: np.ndarray) -> Draws:
         """Fresh arrays by name, from values with any leading axes, or from their first columns."""
         return {

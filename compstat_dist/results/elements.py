@@ -70,9 +70,10 @@ def labelled_slabs(
     names = snapshot.names(group) if names is None else names
     widths = [width_of(snapshot, f"{group}/{name}") for name in names]
     for name, places in zip(names, wanted_places(snapshot, widths, rows_each), strict=True):
-        spec = snapshot.specs[f"{group}/{name}"]
-        for slab in slabs(snapshot, spec.path, places) if len(places) else ():
-            yield labels_at(name, spec.shape[spec.axis + 1 :], slab.places), slab
+        if len(places):
+            keys = snapshot.keys(path := f"{group}/{name}")
+            for slab in slabs(snapshot, path, places):
+                yield labels_at(name, keys, slab.places), slab
 
 
 def independent_draws(snapshot: Snapshot, level: float) -> list[Block]:

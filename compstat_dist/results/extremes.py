@@ -68,7 +68,7 @@ def extreme_warnings(
         if draws.dtype.kind != "f" or not draws.size:
             continue
         columns = draws.reshape(math.prod(draws.shape[:2]), -1)
-        labels = labels_at(name, draws.shape[2:], range(columns.shape[1]))
+        labels = labels_at(name, snapshot.keys(f"posterior/{name}"), range(columns.shape[1]))
         if isinstance(effective, Mapping):
             found.add(labels, columns, np.array([effective.get(n, math.nan) for n in labels]))
         else:

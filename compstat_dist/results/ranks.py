@@ -4,11 +4,12 @@ They are stored as shares from 0 to 1, with ties and steps smoothed at random, s
 right posterior are exactly uniform.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from compstat_dist.models.labels import label_of
+from compstat_dist.models.labels import labels_at
 from compstat_dist.results.families import is_study, summary_module
 from compstat_dist.results.table import Row
 from compstat_dist.stats.proportions import proportion
@@ -24,10 +25,11 @@ def stored_ranks(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:
     if is_study(snapshot):
         arrays = summary_module(snapshot).ranks(snapshot)
     else:
-        arrays = ((name, snapshot.read(f"ranks/{name}")) for name in snapshot.names("ranks"))
-    for name, ranks in arrays:
-        for index in np.ndindex(ranks.shape[1:]):
-            yield label_of(name, index), ranks[:, *index]
+        paths = {name: f"ranks/{name}" for name in snapshot.names("ranks")}
+        arrays = ((name, snapshot.keys(path), snapshot.read(path)) for name, path in paths.items())
+    for name, keys, ranks in arrays:
+        columns = ranks.reshape(len(ranks), math.prod(ranks.shape[1:])).T
+        yield from zip(labels_at(name, keys, range(len(columns))), columns, strict=True)
 
 
 def depths(ranks: np.ndarray) -> np.ndarray:

@@ -1,13 +1,18 @@
 """Reading arrays chunk by chunk, for the writer and for readers alike; and adding rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from compstat_dist.errors import InputError
+from compstat_dist.models.axes import Axes, Axis, Labelling, default_dim
+from compstat_dist.models.labels import as_coordinate
 from compstat_dist.store.backends import Readable
 from compstat_dist.store.layout import ArraySpec, empty_spec, read_chunk, storable, usual_axis
+
+SHORT_AXIS = 10**5  # elements, up to which an axis without labels has its positions as coordinate
 
 
 class Arrays:
@@ -31,6 +36,31 @@ class Arrays:
     def length(self, path: str) -> int:
         """Rows along the growing axis; 0 for an array not yet written."""
         return self.specs[path].length if path in self.specs else 0
+
+    def keys(self, path: str, first: int | None = None) -> list[np.ndarray]:
+        """The coordinate, or else the positions, of each axis from the `first` on.
+
+        By default those are the axes of an element: all after the growing one.
+        """
+        spec, group = self.specs[path], path.partition("/")[0]
+        axes = list(zip(spec.dims, spec.shape, strict=True))
+        return [
+            self.read(f"{group}/{dim}") if f"{group}/{dim}" in self else np.arange(size)
+            for dim, size in axes[spec.axis + 1 if first is None else first :]
+        ]
+
+    def labelled_axes(self, group: str) -> dict[str, Axes]:
+        """Those of the elements of a group's variables, where any has a name or labels."""
+        found = {}
+        for name in self.names(group):
+            spec, axes = self.specs[f"{group}/{name}"], []
+            for number, keys in enumerate(self.keys(spec.path)):
+                dim, labels = spec.dims[spec.axis + 1 + number], keys.tolist()
+                named, plain = dim != default_dim(name, number), labels == list(range(len(keys)))
+                axes.append(Axis(dim if named else None, None if plain else labels))
+            if any(map(any, axes)):
+                found[name] = tuple(axes)
+        return found
 
     def scan(self, path: str) -> Iterator[np.ndarray]:
         """The array in read-only pieces along its growing axis, so that memory stays bounded."""
@@ -76,6 +106,8 @@ class Arrays:
 class GrowingArrays(Arrays, ABC):
     """Arrays as the `Tables` that a method writes to."""
 
+    labelling = Labelling()
+
     def append(
         self,
         group: str,
@@ -85,24 +117,59 @@ class GrowingArrays(Arrays, ABC):
         length: int | None = None,
     ) -> None:
         for name, values in columns.items():
-            self._add(f"{group}/{name}", storable(values), tuple(dims), len(columns), along, length)
+            self._add(f"{group}/{name}", storable(values), tuple(dims), columns, along, length)
 
     def put(self, group: str, columns: Mapping[str, Any], dims: Sequence[str] = ()) -> None:
         for name, given in columns.items():
             values = np.atleast_1d(storable(given))
             length = values.shape[usual_axis(tuple(dims))]
-            self._add(f"{group}/{name}", values, tuple(dims), len(columns), None, length)
+            self._add(f"{group}/{name}", values, tuple(dims), columns, None, length)
 
-    def _add(self, path: str, values: np.ndarray, *layout: Any) -> None:
+    def _add(
+        self,
+        path: str,
+        values: np.ndarray,
+        dims: tuple[str, ...],
+        siblings: Collection[str],
+        *layout: Any,
+    ) -> None:
         """The `layout` of a new array is as `empty_spec` takes it."""
         if (spec := self.specs.get(path)) is None:
+            if further := values.shape[len(dims) :]:
+                dims = self._with_further_axes(path, dims, further, siblings)
             self._create(path)
-            spec = self.specs[path] = empty_spec(path, values, *layout)
+            spec = self.specs[path] = empty_spec(path, values, dims, len(siblings), *layout)
+        elif spec.dims[: len(dims)] != dims:
+            name = path.partition("/")[2]
+            raise InputError(f"dims: the results use the name {name!r}; rename that dimension.")
         count = values.shape[spec.axis]
         if values.shape != spec.shape_at(count):
             raise ValueError(f"rows of shape {values.shape} do not fit {path} {spec.shape}")
         self._extend(spec, values)
         self.specs[path] = spec.grown(spec.length + count)
+
+    def _with_further_axes(
+        self, path: str, dims: tuple[str, ...], shape: tuple[int, ...], taken: Collection[str]
+    ) -> tuple[str, ...]:
+        """Name them, and write their coordinates. One whose name is taken gets ArviZ's default."""
+        group, _, name = path.partition("/")
+        for number, axis in enumerate(self.labelling.axes(name, shape)):
+            size, dim = shape[number], axis.dim
+            if dim is None or dim in taken or dim in dims or not self._can_share(group, axis, size):
+                dim = default_dim(name, number)
+            if f"{group}/{dim}" not in self and (axis.labels or axis.dim or 0 < size <= SHORT_AXIS):
+                labels = as_coordinate(axis.labels) if axis.labels else np.arange(size)
+                self.put(group, {dim: labels}, [dim])
+            dims += (dim,)
+        return dims
+
+    def _can_share(self, group: str, axis: Axis, size: int) -> bool:
+        """Whether the group lacks a dimension of that name, or has the very same."""
+        if (known := self.specs.get(path := f"{group}/{axis.dim}")) is None:
+            return True
+        if (known.dims, known.shape) != ((axis.dim,), (size,)):
+            return False
+        return not axis.labels or self.read(path).tolist() == as_coordinate(axis.labels).tolist()
 
     @abstractmethod
     def _create(self, path: str) -> None: ...

@@ -118,14 +118,11 @@ def empty_spec(
     along: str | None = None,
     length: int | None = None,
 ) -> ArraySpec:
-    """The array that rows like `values` go to; axes beyond `dims` are named as ArviZ names them.
+    """The array that rows like `values` go to.
 
     One of very many `siblings` has smaller chunks, since the writer holds a chunk of each. So has
     one whose whole `length` is expected to be small.
     """
-    if values.ndim > len(dims):
-        name = path.rpartition("/")[2]
-        dims += tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - len(dims)))
     axis = usual_axis(dims) if along is None else dims.index(along)
     before, after, dtype = values.shape[:axis], values.shape[axis + 1 :], dtype_name(values.dtype)
     row_bytes = math.prod(before + after) * (128 if dtype == "string" else values.itemsize)

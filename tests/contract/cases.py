@@ -1,6 +1,7 @@
 """One job or more for every method, each a function of its count and the common options."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from tests.contract import series
+from tests.methods.prediction.models import X, Y, regression
 from tests.models.imported import models as imported
 
 VALUES = np.random.default_rng(0).exponential(size=400)
@@ -273,6 +275,24 @@ def partitions(**question):
     return arguments
 
 
+@cache
+def earlier_fit(draws):
+    model = regression(X[:, :2], vectorized=False)
+    return cs.mcmc(model, draws=draws, chains=2, warmup=100, seed=1, scheduler="sync")
+
+
+def warm_start():
+    return {"model": regression(X[:, :2], Y + 0.1), "initial": earlier_fit(300), "chains": 3}
+
+
+def predictions(vectorized):
+    """A vectorised block holds fewer draws, the wider the data are."""
+    x, y = (np.repeat(one, 200 if vectorized else 1, axis=0) for one in (X[:, :2], Y))
+    own = {"dims": {"beta": "term"}, "coords": {"term": ["a", "b"]}, "vectorized": vectorized}
+    model = regression(x, y, derived=lambda theta: {"sum": theta["beta"].sum(axis=-1)}, **own)
+    return lambda: {"run": earlier_fit(300), "model": model, "observed": y}
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -362,6 +382,9 @@ CASES = {
         300,
         chains(False, None, lambda t: {"sum": t["beta"].sum()}, chains=2, kernel=SWEEP),
     ),
+    "mcmc-warm": Case("mcmc", "draws", 1500, warm_start),
+    "predict-scalar": Case("predict", None, 0, predictions(False)),
+    "predict-vectorized": Case("predict", None, 0, predictions(True)),
     "nested-scalar": Case("nested_sampling", None, 0, nested(False, live_points=90, batch=8)),
     "nested-vectorized": Case("nested_sampling", None, 0, nested(True, live_points=300, batch=40)),
     "kalman": Case("kalman_filter", None, 0, series.linear),

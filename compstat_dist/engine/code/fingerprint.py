@@ -53,6 +53,7 @@ class Fingerprint:
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.parts: dict[str, str] = {}
         self.numbers: dict[str, str] = {}  # the parts that are single numbers, as text
+        self.variables: dict[str, Any] = {}  # the value of each part
         self.unseeded = False  # some function makes a generator from fresh entropy
         self.reseeds = False  # some function seeds a global generator, as it may from `rng`
         self._known: dict[int, tuple[Any, str]] = {}
@@ -89,7 +90,7 @@ class Fingerprint:
         if label in self.parts and self.parts[label] != digest:
             self._uses[label] += 1  # the same name in another scope
             label = f"{label} ({self._uses[label] + 1})"
-        self.parts[label] = digest
+        self.parts[label], self.variables[label] = digest, value
         if isinstance(value, int | float | np.number):  # never text, which may be a secret
             self.numbers[label] = str(value)[:32]
 

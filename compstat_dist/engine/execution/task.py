@@ -28,6 +28,7 @@ from compstat_dist.errors import (
     user_traceback,
 )
 from compstat_dist.inference.method import BlockResults, Failure, Method, Round
+from compstat_dist.models.remarks import Remarks
 from compstat_dist.version import __version__
 
 VERSIONS = {"compstat-dist": __version__, "numpy": np.__version__, "scipy": scipy.__version__}
@@ -66,6 +67,7 @@ class Result:
     rows: Any = None
     failures: list[Failure] = field(default_factory=list)
     seconds: float = 0.0
+    remarks: Remarks = field(default_factory=Remarks)
     own_entropy: bool = False
     versions: dict[str, str] = field(default_factory=VERSIONS.copy)
     error: Exception | None = None
@@ -113,6 +115,7 @@ class TaskWork:
         self.fed = pickle.loads(task.feed) if task.feed else None
         self.block = task.blocks.start
         self.failures: list[Failure] = []
+        self.remarks = Remarks()
         self._task = task
         self._streams = Streams(task.seed, task.round, task.lane)
 
@@ -129,7 +132,8 @@ class TaskWork:
         began, start = time.perf_counter(), self.block
         carry, rows = method.advance(shared, carry, self)
         seconds = time.perf_counter() - began
-        return Result(self.lane, start, self.block + 1, carry, rows, self.failures, seconds)
+        stop, failures = self.block + 1, self.failures
+        return Result(self.lane, start, stop, carry, rows, failures, seconds, self.remarks)
 
     def span(self) -> range:
         self.block = self._task.blocks[-1]

@@ -16,6 +16,7 @@ from compstat_dist.inference.filtering.propagation import Propagation, propagati
 from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.inference.method import Work
 from compstat_dist.models.calls import Theta, each_theta
+from compstat_dist.models.imported.program import Shapes
 from compstat_dist.models.series import Series
 from compstat_dist.models.space import Space
 from compstat_dist.models.state_space import AnyStateSpace, blind_to_gaps, require_columns
@@ -38,8 +39,8 @@ class Filtering:
 class FilterLikelihood(Likelihood):
     """The model's `log_likelihood` is the user's `build`. Filters draw from `rng`.
 
-    With `paths`, an estimate's terms are one trajectory of the state, which is `observations`
-    long. `losses` counts the filters whose weights all became zero, by observation.
+    With `paths`, an estimate's terms are one trajectory of the state, as long as `pointwise`
+    says. `losses` counts the filters whose weights all became zero, by observation.
     """
 
     def __init__(
@@ -47,10 +48,10 @@ class FilterLikelihood(Likelihood):
         space: Space,
         work: Work,
         filtering: Filtering,
-        observations: int = 0,
+        pointwise: Shapes | None = None,
         paths: bool = False,
     ) -> None:
-        super().__init__(space, work, observations)
+        super().__init__(space, work, pointwise)
         self._build, self._function, self._vectorized = self._function, self.estimate, False
         self.series, self.design, self._paths = filtering.series, filtering.design, paths
         self.rng: np.random.Generator

@@ -70,7 +70,7 @@ def pages(work: Work, propose: Propose, simulator: Any, size: int) -> Iterator[G
 
 def derived(model: Model, draws: Draws, work: Work) -> Draws:
     """The model's derived quantities, which are stored beside arrays and axes of our own."""
-    quantities = derive(model, draws, work.watch)
+    quantities = derive(model, draws, work)
     for name in quantities.keys() & {*_OWN_NAMES, *draws}:
         raise InputError(f"derived: the name {name!r} is taken; rename that quantity.")
     return quantities

@@ -8,10 +8,10 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.inference.rows import join
+from compstat_dist.models.axes import BARE, Axes, axis_of
 from compstat_dist.models.calls import Draws, each_theta
 from compstat_dist.models.derived import layout_of
-from compstat_dist.models.labels import axes_of, label_keys, matching_order
-from compstat_dist.models.model import require_name
+from compstat_dist.models.labels import axes_of, label_keys, matching_order, require_name
 from compstat_dist.models.numbers import as_array, numbers
 from compstat_dist.records import record
 
@@ -81,6 +81,16 @@ def _as_json(index: Any) -> dict[str, Any] | None:
     if index.name is None and np.array_equal(index, range(len(index))):
         return None
     return {"data": index.tolist(), "name": None if index.name is None else str(index.name)}
+
+
+def labelled_axes(form: Form) -> dict[str, Axes]:
+    import pandas as pd
+
+    return {
+        name: tuple(BARE if one is None else axis_of(pd.Index(**one)) for one in labels)
+        for name, labels in form.labels.items()
+        if any(labels)
+    }
 
 
 def keys_of(output: Output, count: int = 0) -> dict[str, Draws]:

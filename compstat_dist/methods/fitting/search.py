@@ -8,6 +8,7 @@ import numpy as np
 from compstat_dist.errors import InputError, UserCodeError
 from compstat_dist.inference.failures import HOPELESS, store_failures
 from compstat_dist.inference.gradient_check import check_gradient
+from compstat_dist.inference.groups import store_own_data
 from compstat_dist.inference.method import (
     BlockResults,
     Method,
@@ -23,7 +24,8 @@ from compstat_dist.methods.fitting.ascent import FitPoint, maximise
 from compstat_dist.methods.fitting.optimum import KINDS, Optimum, errors, examine, other_optima
 from compstat_dist.methods.fitting.profile import trace
 from compstat_dist.methods.fitting.surface import LikelihoodSurface
-from compstat_dist.models.labels import element_labels
+from compstat_dist.models.imported.program import width_of
+from compstat_dist.models.model import labelling_of
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 
@@ -79,6 +81,9 @@ class MaximumLikelihood(Method[FitState]):
         if state.started < self.starts:
             super().reopen(state, tables)
             state.fit, state.sides, state.late_failures = None, 0, 0
+
+    def describe(self, tables: Tables) -> None:
+        store_own_data(tables, self.space.model)
 
     def plan(self, state: FitState) -> Round | None:
         if state.started < self.starts:
@@ -152,13 +157,14 @@ class MaximumLikelihood(Method[FitState]):
         if taken := [name for name in derived if name in NAMES[:3]]:
             raise InputError(f"derived: the name {taken[0]!r} is taken; rename that quantity.")
         try:
-            terms = surface.likelihood.count_terms(values)
+            terms = width_of(surface.likelihood.term_shapes(values))
         except InputError:  # it returns their sum
             terms = None
         shapes = {name: one.shape[1:] for name, one in (best | derived).items()}
         covariance = found.factor.T @ found.factor[:, : self.space.width]
         columns = {"estimate": found.estimate, "sd": found.sd}
-        text = {"quantity": element_labels(shapes), "kind": [KINDS[kind] for kind in found.kind]}
+        labels = labelling_of(self.space.model).seeing(surface.work.remarks.axes).element_labels
+        text = {"quantity": labels(shapes), "kind": [KINDS[kind] for kind in found.kind]}
         fit = BestFit(optimum, found.scale, terms, surface.noise)
         return fit, text, columns, covariance, optima | {"log_likelihood": log_likelihoods}
 
@@ -203,8 +209,9 @@ class MaximumLikelihood(Method[FitState]):
         return Progress(done, max(self.starts, state.started) + 1 + self._sides(state), "searches")
 
     def report(self, state: FitState) -> dict[str, Any]:
+        shapes = {p.name: p.shape for p in self.space.parameters}
         return {
-            "parameters": element_labels({p.name: p.shape for p in self.space.parameters}),
+            "parameters": labelling_of(self.space.model).element_labels(shapes),
             "free_parameters": self.space.size,
             "terms": state.fit and state.fit.terms,
             "converged": state.fit and state.fit.optimum.converged,

@@ -37,7 +37,7 @@ class LikelihoodSurface:
     """
 
     def __init__(self, space: Space, work: Work, block: int) -> None:
-        self.space, self._work = space, work
+        self.space, self.work = space, work
         self.differentiated = list(space.model.prior) if space.model.gradient else []
         self.likelihood = Likelihood(space, work, differentiated=self.differentiated)
         self.likelihood.searching, self.likelihood.attempt = True, block * _ATTEMPTS
@@ -130,7 +130,7 @@ class LikelihoodSurface:
         return (changes[: len(axes)] - changes[len(axes) :]) / (2 * _STEP)
 
     def derived(self, values: np.ndarray) -> Draws:
-        return derive(self.space.model, self.space.name(values), self._work.watch)
+        return derive(self.space.model, self.space.name(values), self.work)
 
     def _with_derived(self, values: np.ndarray) -> np.ndarray:
         columns = (one.reshape(len(values), -1) for one in self.derived(values).values())

@@ -1,7 +1,9 @@
 """`mcmc`, `parallel_tempering` and `pmmh`."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -26,8 +28,9 @@ from compstat_dist.methods.mcmc.kernels.specifications import Gibbs, KernelSpec
 from compstat_dist.methods.mcmc.kernels.sweep import build_sweep, listed_kernels, with_gradient
 from compstat_dist.methods.mcmc.pmmh import FilterConfig, Pmmh
 from compstat_dist.methods.mcmc.sampler import ChainSampler, ChainSettings
-from compstat_dist.methods.mcmc.starts import checked_initial
+from compstat_dist.methods.mcmc.starts import Initial, checked_initial
 from compstat_dist.methods.mcmc.tempering import Tempering
+from compstat_dist.methods.mcmc.warm_start import MOST_DRAWS, MOST_VALUES, EarlierDraws
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.labels import EVIDENCE_ROWS
 from compstat_dist.models.model import (
@@ -37,9 +40,15 @@ from compstat_dist.models.model import (
     refuse_names,
     require_model,
 )
+from compstat_dist.models.space import Space
+from compstat_dist.results.fitted import require_same_labels
+from compstat_dist.results.run import Run, as_run, snapshot_of
+from compstat_dist.results.table import listed
 
 _SCALAR_CHAINS, _VECTORIZED_CHAINS, _PMMH_CHAINS = 8, 64, 4  # the cheaper a chain, the more
 _LEAST_CAP, _DRAWS_AN_EFFECTIVE_ONE = 20_000, 1000  # for the cap that goes with `ess`
+_BRIEF = 5  # times shorter, the warm-up of chains that take over a run's tuning
+GivenStart = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Run | str | os.PathLike[str] | None
 
 
 @public_method
@@ -51,7 +60,7 @@ def mcmc(
     warmup: int | None = None,
     thin: int = 1,
     kernel: str | KernelSpec | Sequence[KernelSpec] = "auto",
-    initial: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    initial: GivenStart = None,
     pointwise: bool = False,
     ess: float | None = None,
     **options: Unpack[RunOptions],
@@ -70,8 +79,10 @@ def mcmc(
     vectorised), and else a random walk mixed with a Student-t independence proposal.
 
     Chains start spread over the prior. `initial` overrides that for the parameters that it names:
-    a dict whose values may have a leading chain axis, or a list with a dict for each chain.
-    `pointwise` stores the log-likelihood's terms, for ArviZ's `loo`.
+    a dict whose values may have a leading chain axis, or a list with a dict for each chain. It may
+    also be an earlier run or its store. The chains then start from its last draws; and if it has
+    all the parameters they take over its tuning, so that warm-up is a fifth as long.
+    `pointwise` stores the log-likelihood's terms, for `compare` and ArviZ's `loo`.
 
     The summary has a row for each parameter and derived quantity, with `ess_bulk`, `ess_tail` and
     `r_hat` (Vehtari and others, 2021). A failure recorded under `on_error="record"` is a rejection.
@@ -93,9 +104,10 @@ def mcmc(
     if pointwise:
         require_model(model, "pointwise", "log_likelihood")
     settings = _settings(config, draws, chains, warmup, ess, pointwise)
-    starts = checked_initial(initial, config.space, settings.chains)
-    own = {"thin": config.thin, "pointwise": pointwise}
-    return _job(Chains(config, settings, starts), kernel, own, {"initial": starts})
+    settings, starts, earlier = _start(initial, config, settings)
+    method = Chains(config, settings, starts)
+    method.earlier, own = earlier, {"thin": config.thin, "pointwise": pointwise}
+    return _job(method, kernel, own, _start_identity(method))
 
 
 @public_method
@@ -160,7 +172,7 @@ def pmmh(
     states: bool = False,
     warmup: int | None = None,
     thin: int = 1,
-    initial: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    initial: GivenStart = None,
     ess: float | None = None,
     proposal: str = "auto",
     times: Any = None,
@@ -192,10 +204,11 @@ def pmmh(
     walk = NoisyWalk(list(model.prior), np.arange(space.size), independence=True)
     config = FilterConfig(space, [walk], [], whole_number("thin", thin), filtering)
     chained = _settings(config, draws, _chain_count(chains, initial, _PMMH_CHAINS), warmup, ess)
-    starts = checked_initial(initial, space, chained.chains)
+    chained, starts, earlier = _start(initial, config, chained)
     method = Pmmh(config, chained, starts, flag("states", states))
+    method.earlier = earlier
     settings = filtering.settings | chained.identity | {"thin": config.thin, "states": states}
-    data = {"initial": starts} | prior_identity(model) | filtering.series.identity
+    data = _start_identity(method) | prior_identity(model) | filtering.series.identity
     return Job(method, settings, chained.counts, data, {"build": build}, model=model)
 
 
@@ -203,6 +216,58 @@ def _chain_count(chains: int | None, initial: Any, default: int) -> int:
     if chains is not None:
         return chains
     return len(initial) if isinstance(initial, list | tuple) and initial else default
+
+
+def _start(
+    initial: Any, config: ChainConfig, settings: ChainSettings
+) -> tuple[ChainSettings, Initial, EarlierDraws | None]:
+    """The settings as `initial` changes them, the starts, and any draws to tune by."""
+    if not isinstance(initial, Run | str | os.PathLike):
+        return settings, checked_initial(initial, config.space, settings.chains), None
+    earlier = _earlier_draws(as_run("initial", initial), config.space)
+    starts = earlier.starts(config.space, settings.chains)
+    usual = max(step.warmup(settings.chains) for step in config.kernels)
+    brief = usual // _BRIEF if settings.extends_warmup else settings.warmup
+    if not earlier.covers(config.space) or brief >= usual:
+        return settings, starts, None
+    return replace(settings, brief=brief), starts, earlier
+
+
+def _earlier_draws(run: Run, space: Space) -> EarlierDraws:
+    """Its posterior, thinned so as to keep the last draws; or its best optimum as one draw."""
+    snapshot = snapshot_of(run)
+    group, leading = ("optima", 1) if snapshot.names("optima") else ("posterior", 2)
+    specs = {
+        own.name: spec
+        for own in space.parameters
+        if (spec := snapshot.specs.get(f"{group}/{own.name}")) and spec.length
+        if spec.shape[leading:] == own.shape
+    }
+    if not specs:
+        raise InputError(
+            f"initial: that run of {snapshot.attributes['method']} has no draws of "
+            f"{listed(list(space.model.prior))} in the shapes of this model."
+        )
+    require_same_labels("initial", snapshot, group, space.model, specs)
+    if group == "optima":
+        return EarlierDraws(
+            {n: snapshot.rows(s.path, 0, 1)[None] for n, s in specs.items()}, None, 0
+        )
+    chains, length = next(iter(specs.values())).shape[:2]
+    step = -(-chains * length // max(chains, min(MOST_DRAWS, MOST_VALUES // space.width)))
+    places = np.arange((length - 1) % step, length, step)
+    draws = {name: snapshot.take(spec.path, places) for name, spec in specs.items()}
+    if "sample_stats/step_size" not in snapshot:
+        return EarlierDraws(draws, None, 0)
+    steps, diverged = (
+        snapshot.take(f"sample_stats/{n}", places) for n in ("step_size", "diverging")
+    )
+    return EarlierDraws(draws, float(np.median(steps)), float(diverged.mean()))
+
+
+def _start_identity(method: Chains) -> dict[str, Any]:
+    earlier = {} if method.earlier is None else {"the run given as initial": vars(method.earlier)}
+    return {"initial": method.initial} | earlier
 
 
 def _config(model: Model, method: str, kernel: Any, thin: int) -> ChainConfig:
@@ -241,14 +306,14 @@ def _job(
     own: Mapping[str, Any],
     data: Mapping[str, Any],
 ) -> Job:
-    model, config, listed = method.model, method.config, listed_kernels(kernel)
+    model, config, kernels = method.model, method.config, listed_kernels(kernel)
     settings = method.settings.identity | {
-        "kernel": kernel if isinstance(kernel, str) else list(map(repr, listed)),
+        "kernel": kernel if isinstance(kernel, str) else list(map(repr, kernels)),
         "vectorized": model.vectorized,
         **own,
     }
     data = {**data, **prior_identity(model), "sweep": [(s.label, s.names) for s in config.kernels]}
-    data |= {f"{n} of kernel {i}": v for i, one in enumerate(listed) for n, v in vars(one).items()}
+    data |= {f"{n} of kernel {i}": v for i, one in enumerate(kernels) for n, v in vars(one).items()}
     gradient = model.gradient if config.differentiated else None
     code = {"log_likelihood": model.log_likelihood, "gradient": gradient}
     return Job(method, settings, method.settings.counts, data, code, model=model)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.inference.density import Point
-from compstat_dist.inference.method import Work
+from compstat_dist.inference.groups import store_own_data
+from compstat_dist.inference.method import Tables, Work
 from compstat_dist.inference.rows import take
 from compstat_dist.methods.mcmc.config import ChainConfig
 from compstat_dist.methods.mcmc.imported_starts import start_imported
@@ -13,6 +14,7 @@ from compstat_dist.methods.mcmc.nuts_runner import NutsRunner
 from compstat_dist.methods.mcmc.runner import ChainCarry, ChainRows, ChainRunner
 from compstat_dist.methods.mcmc.sampler import ChainSampler, ChainSettings, ChainState, joint_memory
 from compstat_dist.methods.mcmc.starts import Initial, Starts
+from compstat_dist.methods.mcmc.warm_start import EarlierDraws, warm_tuning
 from compstat_dist.models.imported.jax_likelihood import JAX_ROWS, JaxLikelihood
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import ImportedSpace
@@ -22,7 +24,8 @@ LANE_CHAINS = 128  # the most chains in one vectorised call
 
 class Chains(ChainSampler):
     name = "mcmc"
-    version = 6
+    version = 7
+    earlier: EarlierDraws | None = None  # of a run whose tuning is taken over
 
     def __init__(self, config: ChainConfig, settings: ChainSettings, initial: Initial) -> None:
         super().__init__(config, settings, initial, settings.chains)
@@ -32,6 +35,19 @@ class Chains(ChainSampler):
         elif config.is_nuts and isinstance(self.model.log_likelihood, JaxLikelihood):
             together = JAX_ROWS
         self.lanes = np.array_split(np.arange(settings.chains), -(-settings.chains // together))
+
+    def describe(self, tables: Tables) -> None:
+        super().describe(tables)
+        if self.settings.pointwise:
+            store_own_data(tables, self.model)
+
+    def advance(self, shared: ChainState | None, carry: Any, work: Work) -> tuple[Any, Any]:
+        carry, rows = super().advance(shared, carry, work)
+        if shared is None and rows is not None and self.earlier is not None:
+            rows.warm = warm_tuning(
+                self.earlier, self.config, rows.scales, len(self.lanes[0]), work
+            )
+        return carry, rows
 
     def starts(self, work: Work) -> Starts | None:
         if self.config.is_nuts and isinstance(self.space, ImportedSpace):

@@ -7,6 +7,7 @@ from compstat_dist.inference.method import Work
 from compstat_dist.methods.mcmc.kernels.base import Kernel
 from compstat_dist.methods.mcmc.kernels.walks import WalkKernel
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, Window
+from compstat_dist.models.imported.program import Shapes
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 
@@ -20,8 +21,8 @@ class ChainConfig:
     differentiated: list[str]
     thin: int
 
-    def likelihood(self, work: Work, observations: int = 0) -> Likelihood:
-        return Likelihood(self.space, work, observations, self.differentiated)
+    def likelihood(self, work: Work, pointwise: Shapes | None = None) -> Likelihood:
+        return Likelihood(self.space, work, pointwise, self.differentiated)
 
     @property
     def statistics(self) -> dict[str, type]:
@@ -54,8 +55,8 @@ class ChainConfig:
 class StoredShapes:
     """The shapes of what is stored beside the parameters."""
 
-    observations: int = 0  # terms of the log-likelihood
-    derived: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    terms: Shapes = field(default_factory=dict)  # of the log-likelihood
+    derived: Shapes = field(default_factory=dict)
     blind_to_gaps: list[str] = field(default_factory=list)  # of a state space, for its warning
     named_terms: bool = False  # an imported model's, which are computed from the draws
 
@@ -76,9 +77,9 @@ class WindowConfig:
         """The iteration from which thinning counts."""
         return self.window.iterations.start if self.window.kind == "sample" else 0
 
-    def likelihood(self, config: ChainConfig, work: Work, observations: int) -> Likelihood:
+    def likelihood(self, config: ChainConfig, work: Work, pointwise: bool) -> Likelihood:
         """One that excuses the failures that are to be expected in this window."""
-        likelihood = config.likelihood(work, observations)
+        likelihood = config.likelihood(work, self.layout.terms if pointwise else None)
         likelihood.searching = self.window.kind not in FINAL_WINDOWS
         likelihood.bulk = NOWHERE if likelihood.searching else self.bulk
         return likelihood

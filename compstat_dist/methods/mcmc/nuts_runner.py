@@ -39,7 +39,7 @@ class NutsRunner:
             tuning = replace(tuning, step=steps[first : first + len(start)])
         self._chains = chains = kernel.chains(MoveConfig(kind, tuning, memory, start.shape, work))
         self._keys = random_keys(rng, len(start))
-        likelihood = window.likelihood(config, work, observations=0)
+        likelihood = window.likelihood(config, work, pointwise=False)
         likelihood.lenient = likelihood.searching  # so that an overflow is a rejection
         likelihood.attempt = window.attempts + first
         likelihood.offsets = lambda: chains.iterations * window.width
@@ -94,8 +94,8 @@ class NutsRunner:
             derived = split_columns(found[..., 1 + space.width :], space.program.derived_shapes)
         else:
             values, log_jacobian = self._values(positions)
-        if window.layout.observations and window.window.kind == "sample":
-            likelihood = window.likelihood(config, self._work, window.layout.observations)
+        if window.layout.terms and window.window.kind == "sample":
+            likelihood = window.likelihood(config, self._work, pointwise=True)
             terms = np.array([likelihood.batch(v, np.ones(len(v), bool))[1] for v in values])
         statistics = {
             "lp": made["log_density"] - log_jacobian,

@@ -14,10 +14,10 @@ from compstat_dist.inference.groups import append_draws
 from compstat_dist.inference.method import Tables, Work
 from compstat_dist.methods.mcmc.chains import Chains
 from compstat_dist.methods.mcmc.config import ChainConfig
-from compstat_dist.methods.mcmc.recording import POINTWISE
 from compstat_dist.methods.mcmc.runner import ChainRows
 from compstat_dist.methods.mcmc.sampler import ChainSettings, ChainState
 from compstat_dist.methods.mcmc.starts import Initial, Starts, start_chains
+from compstat_dist.models.imported.program import Shapes
 
 _PATHS = "trajectories/x"
 _TRIES = 1000  # filters at a start, for one that has a trajectory
@@ -27,15 +27,15 @@ _TRIES = 1000  # filters at a start, for one that has a trajectory
 class FilterConfig(ChainConfig):
     filtering: Filtering
 
-    def likelihood(self, work: Work, observations: int = 0) -> FilterLikelihood:
-        return FilterLikelihood(self.space, work, self.filtering, observations, observations > 0)
+    def likelihood(self, work: Work, pointwise: Shapes | None = None) -> FilterLikelihood:
+        return FilterLikelihood(self.space, work, self.filtering, pointwise, bool(pointwise))
 
 
 class Pmmh(Chains):
     """With `states`, each point carries a trajectory as its likelihood's terms."""
 
     name = "pmmh"
-    version = 4
+    version = 5
     final_groups = ("smoothed",)
     config: FilterConfig
 
@@ -63,7 +63,7 @@ class Pmmh(Chains):
             starts.layout.blind_to_gaps = likelihood.blind_to_gaps
             if self.states:
                 starts.points = self._with_paths(starts.points, work)
-                starts.layout.observations = starts.points.terms.shape[1]
+                starts.layout.terms = {"path": starts.points.terms.shape[1:]}
         return starts
 
     def _with_paths(self, starts: Point, work: Work) -> Point:
@@ -86,7 +86,7 @@ class Pmmh(Chains):
         )
 
     def absorb(self, state: ChainState, rows: ChainRows, tables: Tables) -> None:
-        if (flat := rows.draws.pop(POINTWISE, None)) is not None:
+        if (flat := rows.draws.pop("log_likelihood/path", None)) is not None:
             paths = flat.swapaxes(0, 1).reshape(self.width, len(flat), len(self.series), -1)
             append_draws(tables, "trajectories", {"x": paths}, PATH_DIMS)
         super().absorb(state, rows, tables)

@@ -7,10 +7,9 @@ import numpy as np
 from compstat_dist.inference.method import Rows, Work
 from compstat_dist.methods.mcmc.config import WindowConfig
 from compstat_dist.models.derived import derive, layout_of, require_layout
+from compstat_dist.models.imported.program import split_columns
 from compstat_dist.models.imported.space import ImportedSpace
 from compstat_dist.models.space import Space
-
-POINTWISE = "log_likelihood/y"
 
 
 class StoredDraws(NamedTuple):
@@ -31,7 +30,9 @@ def stored_rows(space: Space, window: WindowConfig, draws: StoredDraws, work: Wo
     if window.layout.named_terms:
         assert isinstance(space, ImportedSpace)
         groups["log_likelihood"] = space.model.pointwise(draws.values)
-    return _paths(groups) | ({POINTWISE: draws.terms} if draws.terms.size else {})
+    elif window.layout.terms:
+        groups["log_likelihood"] = split_columns(draws.terms, window.layout.terms)
+    return _paths(groups)
 
 
 def _paths(groups: dict[str, Rows]) -> Rows:
@@ -45,7 +46,7 @@ def _derived(space: Space, values: np.ndarray, window: WindowConfig, work: Work)
     if not (layout := window.layout.derived):
         return {}
     batches = values if space.model.vectorized else values.swapaxes(0, 1)
-    found = [derive(space.model, space.name(batch), work.watch) for batch in batches]
+    found = [derive(space.model, space.name(batch), work) for batch in batches]
     for quantities in found:
         require_layout(layout_of(quantities, 1), layout)
     axis = 0 if space.model.vectorized else 1

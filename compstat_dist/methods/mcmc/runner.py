@@ -60,7 +60,7 @@ class ChainRunner:
         self._config, self._window, self._work, self._shown = config, window, work, shown
         self._attempts, self._sums = window.attempts + first, dict(carry.sums)
         self._origin = window.origin
-        self._likelihood = window.likelihood(config, work, window.layout.observations)
+        self._likelihood = window.likelihood(config, work, pointwise=True)
         self._target: Any = ModelDensity(space, self._likelihood, beta)
         self.point, memories = carry.point, carry.memory or [None] * len(tunings)
         self._rows = len(self.point.position)

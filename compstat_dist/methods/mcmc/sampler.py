@@ -22,8 +22,10 @@ from compstat_dist.inference.rows import join
 from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes, WindowConfig
 from compstat_dist.methods.mcmc.goal import EffectiveGoal, EssVerdict
 from compstat_dist.methods.mcmc.kernels.base import Trace
+from compstat_dist.methods.mcmc.kernels.covariance import SIZES
 from compstat_dist.methods.mcmc.runner import ChainRows
 from compstat_dist.methods.mcmc.starts import Initial, Starts, start_chains
+from compstat_dist.methods.mcmc.warm_start import WarmTuning
 from compstat_dist.methods.mcmc.windows import Window, is_climbing, schedule
 from compstat_dist.records import record
 
@@ -40,6 +42,7 @@ class ChainSettings:
     extends_warmup: bool  # whether it may take longer, while chains still climb
     goal: EffectiveGoal
     pointwise: bool
+    brief: int | None = None  # the warm-up of chains that take over an earlier run's tuning
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -66,6 +69,7 @@ class ChainState:
     bulk: Box = EVERYWHERE  # where the window before found the posterior
     verdict: EssVerdict | None = None
     pending: list[Any] = field(default_factory=list)  # the first moves of a subdivided iteration
+    warm: WarmTuning | None = None  # while the chains go by an earlier run's tuning
 
 
 class ChainSampler(Method[ChainState]):
@@ -75,9 +79,16 @@ class ChainSampler(Method[ChainState]):
         self, config: ChainConfig, settings: ChainSettings, initial: Initial, width: int
     ) -> None:
         self.config, self.settings, self.initial, self.width = config, settings, initial, width
-        self.space, self.model, warmup = config.space, config.space.model, settings.warmup
-        end = warmup + settings.goal.cap * config.thin
-        self._windows = [*schedule(warmup, config.is_nuts), Window("sample", range(warmup, end))]
+        self.space, self.model, brief = config.space, config.space.model, settings.brief
+        self._windows = self._then_sampling(schedule(settings.warmup, config.is_nuts))
+        self._warm_windows = self._then_sampling(
+            [Window("step_size", range(brief))] if brief else []
+        )
+
+    def _then_sampling(self, warmup: list[Window]) -> list[Window]:
+        first = warmup[-1].iterations.stop if warmup else 0
+        end = first + self.settings.goal.cap * self.config.thin
+        return [*warmup, Window("sample", range(first, end))]
 
     @abstractmethod
     def begin(self, starts: Point, tunings: list[Any]) -> tuple[Any, list[Any]]:
@@ -99,7 +110,9 @@ class ChainSampler(Method[ChainState]):
         return ChainState()
 
     def window(self, state: ChainState) -> Window:
-        return self._windows[state.window].delayed(state.delay)
+        return (self._warm_windows if state.warm else self._windows)[state.window].delayed(
+            state.delay
+        )
 
     def describe(self, tables: Tables) -> None:
         config, chains = self.config, self.settings.chains
@@ -152,10 +165,14 @@ class ChainSampler(Method[ChainState]):
                 'Run with on_error="raise" to see its inputs and traceback.'
             )
         append_sample(tables, "prior", starts.prior)
-        tunings = [one.first_tuning(starts.scales[one.coordinates]) for one in self.config.kernels]
+        state.warm = starts.warm
+        tunings = starts.warm.tunings if starts.warm else self._first_tunings(starts.scales)
         state.attempts, state.copied_starts = starts.attempts, starts.copies
         state.round, state.layout = 1, starts.layout
         state.tuning, state.carries = self.begin(starts.points, tunings)
+
+    def _first_tunings(self, scales: np.ndarray) -> list[Any]:
+        return [one.first_tuning(scales[one.coordinates]) for one in self.config.kernels]
 
     def absorb(self, state: ChainState, rows: ChainRows, tables: Tables) -> None:
         """Store all lanes' rows up to iteration `state.done`; then tune, or judge the goal."""
@@ -185,6 +202,8 @@ class ChainSampler(Method[ChainState]):
         state.bulk = box_around(np.concatenate(positions))
         may_repeat = self.settings.extends_warmup and state.repeats < repeats
         log_density = trace.log_density.reshape(*shape, -1)[..., -1]
+        if state.warm and self.settings.extends_warmup and not state.warm.suits(trace):
+            return self._warm_up_afresh(state, state.warm)
         if may_repeat and is_climbing(
             log_density[len(log_density) // 2 * (kind == "axes") :], size
         ):
@@ -192,6 +211,13 @@ class ChainSampler(Method[ChainState]):
         else:
             state.window, state.repeats = state.window + 1, 0
         state.tuning, state.carries = self.adapt(state, kind, self.window(state).kind)
+        state.round, state.trace = state.round + 1, None
+
+    def _warm_up_afresh(self, state: ChainState, warm: WarmTuning) -> None:
+        """The posterior is not the earlier run's, so the whole warm-up follows the brief one."""
+        state.warm, state.window, state.delay = None, 0, state.done
+        state.carries = self.adapt(state, "step_size", "axes")[1]
+        state.tuning = self._first_tunings(warm.sd.clip(*SIZES))
         state.round, state.trace = state.round + 1, None
 
     def retuned(
@@ -202,11 +228,7 @@ class ChainSampler(Method[ChainState]):
         for index, kernel in enumerate(self.config.kernels):
             if kernel.coordinates is None:
                 continue
-            positions, gradients = (
-                np.ascontiguousarray(series[..., kernel.coordinates] if series.size else series)
-                for series in (trace.positions, trace.gradients)
-            )
-            seen = Trace(positions, trace.log_density.copy(), gradients)
+            seen = trace.along(kernel.coordinates)
             # An improper posterior runs off to infinity.
             with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
                 new = kernel.learn(tunings[index], kind, after, seen, memory[index])
@@ -215,7 +237,7 @@ class ChainSampler(Method[ChainState]):
         return learnt
 
     def _warmup(self, state: ChainState) -> int:
-        return self.settings.warmup + state.delay
+        return ((self.settings.brief or 0) if state.warm else self.settings.warmup) + state.delay
 
     def _draws(self, state: ChainState) -> int:
         return max(0, state.done - self._warmup(state)) // self.config.thin
@@ -245,6 +267,7 @@ class ChainSampler(Method[ChainState]):
             "parameters": list(self.model.prior),
             "copied_starts": state.copied_starts,
             "warmup": self._warmup(state),
+            "inherited_tuning": state.warm is not None,
             "reached": self.settings.goal.is_met(state.verdict, self._draws(state)),
             "kernels": kernels,
         }

@@ -39,6 +39,7 @@ class Starts:
     prior: Draws
     attempts: int  # calls that the search has numbered
     copies: int  # of one point for another chain, where too few were found
+    warm: Any = None  # a `WarmTuning`, from an earlier run's draws
 
 
 def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
@@ -49,8 +50,8 @@ def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
     each = list(initial) if listed else [initial]
     if not each or not all(isinstance(one, Mapping) for one in each):
         raise InputError(
-            'initial must be a dict of values, such as {"mu": 0.0}, or a list with such a dict for '
-            f"each chain, not {initial!r}."
+            'initial must be a dict of values, such as {"mu": 0.0}, a list with such a dict for '
+            f"each chain, or an earlier run, not {initial!r}."
         )
     if listed and len(each) != chains:
         raise InputError(f"initial lists {len(each)} starts, but chains={chains}. Make them agree.")
@@ -120,12 +121,12 @@ def start_chains(
         likelihood.lenient = True
         check_gradient(ModelDensity(space, likelihood), starts, config.differentiated, rng)
     named_terms = pointwise and isinstance(space, ImportedSpace)
-    observations = likelihood.count_terms(best) if pointwise and not named_terms else 0
-    if observations:
-        starts = ModelDensity(space, Likelihood(space, work, observations)).add_likelihood(starts)
-    derived = layout_of(derive(space.model, space.name(best), work.watch), 1)
+    terms = likelihood.term_shapes(best) if pointwise and not named_terms else {}
+    if terms:
+        starts = ModelDensity(space, Likelihood(space, work, terms)).add_likelihood(starts)
+    derived = layout_of(derive(space.model, space.name(best), work), 1)
     scales = np.clip(_FIRST_STEP * prior_scales(space, rng), *SIZES)
-    layout = StoredShapes(observations, derived, named_terms=named_terms)
+    layout = StoredShapes(terms, derived, named_terms=named_terms)
     attempts = likelihood.attempt + count
     return Starts(starts, scales, layout, prior_draws(space, rng), attempts, copies)
 

@@ -39,7 +39,7 @@ class RungMove:
 
 class Tempering(ChainSampler):
     name = "parallel_tempering"
-    version = 6
+    version = 7
 
     def __init__(self, config: ChainConfig, settings: ChainSettings, rungs: int) -> None:
         super().__init__(config, settings, {}, settings.chains * rungs)

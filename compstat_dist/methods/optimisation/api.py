@@ -12,7 +12,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.optimisation.box import Box, Range
 from compstat_dist.methods.optimisation.search import NAMES, BayesOptimize
-from compstat_dist.models.model import require_name
+from compstat_dist.models.labels import require_name
 
 _WORDS = ("integer", "log")
 _LARGEST_INTEGER = 10**12  # whose neighbours stay distinct when scaled to the unit box

@@ -44,7 +44,7 @@ def labels(layout: OutputLayout) -> list[str]:
     found = []
     for name, shape in layout.items():
         size = math.prod(shape)
-        found += [name] if size == 1 else labels_at(name, shape, range(size))
+        found += [name] if size == 1 else labels_at(name, [*map(np.arange, shape)], range(size))
     return found
 
 

@@ -16,6 +16,7 @@ from compstat_dist.methods.simulation.simulate import Simulate
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
 from compstat_dist.models.imported.space import space_of
+from compstat_dist.models.labels import require_name
 from compstat_dist.models.model import (
     STORE_NAMES,
     Model,
@@ -23,7 +24,6 @@ from compstat_dist.models.model import (
     prior_identity,
     refuse_names,
     require_model,
-    require_name,
 )
 from compstat_dist.models.numbers import numbers
 from compstat_dist.results.run import Run, as_run, snapshot_of

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.errors import InputError
-from compstat_dist.inference.calls import FAILED, call_or_report
 from compstat_dist.inference.failures import require_success, store_failures
 from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
 from compstat_dist.inference.rows import between, join, take
@@ -22,16 +20,15 @@ from compstat_dist.inference.simulation.groups import (
     page_size,
     pages,
 )
-from compstat_dist.inference.simulation.outputs import Form, Output
-from compstat_dist.models.calls import Draws, Theta, WatchedTheta, copied, each_theta
+from compstat_dist.inference.simulation.outputs import Form
+from compstat_dist.inference.simulation.running import run_group
+from compstat_dist.models.calls import Draws, Theta, WatchedTheta
 from compstat_dist.models.model import Model, parameters
 from compstat_dist.records import record
 
 # The size of a result is unknown at first, so batches start small: (largest batch, blocks).
 _RAMP = ((16, 1), (256, 64))
 _ENDLESS = 2**62
-# A group's rows that succeeded, their outputs, the form, and the keys of their labels.
-_Done = tuple[np.ndarray, Draws, Form, dict[str, Draws]]
 
 
 @record
@@ -114,7 +111,7 @@ class Simulate(Method[SimulateState]):
             if not read.issuperset(self._watched):
                 group = group._replace(simulator=partial(_noting_reads, group.simulator, read))
             first = offset + group.first
-            done = (_run_batch if self._vectorized else _run_page)(group, first, work)
+            done = run_group(group, first, work, self._vectorized)
             if done is None:
                 continue
             rows, parts, form, keys = done
@@ -171,58 +168,11 @@ def _noting_reads(simulator: Callable[..., Any], read: set[str], theta: Theta, r
 
 def _append(simulated: SimulatedRows, form: Form, tables: Tables) -> None:
     outputs.require_names(form, [*simulated.draws, "simulation"])
+    if not tables.names("simulations"):
+        seen = outputs.labelled_axes(form) if form.labels else {}
+        tables.labelling = tables.labelling.renaming_data(outputs.UNNAMED).seeing(seen)
+        for name, shape in form.shapes.items():
+            tables.labelling.require_fit(name, shape, seen.get(name, ()))
     columns = simulated.draws | outputs.conform(simulated.parts, form)
     tables.append("simulations", columns, ["simulation"])
     tables.append("simulation_stats", simulated.notes, ["simulation"])
-
-
-def _run_batch(group: Group, first: int, work: Work) -> _Done | None:
-    ((_, rng),) = group.calls
-    draws, count = group.draws, group.size
-    call = partial(group.simulator, copied(draws), rng)
-    result = call_or_report(work, "simulator", call, first + np.arange(count), draws)
-    if result is FAILED:
-        return None
-    output, failed = outputs.split(result), np.zeros(count, bool)
-    for name, part in output.parts.items():
-        if part.shape[:1] != (count,):
-            raise InputError(
-                f"The simulator returned shape {part.shape} for {name!r}. With vectorized=True "
-                f"the first axis is the batch of {count}."
-            )
-        failed |= np.isnan(part).reshape(count, -1).any(axis=1)
-    form, keys = outputs.form_of(output, 1), outputs.keys_of(output, count)
-    if not failed.any():
-        return np.arange(count), output.parts, form, keys
-    work.fail("simulator", "returned NaN", first + np.flatnonzero(failed), take(draws, failed))
-    rows = np.flatnonzero(~failed)
-    return (rows, take(output.parts, rows), form, take(keys, rows)) if len(rows) else None
-
-
-def _run_page(group: Group, first: int, work: Work) -> _Done | None:
-    rows, results, simulator = [], [], group.simulator
-    plain = True  # while every result is a number, none needs to be taken apart
-    cases = zip(group.calls, each_theta(group.draws, group.size), strict=False)
-    for row, ((_, rng), theta) in enumerate(cases):
-        try:
-            result = simulator(theta, rng)
-        except Exception as error:
-            work.fail("simulator", error, first + row, take(group.draws, row))
-            continue
-        if type(result) in (float, int, np.float64, np.int64):
-            failed = result != result
-        else:
-            result = outputs.split(result)
-            failed = any(np.isnan(part).any() for part in result.parts.values())
-            plain &= failed
-        if failed:
-            work.fail("simulator", "returned NaN", first + row, take(group.draws, row))
-        else:
-            rows.append(row)
-            results.append(result)
-    if not rows:
-        return None
-    if plain:
-        output = Output("array", {outputs.UNNAMED: np.array(results, float)}, {})
-        return np.array(rows), output.parts, outputs.form_of(output, 1), {}
-    return np.array(rows), *outputs.stack(results)

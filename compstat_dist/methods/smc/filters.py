@@ -40,7 +40,7 @@ class _LevelLikelihood(FilterLikelihood):
     def __init__(
         self, space: Space, work: Work, filtering: Filtering, generation: Generation
     ) -> None:
-        super().__init__(space, work, filtering, 1)
+        super().__init__(space, work, filtering, {"term": (1,)})
         self._marks, self._beta = generation.marks, generation.level.beta
         self.replayed: list[int] | None = None
         self.last: tuple[Cloud, list[int]]

@@ -80,7 +80,7 @@ class Lane:
         if not self.generation.final:
             return self.look_ahead(rng)
         theta = self.space.name(self.carry.point.values)
-        return Particles(self.carry.point, derive(self.space.model, theta, self.work.watch))
+        return Particles(self.carry.point, derive(self.space.model, theta, self.work))
 
     def look_ahead(self, rng: np.random.Generator) -> Particles:
         return Particles(self.carry.point, {}, self.carry.point.log_likelihood[:, None])

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.inference.method import Tables
-from compstat_dist.methods.studies.labels import as_coordinate
 from compstat_dist.methods.studies.outcomes import ERROR, RUNS, TEXT, TEXTS, WARNINGS, Stack
 from compstat_dist.methods.studies.stored import (
     PAGE_VALUES,
@@ -23,7 +22,7 @@ from compstat_dist.methods.studies.stored import (
     StoredStudy,
     append_stack,
 )
-from compstat_dist.models.model import is_name
+from compstat_dist.models.labels import as_coordinate, is_name
 from compstat_dist.records import record
 
 SETTINGS = "item_settings"

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from compstat_dist.inference.groups import append_row
+from compstat_dist.inference.method import Tables
 from compstat_dist.methods.studies.method import ForEach
-from compstat_dist.methods.studies.outcomes import NUMBERS, Column, Outcome, UnusableResult
+from compstat_dist.methods.studies.outcomes import UnusableResult
+from compstat_dist.methods.studies.stored import REPLICATE
 from compstat_dist.models.calls import Draws
 from compstat_dist.stats.elementwise import mixing_of_each
 
@@ -19,8 +22,11 @@ class Calibration(ForEach):
     role, unit = "fit or simulator", "replicates"
 
 
-def ranked(truth: Draws, draws: Draws, rng: np.random.Generator) -> Outcome:
-    """The `draws` are by chain. A rank is a share: ties, and the step to the next, are random."""
+def store_ranks(truth: Draws, draws: Draws, rng: np.random.Generator, tables: Tables) -> None:
+    """Add a row for one replicate, whose `draws` are by chain.
+
+    A rank is a share: ties, and the step to the next, are random.
+    """
     for name, values in draws.items():
         if values.shape[2:] != np.shape(truth[name]):
             raise UnusableResult(
@@ -30,17 +36,14 @@ def ranked(truth: Draws, draws: Draws, rng: np.random.Generator) -> Outcome:
         if np.isnan(values).any() or np.isnan(truth[name]).any():
             raise ValueError(f"{name!r} is NaN, and so has no rank")
     count = _independent_draws(draws)
-    arrays = {"replicate_stats/draws": np.array(count)}
-    columns = {"replicate_stats/draws": Column((), "int64")}
+    append_row(tables, "replicate_stats", REPLICATE, {"draws": count})
     for name, values in draws.items():
         pooled, true = values.reshape(-1, *values.shape[2:]), np.asarray(truth[name], float)
         kept = pooled[(np.arange(1, count + 1) * len(pooled)) // count - 1]
         below, tied = (kept < true).sum(axis=0), (kept == true).sum(axis=0)
         rank = (below + rng.random(true.shape) * (tied + 1)) / (count + 1)
-        column = Column(tuple(f"{name}_dim_{axis}" for axis in range(true.ndim)), "float64")
-        arrays |= {f"ranks/{name}": np.asarray(rank), f"prior/{name}": true}
-        columns |= {f"ranks/{name}": column, f"prior/{name}": column}
-    return Outcome(NUMBERS, tuple(sorted(draws)), arrays, columns, {})
+        append_row(tables, "ranks", REPLICATE, {name: rank})
+        append_row(tables, "prior", REPLICATE, {name: true})
 
 
 def _independent_draws(draws: Draws) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from compstat_dist.inference.groups import read_group
 from compstat_dist.inference.method import ReadableTables, Tables
-from compstat_dist.methods.studies.labels import Label
+from compstat_dist.models.labels import Label
 
 ITEMS = "items"
 

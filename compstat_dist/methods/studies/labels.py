@@ -1,41 +1,6 @@
-"""The labels of items, and of the axes of their results."""
+"""What items and their quantities are called."""
 
-import datetime
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
-
-Label = str | int | float | bool
-
-
-def as_label(given: Any) -> Label:
-    """A number or text that stands for `given`, whatever type a table gave it.
-
-    >>> as_label(np.float32(3)), as_label(("Oslo", 2020.0)), as_label(np.datetime64("2020-03-01"))
-    (3, 'Oslo, 2020', '2020-03-01')
-    """
-    if isinstance(given, np.datetime64):
-        given = given.astype("datetime64[us]")
-    if isinstance(given, np.generic):
-        given = given.item()
-    if isinstance(given, tuple):
-        return ", ".join(str(as_label(part)) for part in given)
-    if isinstance(given, datetime.datetime):
-        return str(given).removesuffix(" 00:00:00")
-    if type(given) is float and given.is_integer() and abs(given) < 2**53:
-        return int(given)
-    if type(given) in (float, bool) or (type(given) is int and abs(given) < 2**63):
-        return given
-    return str(given).encode(errors="replace").decode()
-
-
-def as_coordinate(labels: Sequence[Label]) -> np.ndarray:
-    """Numbers if all are, and else text."""
-    kinds = set(map(type, labels))
-    if kinds == {bool} or kinds <= {int, float}:
-        return np.array(labels, None if labels else np.int64)
-    return np.array(list(map(str, labels)), object)
+from compstat_dist.models.labels import Label
 
 
 def name_of(dimension: str, label: Label, replicate: int | None = None) -> str:

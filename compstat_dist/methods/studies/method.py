@@ -23,7 +23,7 @@ from compstat_dist.methods.studies.captured import capturing, heard
 from compstat_dist.methods.studies.changes import cells_to_retry
 from compstat_dist.methods.studies.entries import Items, Part, append_entries
 from compstat_dist.methods.studies.files import describe_files, paths_in
-from compstat_dist.methods.studies.labels import Label, name_of
+from compstat_dist.methods.studies.labels import name_of
 from compstat_dist.methods.studies.outcomes import (
     ERROR,
     FILES,
@@ -38,6 +38,7 @@ from compstat_dist.methods.studies.outcomes import (
     stack_of_texts,
 )
 from compstat_dist.methods.studies.stored import RUNNING, Grid, StoredStudy, append_stack
+from compstat_dist.models.labels import Label
 from compstat_dist.models.scope import item_stream
 from compstat_dist.records import record
 

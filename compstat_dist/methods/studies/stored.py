@@ -18,7 +18,7 @@ import numpy as np
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.inference.method import ReadableTables, Tables
 from compstat_dist.methods.studies.entries import Entry, read_entries
-from compstat_dist.methods.studies.labels import Label, as_label, name_of
+from compstat_dist.methods.studies.labels import name_of
 from compstat_dist.methods.studies.outcomes import (
     RUNS,
     STATUS,
@@ -28,6 +28,7 @@ from compstat_dist.methods.studies.outcomes import (
     edges_of,
     places_of,
 )
+from compstat_dist.models.labels import Label, as_label
 
 RUNNING, STACKED, REPLICATE = "running", "stacked", "replicate"
 PAGE_VALUES = 2**19  # in memory at once

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from compstat_dist.errors import InputError
 from compstat_dist.methods.validation.scores import (
     TERMS,
     interval,
@@ -32,18 +33,47 @@ def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
 
 def _scorer_row(snapshot: Snapshot, place: int, level: float) -> Row:
     """The mean over folds of the score at that `place` among the scores."""
-    values = np.concatenate([part[:, place] for part in snapshot.scan("folds/score")])
-    kept = snapshot.read("observed_data/row")
-    held = np.zeros(kept[-1] + 1, bool)
-    for rows in snapshot.scan("predictions/row"):
-        held[rows] = True
-    disjoint = int(held.sum()) * len(values) / snapshot.length("predictions/row")
+    values, disjoint = _fold_scores(snapshot, place)
     mean, sd = mean_of_folds(values, disjoint)
     replicates = _replicates(snapshot, snapshot.read("folds/repeat"), snapshot.read("folds/fold"))
     whole = snapshot.result["folds"] // snapshot.result["folds_a_replicate"]
     sums, counts = (np.bincount(replicates, terms)[:whole] for terms in (values, None))
     mcse = _split_error(snapshot, sums, counts)
     return describe_estimate(mean, sd, level, disjoint - 1) | {"mcse": mcse}
+
+
+def _fold_scores(snapshot: Snapshot, place: int) -> tuple[np.ndarray, float]:
+    """With the number of folds that the held-out rows would fill if none were repeated."""
+    values = np.concatenate([part[:, place] for part in snapshot.scan("folds/score")])
+    held = np.zeros(snapshot.read("observed_data/row")[-1] + 1, bool)
+    for rows in snapshot.scan("predictions/row"):
+        held[rows] = True
+    return values, int(held.sum()) * len(values) / snapshot.length("predictions/row")
+
+
+def _place_and_name(snapshot: Snapshot, label: str) -> tuple[int, str | None]:
+    labels = snapshot.settings["scoring"]
+    place = labels.index(label)
+    return place, (snapshot.settings.get("scoring_names") or labels)[place]
+
+
+def is_loss(snapshot: Snapshot, label: str) -> bool:
+    """Whether less is better. Of scikit-learn's scorers, more always is."""
+    return _place_and_name(snapshot, label)[1] in ("rmse", "mae", "crps")
+
+
+def paired_error(snapshot: Snapshot, other: Snapshot, label: str) -> float:
+    """The standard error of the difference in a score, between runs on the same folds."""
+    runs = [(one, *_place_and_name(one, label)) for one in (snapshot, other)]
+    if (name := runs[0][2]) != runs[1][2]:
+        raise InputError(f"by: the runs' scores called {label!r} are not the same score.")
+    if name not in TERMS:
+        (ours, disjoint), (theirs, _) = (_fold_scores(one, place) for one, place, _ in runs)
+        return mean_of_folds(ours - theirs, disjoint)[1]
+    (ours, counts), (theirs, _) = (_totals(one, name)[0] for one, *_ in runs)
+    if name == "rmse":  # by the delta method
+        ours, theirs = (x / (2 * math.sqrt(x.sum() / counts.sum()) or 1) for x in (ours, theirs))
+    return pooled_mean(ours - theirs, counts)[1]
 
 
 def _row(snapshot: Snapshot, score: str, level: float) -> Row:

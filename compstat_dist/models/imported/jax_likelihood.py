@@ -3,7 +3,7 @@
 JAX is imported only when one is called.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -45,7 +45,9 @@ class JaxLikelihood:
     def _total(self, smooth: Theta, whole: Theta) -> Any:
         import jax.numpy as jnp
 
-        return jnp.sum(jnp.asarray(self.function(smooth | whole), float))
+        result = self.function(smooth | whole)
+        parts = result.values() if isinstance(result, Mapping) else [result]
+        return sum(jnp.sum(jnp.asarray(part, float)) for part in parts)
 
     @cached_property
     def _flat(self) -> dict[Any, Callable[[np.ndarray], np.ndarray]]:

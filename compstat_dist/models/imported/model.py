@@ -9,8 +9,8 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws, Theta
 from compstat_dist.models.imported.program import Program, SplitProgram, one_row, split_columns
-from compstat_dist.models.labels import EVIDENCE_ROWS
-from compstat_dist.models.model import STORE_NAMES, Model, require_name
+from compstat_dist.models.labels import EVIDENCE_ROWS, require_name
+from compstat_dist.models.model import STORE_NAMES, Model
 
 
 class ImportedModel(Model):
@@ -22,6 +22,7 @@ class ImportedModel(Model):
         self.program, self.vectorized, self.constraint = program, False, None
         self.prior = {variable.name: variable for variable in program.variables}
         self._parameters = list(self.prior.values())
+        self._labelling = program.labelling
         _require_names(program)
         split = isinstance(program, SplitProgram)
         self.log_likelihood = self._log_likelihood if split else None
@@ -44,7 +45,10 @@ class ImportedModel(Model):
         return self.program
 
     def _identity(self) -> dict[str, Any]:
-        return self.program.identity
+        labels = {
+            name: axes for name, axes in self._labelling.seen.items() if any(a.labels for a in axes)
+        }
+        return self.program.identity | ({"coords": labels} if labels else {})
 
     def _lack(self, method: str, role: str) -> str:
         if not isinstance(self.program, SplitProgram):

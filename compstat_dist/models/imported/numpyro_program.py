@@ -16,6 +16,7 @@ from numpyro.infer.util import compute_log_probs, constrain_fn, potential_energy
 from numpyro.primitives import Messenger
 
 from compstat_dist.errors import InputError, UserCodeError, user_traceback
+from compstat_dist.models.axes import BARE, Axes, Axis, Labelling
 from compstat_dist.models.calls import Draws, Theta
 from compstat_dist.models.imported.jax_functions import (
     JaxFunction,
@@ -31,6 +32,7 @@ from compstat_dist.models.imported.program import (
     split_columns,
     width_of,
 )
+from compstat_dist.models.labels import is_name
 
 _CHUNK = 32  # draws that one call expands, or takes from the prior
 _TERMS_A_CALL = 200_000  # which dwarf its fixed cost; a larger model spreads its chains instead
@@ -50,6 +52,7 @@ class NumpyroProgram(SplitProgram):
         self._factors: list[str] = []
         self._free_shapes: Shapes = {}
         self.derived_shapes, self.observed_shapes, self.term_shapes = {}, {}, {}
+        self._plates: dict[str, Axes] = {}
         try:
             with jax.enable_x64():
                 jax.eval_shape(self._measure)
@@ -57,6 +60,7 @@ class NumpyroProgram(SplitProgram):
             raise
         except Exception as error:
             raise UserCodeError(f"The NumPyro model failed.\n{user_traceback(error)}") from None
+        self.labelling = Labelling(seen=self._plates)
         self.together = int(np.clip(_TERMS_A_CALL // (width_of(self.term_shapes) or 1), 1, 8))
         self.differentiable = not all(variable.discrete for variable in self.variables)
 
@@ -66,6 +70,8 @@ class NumpyroProgram(SplitProgram):
             shape = jnp.shape(site["value"]) if site["type"] in ("sample", "deterministic") else ()
             if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
                 raise InputError(f"The plate {name!r} subsamples the data. Give it all of them.")
+            if shape and site.get("cond_indep_stack"):
+                self._plates[name] = _plate_axes(site, shape)
             if site["type"] == "deterministic" and all(shape):
                 self.derived_shapes[name] = shape
             elif site["type"] != "sample":
@@ -179,6 +185,16 @@ class NumpyroProgram(SplitProgram):
 
         return JaxFunction(quantities)
 
+    def observed(self) -> Draws:
+        def data() -> Theta:
+            model = handlers.substitute(handlers.seed(self._model, 0), substitute_fn=_any_value)
+            sites = handlers.trace(model).get_trace()
+            return {name: sites[name]["value"] for name in self.observed_shapes}
+
+        with jax.enable_x64():
+            found = jax.jit(data, compiler_options=_QUICK_TO_COMPILE)()
+        return {name: np.array(found[name]) for name in self.observed_shapes}
+
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Integers come from the prior, if that can be drawn from, and else are 0."""
         free = split_columns(positions := super().starts(count, rng), self._free_shapes)
@@ -265,6 +281,19 @@ def _variable(site: Site) -> tuple[Variable, tuple[int, ...]]:
         ends = getattr(inner.support, "lower_bound", 0), getattr(inner.support, "upper_bound", 1)
         bounds = ends if all(isinstance(end, int) for end in ends) else bounds
     return Variable(name, shape, math.prod(shape), True, proper, bounds), shape
+
+
+def _plate_axes(site: Site, shape: tuple[int, ...]) -> Axes:
+    """Each plate names the axis that it spans."""
+    batch = shape[: len(shape) - (site["fn"].event_dim if site["type"] == "sample" else 0)]
+    axes = [BARE] * len(batch)
+    for plate in site["cond_indep_stack"]:
+        spans = (
+            plate.dim is not None and -plate.dim <= len(batch) and batch[plate.dim] == plate.size
+        )
+        if spans and is_name(plate.name):
+            axes[plate.dim] = Axis(plate.name, None)
+    return tuple(axes)
 
 
 def _is_weighted(site: Site) -> bool:

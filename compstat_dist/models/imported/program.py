@@ -15,10 +15,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from compstat_dist.errors import InputError, UserCodeError
+from compstat_dist.models.axes import Labelling
 from compstat_dist.models.calls import Draws
 
 RowFunction = Callable[[np.ndarray], np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
+STAN_TERMS = "log_lik"  # the generated quantity that Stan's users keep for loo
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ class Program(ABC):
     variables: list[Variable]
     derived_shapes: Shapes
     differentiable: bool = True
+    labelling = Labelling()
+    log_lik: str | None = None  # a derived quantity that holds the log-likelihood's terms
+    replicates: Mapping[str, str] = {}  # by data variable, a derived quantity that predicts it
 
     @property
     def size(self) -> int:
@@ -133,6 +138,10 @@ class Program(ABC):
     def constrain(self, positions: np.ndarray) -> np.ndarray:
         """The values at each position."""
         return self.prior(positions)[:, 2:]
+
+    @abstractmethod
+    def observed(self) -> Draws:
+        """The data of each observed variable, or of each that has `replicates`."""
 
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Positions like those from which the library's own sampler starts."""

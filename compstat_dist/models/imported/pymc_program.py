@@ -8,6 +8,7 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor
 from pymc.distributions.censored import CensoredRV
@@ -18,6 +19,7 @@ from pytensor.compile.mode import FAST_COMPILE
 from pytensor.gradient import NullTypeGradError
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.axes import BARE, Axis, Labelling, axis_of
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.imported.program import (
     SplitProgram,
@@ -36,6 +38,7 @@ from compstat_dist.models.imported.pytensor_graphs import (
     frozen,
     graph_contents,
 )
+from compstat_dist.models.labels import is_name
 from compstat_dist.models.scope import item_stream
 
 # Forward draws of these fail, or do not follow the density that PyMC gives them.
@@ -63,6 +66,7 @@ class PymcProgram(SplitProgram):
             self.differentiable = self._has_gradient()
         names = list(self.shapes), list(self.derived_shapes), list(self.observed_shapes)
         self._contents = [names, self._centre, *graph_contents([*outputs, *model.observed_RVs])]
+        self.labelling = _labelling(model)
         self._calls_python = calls_python(outputs)
         self._token = uuid.uuid4().hex  # by which a worker knows a copy that it has compiled
         weighted = [one for one in model.observed_RVs if "Minibatch" in type(one.owner.op).__name__]
@@ -154,6 +158,12 @@ class PymcProgram(SplitProgram):
     def derived(self) -> VectorFunction:
         return self._compiled("derived", width_of(self.derived_shapes))
 
+    def observed(self) -> Draws:
+        model = self._model
+        data = {one.name: model.rvs_to_values[one] for one in model.observed_RVs}
+        with compiling:
+            return {name: one.eval(mode=FAST_COMPILE) for name, one in data.items()}
+
     def starts(self, count: int, rng: np.random.Generator) -> np.ndarray:
         smooth = [not one.discrete for one in self.variables for _ in range(one.coordinates)]
         return self._centre + rng.uniform(-1, 1, (count, self.size)) * smooth
@@ -168,6 +178,18 @@ class PymcProgram(SplitProgram):
     @cached_property
     def _forward(self) -> ForwardSampler:
         return ForwardSampler(self._model)
+
+
+def _labelling(model: Any) -> Labelling:
+    axes = {
+        dim: Axis(dim, None if labels is None else axis_of(pd.Index(labels)).labels)
+        for dim, labels in model.coords.items()
+        if is_name(dim)
+    }
+    named = model.named_vars_to_dims.items()
+    return Labelling(
+        seen={name: tuple(axes.get(dim, BARE) for dim in dims) for name, dims in named}
+    )
 
 
 def _variable(model: Any, random: Any, shape: tuple[int, ...], coordinates: int) -> Variable:

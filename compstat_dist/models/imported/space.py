@@ -1,12 +1,13 @@
 """The `Space` of an imported model, whose coordinates are those of its own library."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.models.bijectors import Evaluated
 from compstat_dist.models.buffers import PriorBuffers
-from compstat_dist.models.calls import Theta, each_theta
+from compstat_dist.models.calls import Draws, Theta, each_theta
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.model import Model
 from compstat_dist.models.space import Part, Space
@@ -42,6 +43,11 @@ class ImportedSpace(Space):
         found[usable] = self.program.prior(positions[usable])
         found[~(usable & _finite(found))] = [-np.inf, *[0.0] * (1 + self.width)]
         return found[:, 2:], found[:, 0], found[:, 1]
+
+    def log_priors(self, theta: Mapping[str, np.ndarray]) -> Draws:
+        """A program gives only their sum."""
+        _, density, log_jacobian = self.evaluate(self.locate(theta, np.random.default_rng(0)))
+        return {"joint": density - log_jacobian}
 
     def relocate(
         self, positions: np.ndarray, values: np.ndarray, changed: Any, rng: np.random.Generator

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from compstat_dist.models.labels import label_of
+from compstat_dist.models.labels import labels_at
 from compstat_dist.results.families import is_study
 from compstat_dist.store.layout import ArraySpec
 from compstat_dist.store.reader import Snapshot
@@ -53,7 +52,7 @@ def _pieces(
 ) -> Iterator[pd.DataFrame]:
     outer = list(rows.items())
     growing, length = outer.pop(next(iter(specs.values())).axis)
-    labels = {name: _labels(snapshot, group, name, spec) for name, spec in specs.items()}
+    labels = {name: _labels(snapshot, name, spec) for name, spec in specs.items()}
     width = math.prod(size for _, size in outer) * sum(map(len, labels.values()))
     step = max(1, _PIECE_VALUES // max(1, width))
     for start in range(0, max(1, length), step):
@@ -74,10 +73,6 @@ def _coordinate(snapshot: Snapshot, group: str, dim: str, start: int, stop: int)
     return snapshot.rows(path, start, stop) if path in snapshot else np.arange(start, stop)
 
 
-def _labels(snapshot: Snapshot, group: str, name: str, spec: ArraySpec) -> list[str]:
-    inner = list(zip(spec.dims, spec.shape, strict=True))[len(_rows(spec)) :]
-    axes: list[Any] = [_coordinate(snapshot, group, dim, 0, size) for dim, size in inner]
-    return [
-        label_of(name, [axis[place] for axis, place in zip(axes, index, strict=True)])
-        for index in np.ndindex(*map(len, axes))
-    ]
+def _labels(snapshot: Snapshot, name: str, spec: ArraySpec) -> list[str]:
+    keys = snapshot.keys(spec.path, len(_rows(spec)))
+    return labels_at(name, keys, range(math.prod(map(len, keys))))

@@ -25,7 +25,7 @@ from compstat_dist.methods.mcmc.windows import Window
 from compstat_dist.models.space import Space
 
 COUNT, STEPS, LEVEL = 2000, 8, 1e-4
-WORK = SimpleNamespace(watch=lambda function: function)
+WORK = SimpleNamespace(watch=lambda function: function, remarks=None)
 FACTOR = np.array([[0.8, 0.0], [0.4, 0.7]])
 FIT = Student(np.array([0.5, -0.3]), FACTOR, np.linalg.inv(FACTOR), 5.0)
 LEANS = np.array([0.9, -0.9])

@@ -44,7 +44,7 @@ def explore(move, warp="none"):
         sizes=np.full(5, 0.5),
         steps=20,
     )
-    likelihood = Likelihood(space, SimpleNamespace(watch=lambda f: f))
+    likelihood = Likelihood(space, SimpleNamespace(watch=lambda f: f, remarks=None))
     ends, _ = moves.ConstrainedChains(space, likelihood, kernel)(start, -1.0, rng)
     uniforms = -ends.log_likelihood, np.arctan2(*ends.values.T) * 2 / np.pi
     return min(stats.kstest(u, "uniform").pvalue for u in uniforms), np.mean(ends.values != x)

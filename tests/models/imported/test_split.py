@@ -46,7 +46,7 @@ def test_pointwise_terms_are_stored(build):
 @each_library
 def test_the_split_adds_up_to_the_joint_density(build):
     space, rng = space_of(model := build()), np.random.default_rng(1)
-    target = ModelDensity(space, Likelihood(space, WORK, 0, list(model.prior)))
+    target = ModelDensity(space, Likelihood(space, WORK, None, list(model.prior)))
     point = target(positions := rng.normal(size=(8, space.size)))
     joint = model.program.density(positions)
     np.testing.assert_allclose(target.log_density(point), joint[:, 0])

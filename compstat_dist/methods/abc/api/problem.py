@@ -22,14 +22,16 @@ from compstat_dist.methods.abc.observed import Observed, as_parts
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.methods.abc.sources import Replayed, SimulationSource, Simulator, Unknown
+from compstat_dist.models.axes import Labelling, axes_in
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
+from compstat_dist.models.labels import require_name
 from compstat_dist.models.model import (
     Model,
+    labelling_of,
     parameters,
     prior_identity,
     require_model,
-    require_name,
 )
 from compstat_dist.models.numbers import as_array, numbers
 from compstat_dist.results.run import Run, as_run, snapshot_of
@@ -48,9 +50,11 @@ class PosedProblem(NamedTuple):
     code: dict[str, Any]
     data_v1: dict[str, Any]
     model: Model | None
+    labelling: Labelling
 
     def job(self, method: Method[Any], settings: dict[str, Any], counts: dict[str, Any]) -> Job:
-        return Job(method, settings, counts, self.data, self.code, self.data_v1, model=self.model)
+        identity = self.data, self.code, self.data_v1
+        return Job(method, settings, counts, *identity, model=self.model, labelling=self.labelling)
 
 
 class Given(NamedTuple):
@@ -167,7 +171,18 @@ def pose(
     elif source.store is not None:
         data["the run of simulate"] = source.store.identity(v1=False)
         older["the run of simulate"] = source.store.identity(v1=True)
-    return PosedProblem(problem, settings, data, code, older, source.model)
+    return PosedProblem(
+        problem, settings, data, code, older, source.model, _labelling(source, observed)
+    )
+
+
+def _labelling(source: Given, observed: Any) -> Labelling:
+    parts = observed if isinstance(observed, Mapping) else {"observed": observed}
+    seen = {name: axes for name, part in parts.items() if (axes := axes_in(part))}
+    if source.store is not None:
+        return Labelling(seen=source.store.snapshot.labelled_axes("simulations") | seen)
+    assert source.model is not None
+    return labelling_of(source.model).renaming_data("observed").seeing(seen)
 
 
 def _summaries(given: Any) -> tuple[Callable[[Any], Any] | None, bool]:

@@ -1,6 +1,5 @@
 """A stored run of `simulate`, as the driver of an ABC run reads it."""
 
-import os
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +8,11 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.methods.abc.sources import Unknown
 from compstat_dist.models.calls import Draws
-from compstat_dist.store.backends import Memory
-from compstat_dist.store.opening import open_backend
+from compstat_dist.store.linked import LinkedRun
 from compstat_dist.store.reader import Snapshot
 
 
-class StoredSimulations:
-    """It pickles as its location, which no worker opens, but a submitted job's driver does."""
-
+class StoredSimulations(LinkedRun):
     def __init__(self, snapshot: Snapshot) -> None:
         method = snapshot.attributes["method"]
         if method != "simulate":
@@ -26,31 +22,7 @@ class StoredSimulations:
             raise InputError("model: that run of simulate holds no simulations yet.")
         self.length = snapshot.length(f"simulations/{self._outputs[0]}")
         self._calls: int = snapshot.result["simulations"]
-        self._location = None if isinstance(snapshot.backend, Memory) else snapshot.backend.location
-        self._epoch = snapshot.attributes["epoch"]
-        self.snapshot = snapshot
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key not in ("snapshot", "_lost")}
-
-    @cached_property
-    def snapshot(self) -> Snapshot:
-        if self._location is None:
-            raise InputError(
-                "model: a submitted job cannot read simulations that are in this process's memory. "
-                "Give simulate a store that the scheduler's host can reach."
-            )
-        snapshot = Snapshot(open_backend(self._location))
-        if snapshot.attributes["epoch"] != self._epoch:
-            raise InputError(f"model: {self._location} holds another run on the scheduler's host.")
-        return snapshot
-
-    def require_apart(self, store: Any) -> None:
-        """`overwrite` must not destroy the simulations that the run is to read."""
-        if isinstance(store, str | os.PathLike) and open_backend(store).location == self._location:
-            raise InputError(
-                f"store: {self._location} holds the simulations. Name another for the results."
-            )
+        super().__init__(snapshot, "model", "simulations")
 
     @property
     def unknowns(self) -> list[Unknown]:

@@ -43,6 +43,14 @@ class Trace(NamedTuple):
     log_density: np.ndarray  # (snapshot, chain)
     gradients: np.ndarray  # like `positions`; empty unless some kernel follows them
 
+    def along(self, coordinates: np.ndarray) -> "Trace":
+        """A copy with only those coordinates."""
+        positions, gradients = (
+            np.ascontiguousarray(series[..., coordinates] if series.size else series)
+            for series in (self.positions, self.gradients)
+        )
+        return Trace(positions, self.log_density.copy(), gradients)
+
 
 class Kernel(ABC):
     """An update of some `coordinates`; those are None for a kernel on the natural scale.
@@ -71,6 +79,10 @@ class Kernel(ABC):
 
     def learn(self, tuning: Any, window: str, after: str, seen: Trace, memory: Any) -> Any:
         """The tuning for a window of kind `after`, from all chains in the `window` before it."""
+        return tuning
+
+    def inherit(self, tuning: Any, seen: Trace, step_size: float | None, diverged: float) -> Any:
+        """A `first_tuning` fitted to another run's draws, with its step size if it had one."""
         return tuning
 
     def report(self, memory: Any) -> dict[str, np.ndarray]:

@@ -164,6 +164,10 @@ class HamiltonianKernel(Kernel):
         with_axes = self.axes_at_any_size or self.size <= MOST_DENSE
         return fit_metric(tuning, seen, late=window == "covariance", with_axes=with_axes)
 
+    def inherit(self, tuning: Any, seen: Trace, step_size: float | None, diverged: float) -> Any:
+        fitted = fit_metric(tuning, seen, True, self.axes_at_any_size or self.size <= MOST_DENSE)
+        return replace(fitted, step=step_size or fitted.step, diverged=diverged)
+
     def proposal(self, tuning: HamiltonianTuning, window: str) -> Student | None:
         """Between the first fit of the metric and the "step_size" window, a Student-t of its shape.
 

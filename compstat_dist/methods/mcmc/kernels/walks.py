@@ -130,6 +130,9 @@ class WalkKernel(Kernel):
             return replace(tuning, degrees=HEAVY, skew=no_skew(self.size))
         return tuning
 
+    def inherit(self, tuning: Any, seen: Trace, step_size: float | None, diverged: float) -> Any:
+        return fit_proposals(tuning, seen, self.independence)
+
     def _rescaled(self, tuning: WalkTuning, memory: WalkMemory) -> WalkTuning:
         """One step size for all chains, and each proposal's share by how far it moves them."""
         scale, share = tuning.scale * float(np.exp(np.median(np.log(memory.scale)))), tuning.share

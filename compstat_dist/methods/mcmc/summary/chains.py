@@ -192,7 +192,7 @@ def _lost_mode(snapshot: Snapshot, ranges: dict[str, np.ndarray], modes: str) ->
         dense[:, : int(nuts * _NUTS_APPROACH * dense.shape[1])] = False
         if last := max(_far_visits(snapshot, name, dense, ranges[name], stay), default=None):
             _, place, value = last
-            (label,) = labels_at(name, snapshot.specs[f"posterior/{name}"].shape[2:], [place])
+            (label,) = labels_at(name, snapshot.keys(f"posterior/{name}"), [place])
             yield (
                 f"In warm-up a chain found a high density at {label} = {value:.4g}, far from "
                 f"every draw, so the draws may miss a mode. To weigh it, {modes}."

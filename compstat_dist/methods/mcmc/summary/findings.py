@@ -48,7 +48,7 @@ def check_elements(snapshot: Snapshot) -> Findings:
     screening, like_prior = _is_worth_screening(snapshot), set(snapshot.names("prior"))
     for name in names:
         path, ranges = f"posterior/{name}", [np.empty((2, 0))]
-        shape, is_parameter = snapshot.specs[path].shape[2:], name in snapshot.result["parameters"]
+        keys, is_parameter = snapshot.keys(path), name in snapshot.result["parameters"]
         prior = snapshot.read(f"prior/{name}")[0] if name in like_prior else np.empty(0)
         for places, block in thinned_blocks(snapshot, path):
             low, high = _ranges(block)
@@ -58,7 +58,7 @@ def check_elements(snapshot: Snapshot) -> Findings:
             for start in range(0, len(doubtful), step):
                 own = doubtful[start : start + step]
                 slab = np.ascontiguousarray(block.take(own, axis=2).transpose(2, 0, 1))
-                _diagnose(found, labels_at(name, shape, places[own]), slab, is_parameter)
+                _diagnose(found, labels_at(name, keys, places[own]), slab, is_parameter)
             if name in like_prior and not all(
                 _is_like(block[..., j], prior.reshape(len(prior), -1)[:, place])
                 for j, place in enumerate(places)

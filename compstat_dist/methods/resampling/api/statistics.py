@@ -169,7 +169,8 @@ def column_labels(sample: Sample) -> list[str] | None:
     if sample.size == len(sample):
         return None
     if not hasattr(sample, "columns"):
-        return labels_at(UNNAMED, sample.shape[1:], range(sample.size // len(sample)))
+        keys = list(map(np.arange, sample.shape[1:]))
+        return labels_at(UNNAMED, keys, range(sample.size // len(sample)))
     if len(set(names := list(map(str, sample.columns.tolist())))) < len(names):
         raise InputError("data: different columns are written alike. Rename them.")
     return names

@@ -12,13 +12,14 @@ from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.studies.api.for_each import require_function
 from compstat_dist.methods.studies.api.items import Values
 from compstat_dist.methods.studies.api.returned import texts_of
-from compstat_dist.methods.studies.calibration import Calibration, ranked
-from compstat_dist.methods.studies.outcomes import Outcome, UnusableResult
+from compstat_dist.methods.studies.calibration import Calibration, store_ranks
+from compstat_dist.methods.studies.outcomes import NUMBERS, Column, Outcome, UnusableResult
 from compstat_dist.methods.studies.stored import REPLICATE
 from compstat_dist.models.calls import Draws, copied, each_theta
 from compstat_dist.models.derived import derive
 from compstat_dist.models.model import (
     Model,
+    labelling_of,
     prior_identity,
     refuse_names,
     require_model,
@@ -26,6 +27,7 @@ from compstat_dist.models.model import (
 )
 from compstat_dist.results.families import is_study
 from compstat_dist.results.run import Run, snapshot_of
+from compstat_dist.store.held import HeldRun
 
 Fit = Callable[[Any, np.random.Generator], Run]
 
@@ -85,7 +87,14 @@ class _Replicate:
             )
         if not draws:
             raise ValueError(f"the fit stopped without any draws. {' '.join(run.warnings)}")
-        return ranked(truth, draws, rng)._replace(texts=texts_of(run))
+        tables, arrays, columns = HeldRun(), {}, {}
+        tables.labelling = labelling_of(self._model).seeing(snapshot.labelled_axes("posterior"))
+        store_ranks(truth, draws, rng, tables)
+        for path, spec in tables.specs.items():
+            row = spec.dims[0] == REPLICATE  # or else it is a coordinate
+            arrays[path] = tables.read(path).reshape(spec.shape[row:])
+            columns[path] = Column(spec.dims[row:], spec.dtype)
+        return Outcome(NUMBERS, tuple(sorted(draws)), arrays, columns, texts_of(run))
 
     def _simulated(self, drawn: Draws, rng: np.random.Generator) -> Any:
         simulator = self._model.simulator

@@ -15,8 +15,8 @@ from compstat_dist.engine.code.fingerprint import Fingerprint
 from compstat_dist.engine.code.shipping import GENERATORS, SharedCode
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.studies.entries import Entry, Items
-from compstat_dist.methods.studies.labels import Label, as_label, name_of
-from compstat_dist.models.model import is_name
+from compstat_dist.methods.studies.labels import name_of
+from compstat_dist.models.labels import Label, as_label, is_name
 from compstat_dist.tables.columns import refuse_rows, require_column
 from compstat_dist.tables.frames import as_pandas
 

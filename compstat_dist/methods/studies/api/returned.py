@@ -10,7 +10,7 @@ import pandas as pd
 
 from compstat_dist.errors import InputError
 from compstat_dist.inference.simulation.outputs import UNNAMED
-from compstat_dist.methods.studies.labels import as_coordinate, as_label, statistic_tested_by
+from compstat_dist.methods.studies.labels import statistic_tested_by
 from compstat_dist.methods.studies.outcomes import (
     ATTRIBUTES,
     LEVEL,
@@ -23,7 +23,7 @@ from compstat_dist.methods.studies.outcomes import (
     Outcome,
     UnusableResult,
 )
-from compstat_dist.models.model import is_name, require_name
+from compstat_dist.models.labels import as_coordinate, as_label, is_name, require_name
 from compstat_dist.models.numbers import numbers
 from compstat_dist.results.families import is_study, summary_module
 from compstat_dist.results.run import Run, snapshot_of

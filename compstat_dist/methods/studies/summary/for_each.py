@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compstat_dist.methods.studies.labels import as_coordinate
 from compstat_dist.methods.studies.outcomes import NUMBERS, OUTPUTS
 from compstat_dist.methods.studies.stored import StoredStudy
 from compstat_dist.methods.studies.summary.findings import failures, warnings_by_kind
 from compstat_dist.methods.studies.summary.quantities import pages_of_items, quantities_of
 from compstat_dist.methods.studies.summary.selection import select, study_of
+from compstat_dist.models.labels import as_coordinate
 from compstat_dist.results.elements import SHOWN_ROWS, Excerpt
 from compstat_dist.results.table import COLUMNS, listed
 from compstat_dist.stats.proportions import proportion

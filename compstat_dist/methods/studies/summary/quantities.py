@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.studies.labels import as_label
 from compstat_dist.methods.studies.outcomes import LEVEL, NUMBERS, OUTPUTS, SUMMARY, Stack
 from compstat_dist.methods.studies.stored import Source, StoredStudy
 from compstat_dist.methods.studies.summary.selection import inner_runs
-from compstat_dist.models.labels import label_of
+from compstat_dist.models.labels import as_label, label_of
 from compstat_dist.results.families import require_choices, summary_module
 from compstat_dist.results.table import as_frame
 from compstat_dist.store.reader import Snapshot

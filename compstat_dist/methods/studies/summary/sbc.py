@@ -31,11 +31,16 @@ def _values(study: StoredStudy, path: str) -> np.ndarray:
     return stack.values.reshape(len(stack.cells), *stack.shapes[0])
 
 
-def ranks(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:
-    """Each variable's, in the replicates that succeeded."""
+def ranks(snapshot: Snapshot) -> Iterator[tuple[str, list[np.ndarray], np.ndarray]]:
+    """Each variable's name, the labels of its axes, and its ranks where the fit succeeded."""
     study = study_of(snapshot)
     for path in study.paths("ranks") if len(study.answered) else ():
-        yield path.partition("/")[2], _values(study, path)
+        values, dims = _values(study, path), study.columns[path].dims
+        keys = [
+            _values(study, own)[0] if (own := f"ranks/{dim}") in study.columns else np.arange(size)
+            for dim, size in zip(dims, values.shape[1:], strict=True)
+        ]
+        yield path.partition("/")[2], keys, values
 
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:

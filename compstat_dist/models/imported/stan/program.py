@@ -1,5 +1,6 @@
 """A Stan program as a `Program`. It has no split, so its whole density stands as its prior."""
 
+import json
 import os
 from collections import Counter
 from functools import cached_property
@@ -9,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.calls import Draws
 from compstat_dist.models.imported.program import (
+    STAN_TERMS,
     Program,
     RowFunction,
     Shapes,
@@ -43,6 +46,12 @@ class StanProgram(Program):
             Variable(name, shape, counts[name], proper=False) for name, shape in parameters.items()
         ]
         self.derived_shapes = {n: shape for n, shape in everything.items() if n not in parameters}
+        self.log_lik = STAN_TERMS if STAN_TERMS in self.derived_shapes else None
+        self.replicates = {n: f"{n}_rep" for n in self._data if f"{n}_rep" in self.derived_shapes}
+
+    def observed(self) -> Draws:
+        data = {name: np.array(json.loads(self._data[name]), float) for name in self.replicates}
+        return {n: v for n, v in data.items() if v.shape == self.derived_shapes[self.replicates[n]]}
 
     @property
     def identity(self) -> dict[str, Any]:

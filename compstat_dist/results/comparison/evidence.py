@@ -1,4 +1,4 @@
-"""`compare`.
+"""Comparing runs by their evidence.
 
 It serves every method whose summary has a `log_evidence` row. Where that is not the density of the
 data, or the data are stored, the family says what it is of with `evidence_basis(snapshot)`: a dict
@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from compstat_dist.errors import InputError, warn
+from compstat_dist.results.elements import Excerpt
 from compstat_dist.results.families import summary_module
-from compstat_dist.results.run import Run, as_run, snapshot_of
-from compstat_dist.results.table import listed
+from compstat_dist.results.run import Run, snapshot_of
+from compstat_dist.results.table import as_columns, listed
 from compstat_dist.stats.weights import normalise
 
 if TYPE_CHECKING:
@@ -32,37 +33,19 @@ _MENDS = {
 }
 
 
-def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
-    """Compare models by their evidence. `runs` maps names to runs, or to their stores.
+def has_evidence(run: Run) -> bool:
+    excerpt = Excerpt(snapshot_of(run))
+    with excerpt.reading():
+        return "log_evidence" in as_columns(summary_module(excerpt).summary(excerpt, 0.95))[0]
 
-    The DataFrame has a row a name: `log_evidence`, its `mcse`, the `log_bayes_factor` against the
-    best, and the model's `probability` if all were equally likely before. Runs of different
-    methods may be mixed, if their likelihoods are of the same data and keep their constants. ABC
-    runs must share their data, summaries, distance and tolerance, and be compared only with others.
 
-    >>> import compstat_dist as cs
-    >>> from scipy import stats
-    >>> def fit(prior):
-    ...     model = cs.Model({"p": prior}, simulator=lambda t, rng: rng.binomial(10, t["p"]))
-    ...     return cs.abc_rejection(model, 8, epsilon=0, seed=1)
-    >>> table = compare({"any": fit(stats.uniform()), "fair": fit(stats.beta(1e6, 1e6))})
-    >>> table["probability"].round(1).to_dict()
-    {'any': 0.7, 'fair': 0.3}
-    """
+def by_evidence(runs: Mapping[str, Run]) -> "pd.DataFrame":
     import pandas as pd
 
-    if not isinstance(runs, Mapping) or len(runs) < 2:
-        raise InputError('compare takes two runs or more by name, as in {"a": run, "b": other}.')
-    opened = {name: as_run(f"runs[{name!r}]", run) for name, run in runs.items()}
     rows = []
     bases: dict[str, dict[str, Any]] = {}
-    for name, run in opened.items():
+    for name, run in runs.items():
         snapshot, table = snapshot_of(run), run.summary()
-        if "log_evidence" not in table.index:
-            raise InputError(
-                f"{name!r} is a run of {snapshot.attributes['method']}, which gives no evidence. "
-                "Use one whose summary has a log_evidence row, such as nested_sampling or smc."
-            )
         rows.append(table.loc["log_evidence", ["estimate", "mcse"]].to_numpy())
         if math.isnan(rows[-1][0]):
             raise InputError(f"{name!r} has no estimate of its evidence. {' '.join(run.warnings)}")
@@ -84,10 +67,7 @@ def compare(runs: Mapping[str, Any]) -> "pd.DataFrame":
             "suffice within each model can still bias the choice between them, however many "
             "simulations are made. Try the choice on data simulated from each model."
         )
-    for name, run in opened.items():
-        if warnings := run.warnings:
-            warn(f"The evidence of {name!r} comes from a doubtful run. {' '.join(warnings)}")
-    _warn_of_defaults(opened)
+    _warn_of_defaults(runs)
     for name in table.index[np.isnan(error) & (evidence > -math.inf)]:
         warn(
             f"The Monte Carlo error of {name!r} is unknown, so its place may be chance. Run longer."

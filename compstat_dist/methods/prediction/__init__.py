@@ -1,0 +1,1 @@
+"""Predictions, pointwise log-likelihoods and new derived quantities at a posterior's draws."""

@@ -1,0 +1,73 @@
+"""The summary and warnings of `predict`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from compstat_dist.results.elements import labelled_slabs
+from compstat_dist.results.table import Block, Columns, describe_draws, listed
+from compstat_dist.stats.convergence import LEAST_DRAWS
+from compstat_dist.stats.elementwise import mean_error_of_each
+from compstat_dist.store.columns import Slab
+from compstat_dist.store.reader import Snapshot
+
+PLOTS = ("forest",)
+
+
+def summary(snapshot: Snapshot, level: float) -> Iterator[Block]:
+    """The posterior's elements, and then the predictions, with the `observed` values if stored."""
+    effective = snapshot.result["effective_draws"]
+    for labels, slab in labelled_slabs(snapshot, "posterior"):
+        yield Block(labels, _describe(slab, level, effective))
+    for labels, slab in labelled_slabs(snapshot, "posterior_predictive"):
+        columns = _describe(slab, level, effective)
+        if (path := f"observed_data/{labels[0].partition('[')[0]}") in snapshot:
+            columns["observed"] = snapshot.read(path).ravel()[slab.places]
+        yield Block(labels, columns)
+
+
+def _describe(slab: Slab, level: float, effective: float | None) -> Columns:
+    scan = partial(_successes, slab)
+    columns = describe_draws(scan, sum(piece.shape[1] for piece in scan()), level)
+    if columns:
+        floor = columns["sd"] / np.sqrt(effective) if effective else 0
+        columns["mcse"] = np.maximum(_chain_error(slab, columns), floor)
+    return columns
+
+
+def _successes(slab: Slab) -> Iterator[np.ndarray]:
+    """A failed call leaves NaN in every element."""
+    for piece in slab.pooled():
+        failed = np.isnan(piece).all(axis=0)
+        if not failed.all():
+            yield piece[:, ~failed] if failed.any() else piece
+
+
+def _chain_error(slab: Slab, described: Columns) -> np.ndarray:
+    """That of each mean, allowing for correlation along the chains."""
+    variance = np.zeros(len(slab.places))
+    for piece in slab.scan():
+        filled = np.where(np.isnan(piece), described["estimate"][:, None, None], piece)
+        error = described["sd"] / np.sqrt(piece[0].size)
+        usable = np.isfinite(error) & (np.ptp(filled, axis=(1, 2)) > 0)
+        if piece.shape[2] >= LEAST_DRAWS and usable.any():
+            error[usable] = mean_error_of_each(filled[usable])
+        variance += (error * piece.shape[2] / slab.rows) ** 2
+    return np.sqrt(variance)
+
+
+def warnings(snapshot: Snapshot) -> list[str]:
+    result = snapshot.result
+    found = [f"Of the fit: {one.removeprefix('Of the fit: ')}" for one in result["fit_warnings"]]
+    if names := result["unconditional"]:
+        found.append(
+            f"The posterior has no {listed(names)}, so that was drawn from its prior, whatever the "
+            "data say. If it was fitted under another name, use that name."
+        )
+    if unmatched := result["unmatched"]:
+        found.append(
+            f"In {unmatched:,} simulations the labels could not be matched with those of the "
+            "first, so the values are stored by position. Give every result the same labels."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""`compare`, which ranks the runs of several models by one criterion."""
