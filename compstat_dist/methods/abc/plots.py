@@ -3,18 +3,23 @@
 import numpy as np
 
 from compstat_dist.results.families import summary_module
+from compstat_dist.results.plots import ticks
 from compstat_dist.results.plots.canvas import (
+    PAGE,
+    PANELS,
+    Figure,
+    first,
+    grid,
+    heading,
+    name_y,
+    panels,
+)
+from compstat_dist.results.plots.marks import (
     BLUE,
     GREY,
     ORANGE,
-    PANELS,
-    Figure,
     dots,
-    first,
-    grid,
-    legend,
     mark,
-    panels,
     span,
 )
 from compstat_dist.results.plots.subject import Elements, Subject
@@ -40,15 +45,14 @@ def distance(subject: Subject, figure: Figure) -> None:
         dots(axes, distances, found[label], label="kept")
         values = found[label].ravel()
         if label in misses:
-            dots(axes, far, misses[label], color=GREY, label="some of those rejected")
+            dots(axes, far, misses[label], color=GREY, marker="s", label="some of those rejected")
             values = np.append(values, misses[label])
         mark(axes, epsilon, f"ε = {epsilon:.4g}")
         low, high = span(values)
         axes.set_ylim(low - (high - low) / 20, high + (high - low) / 20)
-        axes.set_xlabel("distance", fontsize=9)
-    legend(figure)
-    for handle in figure.legends[0].legend_handles:  # the dots themselves are faint
-        handle.set(alpha=1, markersize=5)
+        axes.set_xlabel("distance")
+        name_y(axes, label)
+        ticks.suit(axes.yaxis, values)
 
 
 def _near_misses(subject: Subject, epsilon: float) -> tuple[np.ndarray, Elements]:
@@ -66,27 +70,26 @@ def tolerance(subject: Subject, figure: Figure) -> None:
     read = subject.snapshot.read
     epsilons, rates = read("generations/epsilon"), read("generations/acceptance")
     numbers = np.arange(len(epsilons))
-    figure.suptitle("Tolerance and acceptance rate")
-    upper, lower = grid(figure, 2, 1, (7, 2.1), sharex=True).ravel()
+    heading(figure, "Tolerance and acceptance rate")
+    upper, lower = grid(figure, 2, 1, (PAGE, 2.1), sharex=True).ravel()
     style = {"marker": "o", "markersize": min(5, 30 / len(numbers) ** 0.5), "color": BLUE}
     upper.plot(numbers, epsilons, **style)
     lower.plot(numbers, rates, **style)
     if subject.length("evidence"):
         final = read("evidence/epsilon")[0]
-        upper.plot(len(numbers), final, "o", color=ORANGE, label=f"final ε = {final:.4g}")
+        upper.plot(len(numbers), final, "D", color=ORANGE, label=f"final ε = {final:.4g}")
         epsilons = np.append(epsilons, final)
-    lower.locator_params(axis="x", integer=True)
+    ticks.counts(lower.xaxis)
     for axes, values in ((upper, epsilons), (lower, rates)):
         positive = values[values > 0]
         if not len(positive) or positive.max() < 20 * positive.min():
             axes.set_ylim(bottom=-0.04 * axes.get_ylim()[1])
         elif len(positive) == len(values):
-            axes.set_yscale("log")
+            ticks.logarithmic(axes.yaxis, values)
         else:
             axes.set_yscale("symlog", linthresh=positive.min())
-    upper.set_ylabel("ε")
+    upper.set_ylabel("tolerance ε")
     lower.set(xlabel="generation", ylabel="share of simulations\nwithin the previous ε")
-    legend(figure)
 
 
 KINDS = {

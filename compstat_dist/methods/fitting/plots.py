@@ -4,14 +4,16 @@ import numpy as np
 
 from compstat_dist.methods.fitting.intervals import profile_end
 from compstat_dist.results.plots.canvas import (
-    BLUE,
-    GREY,
-    ORANGE,
     Figure,
-    legend,
-    mark,
+    name_x,
 )
 from compstat_dist.results.plots.draws import labelled_panels
+from compstat_dist.results.plots.marks import (
+    BLUE,
+    ORANGE,
+    Z95,
+    mark,
+)
 from compstat_dist.results.plots.subject import Subject
 
 _ROOTS = np.linspace(0, 3.3, 34)  # of the deviance, at which a profile is drawn
@@ -39,11 +41,11 @@ def profile(subject: Subject, figure: Figure) -> None:
         limits = axes.get_xlim()
         roots = np.r_[-_ROOTS[::-1], _ROOTS]
         normal = estimates[row] + sds[row] * roots, -(roots**2) / 2
-        axes.plot(*normal, ":", color=GREY, label="normal approximation")
-        mark(axes, estimates[row], "estimate", linewidth=1, color=ORANGE)
-        axes.axhline(-(1.96**2) / 2, color="black", linestyle="--", lw=1, label="95% interval")
-        axes.set(xlim=limits, ylim=(-falls[-1], 0.3))
-    legend(figure)
+        axes.plot(*normal, ":", color=ORANGE, label="normal approximation")
+        mark(axes, estimates[row], "estimate", linewidth=1)
+        axes.axhline(-(Z95**2) / 2, color="black", linestyle="--", lw=1, label="95% cut-off")
+        axes.set(xlim=limits, ylim=(-falls[-1], 0.3), ylabel="relative log-likelihood")
+        name_x(axes, labels[row])
 
 
 KINDS = {"profile": (profile, ("profile",))}

@@ -1,23 +1,25 @@
 """Plots of INLA's marginals and effects."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from compstat_dist.results.plots import overview
 from compstat_dist.results.plots.canvas import (
-    BLUE,
-    GREY,
-    PANELS,
     Figure,
-    band,
-    first,
-    legend,
-    panels,
-    text,
+    name_x,
 )
 from compstat_dist.results.plots.draws import labelled_panels
+from compstat_dist.results.plots.intervals import Intervals
+from compstat_dist.results.plots.marks import (
+    BLUE,
+    around,
+)
 from compstat_dist.results.plots.subject import Subject
+from compstat_dist.results.plots.variables import Dimension, Variable, whole
 
 _TAIL = 5e-4  # of a marginal, left out on each side
-_NAMED_LEVELS, _SEPARATE_LEVELS = 25, 100  # that fit an axis as labels, and as separate bars
+_SMOOTH = ("RW1", "RW2", "AR1")  # the effects whose levels lie along a line
 
 
 def marginals(subject: Subject, figure: Figure) -> None:
@@ -32,34 +34,27 @@ def marginals(subject: Subject, figure: Figure) -> None:
         heights = np.interp(inner, x[row], density[row])
         axes.plot(x[row, body], density[row, body], color=BLUE)
         axes.fill_between(inner, heights, color=BLUE, alpha=0.3, linewidth=0, label="95% interval")
-        axes.set(yticks=[], ylim=(0, None))
-        axes.spines["left"].set_visible(False)
-    legend(figure)
+        axes.set(ylim=(0, None), ylabel="density")
+        name_x(axes, labels[row])
 
 
 def effects(subject: Subject, figure: Figure) -> None:
-    """Levels that are few, or are names, stand apart; a long run of numbers is joined."""
+    """A random walk or an autoregression is a band. The levels of other effects are categories."""
+    read, described = subject.snapshot.read, subject.snapshot.settings["effects"]
     stored = subject.snapshot.names("effects")
-    columns = [name.removesuffix("_skewness") for name in stored if name.endswith("_skewness")]
-    title = "Effects: mean ± 1.96 sd"
-    shown = first(figure, title, subject.pick(columns), PANELS // 2, subject.wanted is not None)
-    for column, axes in panels(figure, shown, wide=True).items():
-        names = (f"effects/{column}_{name}" for name in ("level", "mean", "sd"))
-        levels, mean, sd = map(subject.snapshot.read, names)
-        numbers = levels.dtype.kind in "iuf"
-        x = levels if numbers else np.arange(len(levels))
-        if len(levels) > _SEPARATE_LEVELS and numbers:
-            band(axes, x, mean, 1.96 * sd, "")
-        else:
-            size = min(4, 40 / len(levels) ** 0.5)
-            axes.vlines(x, mean - 1.96 * sd, mean + 1.96 * sd, color=BLUE, alpha=0.5, lw=size / 3)
-            axes.plot(x, mean, "o", color=BLUE, markersize=size)
-        if not numbers:
-            step = -(-len(levels) // _NAMED_LEVELS)
-            ticks = list(map(text, levels[::step]))
-            crowded = len(ticks) * max(map(len, ticks)) > 50
-            axes.set_xticks(x[::step], ticks, rotation=90 * crowded)
-        axes.axhline(0, color=GREY, linewidth=0.5)
+    variables = []
+    for name in (one.removesuffix("_skewness") for one in stored if one.endswith("_skewness")):
+        smooth = any(f"{kind}({name})" in described for kind in _SMOOTH)
+        variables.append(whole(name, Dimension(name, read(f"effects/{name}_level"), smooth)))
+
+    def describe(variable: Variable) -> Intervals:
+        mean, sd = (read(f"effects/{variable.name}_{n}")[variable.places] for n in ("mean", "sd"))
+        if len(variable) > 1:  # or else it needs its own name, among those of other effects
+            variable = replace(variable, name="effect")
+        ends = around(mean, sd)
+        return Intervals(variable, mean, *ends, variable.is_curve(), "mean", baseline=0)
+
+    overview.estimates(subject, figure, "Effects: mean ± 1.96 sd", variables, describe)
 
 
 KINDS = {"marginals": (marginals, ("marginals",)), "effects": (effects, ("effects",))}

@@ -1,13 +1,9 @@
 """The plot of an integral's running estimate."""
 
-from compstat_dist.results.plots.canvas import (
-    PANELS,
-    Figure,
-    band,
-    first,
-    legend,
-    panels,
-)
+from compstat_dist.results.plots import ticks
+from compstat_dist.results.plots.canvas import Figure, name_y
+from compstat_dist.results.plots.draws import labelled_panels
+from compstat_dist.results.plots.marks import around, band
 from compstat_dist.results.plots.subject import Subject
 
 
@@ -15,18 +11,13 @@ def convergence(subject: Subject, figure: Figure) -> None:
     read, labels = subject.snapshot.read, list(subject.summary.index)
     draws = read("trace/draws")
     estimates, errors = (read(f"trace/{n}").reshape(len(draws), -1) for n in ("estimate", "mcse"))
-    shown = first(
-        figure,
-        "Running estimate, with its 95% band",
-        subject.pick(labels),
-        PANELS,
-        bool(subject.wanted),
-    )
-    for label, axes in panels(figure, shown).items():
-        middle, margin = estimates[:, labels.index(label)], 1.96 * errors[:, labels.index(label)]
-        band(axes, draws, middle, margin, "estimate")
-        axes.set(xscale="log", xlabel="draws")
-    legend(figure)
+    for place, axes in labelled_panels(subject, figure, "Running estimate", labels).items():
+        middle = estimates[:, place]
+        band(axes, draws, middle, around(middle, errors[:, place]), "estimate and 95% band")
+        ticks.counts(axes.xaxis)
+        ticks.logarithmic(axes.xaxis, draws)
+        axes.set_xlabel("draws")
+        name_y(axes, labels[place])
 
 
 KINDS = {"convergence": (convergence, ("trace",))}

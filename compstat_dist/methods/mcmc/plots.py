@@ -1,25 +1,32 @@
 """Plots of how Markov chains mix."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from compstat_dist.results.plots import ticks
 from compstat_dist.results.plots.canvas import (
-    BLUE,
-    GREY,
+    PAGE,
     PANELS,
     Figure,
-    density,
-    edges,
+    colour_bar,
     first,
     grid,
-    legend,
+    name_panel,
+    name_y,
     panels,
     single,
-    text,
+)
+from compstat_dist.results.plots.marks import (
+    BLUE,
+    GREY,
+    SERIES,
+    histogram,
 )
 from compstat_dist.results.plots.subject import Elements, Subject
 
-_TRACES, _COLOURED, _POINTS = 8, 6, 500  # panels; chains in colour; points of a chain's line
-_RANK_BINS = 20
+_TRACES, _POINTS = 8, 500  # panels; points of a chain's line
+_RANK_BINS, _NAMED_CHAINS = 20, 8
 _LAGS, _LAGGED_VALUES = 100, 2**22  # lags shown, and the most values that are read for them
 
 
@@ -39,26 +46,30 @@ def _disagreement(draws: np.ndarray) -> float:
         return float(np.nan_to_num(np.var(means) / draws.var()))
 
 
-def _coloured(draws: np.ndarray) -> np.ndarray:
-    """Chains from the lowest mean to the highest, so that an odd one is among them."""
-    order = np.argsort(draws.mean(axis=1))
-    return np.sort(order[np.unique(np.linspace(0, len(order) - 1, _COLOURED).round().astype(int))])
+def _outlying(each: Sequence[np.ndarray]) -> np.ndarray:
+    """As many chains as there are colours: those whose mean of some element is farthest out."""
+    gaps = [abs(draws.mean(axis=1) - np.median(draws)) / draws.std() for draws in each]
+    return np.sort(np.argsort(-np.nan_to_num(gaps).max(axis=0))[: len(SERIES)])
 
 
 def trace(subject: Subject, figure: Figure) -> None:
     places, found = subject.sample("posterior")
-    labels = _worst_first(subject, figure, "Posterior and trace", found, _TRACES)
-    shape = 4.8, 3.2 if len(labels) == 1 else 1.5
-    axes = grid(figure, len(labels), 2, shape, width_ratios=[2, 3])
-    step = -(-len(places) // _POINTS)
+    chains, title = len(next(iter(found.values()))), "Posterior and trace"
+    if chains > len(SERIES):
+        title += f", with the {len(SERIES)} most outlying of {chains:,} chains"
+    labels = _worst_first(subject, figure, title, found, _TRACES)
+    shape = PAGE / 2, 2.6 if len(labels) == 1 else 1.35
+    axes = grid(figure, len(labels), 2, shape, width_ratios=[1, 2])
+    step, shown = -(-len(places) // _POINTS), _outlying([found[label] for label in labels])
     for label, (left, right) in zip(labels, axes, strict=True):
-        draws = found[label]
-        density(left, draws, edges(draws))
-        left.set_title(text(label), fontsize=10)
-        right.plot(places[::step], draws[_coloured(draws), ::step].T, linewidth=0.6, alpha=0.75)
-    chains = len(draws)
-    shown = f" ({_COLOURED} of {chains} chains, the extreme ones included)" * (chains > _COLOURED)
-    right.set_xlabel(f"draw{shown}")
+        histogram(left, draws := found[label], label)
+        for chain, color in zip(shown, SERIES, strict=False):
+            style = {"color": color, "linewidth": 0.5, "alpha": 0.8, "label": f"chain {chain}"}
+            right.plot(places[::step], draws[chain, ::step], **style)
+        right.set_xlabel("draw")
+        name_y(right, label)
+        ticks.counts(right.xaxis)
+        ticks.suit(right.yaxis, draws)
 
 
 def rank(subject: Subject, figure: Figure) -> None:
@@ -74,11 +85,12 @@ def rank(subject: Subject, figure: Figure) -> None:
         counts = np.array([np.histogram(row, _RANK_BINS, (0, 1))[0] for row in levels])
         shares = (counts + 1) / (counts.mean(axis=0) + 1)
         extent = 0, 1, len(draws) - 0.5, -0.5
-        image = one.imshow(shares, "RdBu_r", vmin=0, vmax=2, aspect="auto", extent=extent)
-        one.locator_params("y", integer=True)
-    figure.colorbar(image, ax=[*axes.values()], label="relative count", aspect=30)
-    figure.supxlabel("rank among all draws", fontsize=10)
-    figure.supylabel("chain", fontsize=10)
+        style = {"aspect": "auto", "extent": extent, "interpolation": "nearest"}
+        image = one.imshow(shares, "RdBu_r", vmin=0, vmax=2, **style)
+        ticks.categories(one.yaxis, range(len(draws)), _NAMED_CHAINS)
+        one.set(xlabel="rank among all draws", ylabel="chain")
+        name_panel(one, label)
+    colour_bar(figure, image, [*axes.values()], "count, relative to the mean", extend="max")
 
 
 def autocorrelation(subject: Subject, figure: Figure) -> None:
@@ -94,16 +106,20 @@ def autocorrelation(subject: Subject, figure: Figure) -> None:
             centred = np.nan_to_num((last[label] - last[label].mean()) / last[label].std())
             sums = fftconvolve(centred, centred[:, ::-1], axes=1)[:, count - 1 :][:, : _LAGS + 1]
             mean = sums.mean(axis=0) / sums[:, 0].mean()
-            one.plot((sums / sums[:, :1])[_coloured(centred)].T, color=GREY, linewidth=0.5)
+            for own in (sums / sums[:, :1])[_outlying([centred])]:
+                one.plot(own, color=GREY, linewidth=0.5, label="single chains")
         one.plot(mean, color=BLUE, label="all chains")
         one.axhline(0, color="black", linewidth=0.5)
         one.set(ylim=(min(-0.2, np.nan_to_num(mean).min()), 1.02), xlabel="lag")
-    legend(figure)
+        one.set_ylabel("autocorrelation")
+        ticks.counts(one.xaxis)
+        name_panel(one, label)
 
 
 def swaps(subject: Subject, figure: Figure) -> None:
     rates, betas = subject.snapshot.result["swap_rates"], subject.snapshot.read("ladder/beta")
-    axes = single(figure, "Swap rates along the ladder", "inverse temperature of each rung", "rate")
+    title = "Swaps between neighbouring rungs"
+    axes = single(figure, title, "inverse temperature of each rung", "share of swaps accepted")
     axes.bar(np.arange(len(rates)) + 0.5, rates, 0.9, color=BLUE, alpha=0.7)
     shown = np.unique(np.linspace(0, len(rates), 9).round().astype(int))
     axes.set_xticks(shown, [f"{beta:.2g}" for beta in betas[shown]])

@@ -3,20 +3,23 @@
 import numpy as np
 
 from compstat_dist.methods.optimisation.summary import losses_of, outcome_of, sign_of
+from compstat_dist.results.plots import ticks
 from compstat_dist.results.plots.canvas import (
-    BLUE,
-    GREY,
-    ORANGE,
     PANELS,
     Axes,
     Figure,
-    dots,
-    finite,
     first,
-    legend,
-    mark,
+    name_x,
     panels,
     single,
+)
+from compstat_dist.results.plots.marks import (
+    BLUE,
+    GREY,
+    ORANGE,
+    dots,
+    finite,
+    mark,
 )
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.store.reader import Snapshot
@@ -28,16 +31,15 @@ def best_so_far(subject: Subject, figure: Figure) -> None:
     snapshot = subject.snapshot
     losses, sign, best = losses_of(snapshot), sign_of(snapshot), outcome_of(snapshot)
     numbers = np.arange(1, len(losses) + 1)
-    axes = single(figure, "Best value so far", "evaluations", "value")
+    axes = single(figure, "Best value so far", "evaluations", "value of the function")
     record = sign * np.fmin.accumulate(losses)
     axes.step(numbers, record, where="post", color=ORANGE, label="best so far", zorder=3)
     _values(axes, snapshot, numbers)
     if (design := snapshot.result["design"]) < len(losses):
         mark(axes, design + 0.5, "end of the Sobol start", color=GREY, linestyle=":")
     if best is not None and np.isfinite(best.sd):
-        axes.axhline(best.value, color="black", linewidth=1, label="best, allowing for noise")
-    axes.locator_params(axis="x", integer=True)
-    legend(figure)
+        axes.axhline(best.value, color="black", ls="--", lw=1, label="best, allowing for noise")
+    ticks.counts(axes.xaxis)
 
 
 def evaluations(subject: Subject, figure: Figure) -> None:
@@ -46,15 +48,15 @@ def evaluations(subject: Subject, figure: Figure) -> None:
     title, named = "Value against each parameter", subject.wanted is not None
     shown = first(figure, title, subject.pick(list(bounds)), PANELS, named)
     for name, axes in panels(figure, shown).items():
+        x = snapshot.read(f"evaluations/{name}")
+        ticks.suit(axes.xaxis, x)
         if bounds[name]["log"]:
-            axes.set_xscale("log")
-            axes.tick_params(which="minor", labelsize=8)
-        else:
-            axes.locator_params(axis="x", integer=bounds[name]["integer"])
-        _values(axes, snapshot, snapshot.read(f"evaluations/{name}"))
+            ticks.logarithmic(axes.xaxis, x)
+        _values(axes, snapshot, x)
+        name_x(axes, name)
+        axes.set_ylabel("value of the function")
         if best is not None:
             mark(axes, best.point[name], "best point", zorder=1)
-    legend(figure)
 
 
 def _values(axes: Axes, snapshot: Snapshot, x: np.ndarray) -> None:

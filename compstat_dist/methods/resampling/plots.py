@@ -1,50 +1,81 @@
 """Plots of a bootstrap's or a test's replicates."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from compstat_dist.results.plots import intervals, overview, ticks
 from compstat_dist.results.plots.canvas import (
     PANELS,
     Axes,
     Figure,
-    density,
-    edges,
+    Section,
     first,
-    legend,
+    lay_out,
+    name_panel,
+    tiled,
+)
+from compstat_dist.results.plots.marks import (
+    GREY,
+    finite,
+    histogram,
     mark,
-    panels,
 )
 from compstat_dist.results.plots.subject import Subject
+from compstat_dist.results.plots.variables import Variable, variables_in
+
+_LEAST_LIKELY, _PVALUE_BINS = 9, 20  # of many outputs, those with a panel; bins for all
 
 
-def _histograms(subject: Subject, figure: Figure, title: str) -> Iterator[tuple[int, Axes]]:
-    """Each shown output's number, and the panel with its replicates."""
-    labels = subject.snapshot.read("original/output").tolist()
-    places = subject.places("replicates", 2**17)
-    columns = list(subject.elements("replicates", places, ["statistic"]).values())
-    shown = first(figure, title, subject.pick(labels), PANELS, subject.wanted is not None)
-    for label, axes in panels(figure, shown).items():
-        values = columns[output := labels.index(label)]
-        density(axes, values, edges(values), label="replicates")
-        yield output, axes
-    legend(figure)
+def _replicates(subject: Subject, outputs: np.ndarray) -> np.ndarray:
+    return subject.draws("replicates/statistic", outputs, 2**17)
 
 
 def bootstrap(subject: Subject, figure: Figure) -> None:
-    for output, axes in _histograms(subject, figure, "Bootstrap distribution"):
-        row = subject.summary.iloc[output]
+    def draw(output: Variable, axes: Axes) -> None:
+        places = output.start + output.places
+        histogram(axes, _replicates(subject, places), output.labels[0], label="replicates")
+        row = subject.summary.iloc[places[0]]
         mark(axes, row["estimate"], "estimate")
         for end in ("lower", "upper"):
-            mark(axes, row[end], "95% interval", color="black", linestyle="--", linewidth=1)
+            mark(axes, row[end], "95% interval", linestyle="--", linewidth=1)
+
+    variables = variables_in(subject.snapshot.read("original/output").tolist())
+    describe = partial(intervals.of_table, table=subject.summary)
+    overview.distributions(subject, figure, "Bootstrap distribution", variables, describe, draw)
 
 
 def null(subject: Subject, figure: Figure) -> None:
-    for output, axes in _histograms(subject, figure, "Distribution under the null hypothesis"):
-        observed, pvalue = subject.summary["estimate"].iloc[2 * output : 2 * output + 2]
-        mark(axes, observed, "observed")
-        if np.isfinite(pvalue):
-            axes.set_title(f"{axes.get_title()}: p = {pvalue:.2g}", fontsize=10)
+    """Of many outputs it shows all the p-values, and the outputs with the smallest."""
+    labels = subject.snapshot.read("original/output").tolist()
+    observed, pvalues = subject.summary["estimate"].to_numpy().reshape(-1, 2).T
+    title, named = "Distribution under the null hypothesis", subject.wanted is not None
+    many = len(labels) > PANELS and not named
+    if many:
+        ordered = [labels[place] for place in np.lexsort([-abs(observed), pvalues])]
+        shown = first(figure, title, ordered, _LEAST_LIKELY, named, "{} smallest p-values")
+    else:
+        shown = first(figure, title, subject.pick(labels), PANELS, named)
+    outputs = np.array([labels.index(label) for label in shown])
+    replicates = dict(zip(outputs, _replicates(subject, outputs).T, strict=True))
+
+    def draw(output: int, axes: Axes) -> None:
+        histogram(axes, replicates[output], labels[output], label="replicates")
+        mark(axes, observed[output], "observed")
+        if np.isfinite(pvalues[output]):
+            name_panel(axes, f"p = {pvalues[output]:.2g}" + " (unadjusted)" * (len(labels) > 1))
+
+    each = tiled([partial(draw, output) for output in outputs])
+    lay_out(figure, [Section([partial(_pvalues, finite(pvalues))] * many, 1, 2.0), each])
+
+
+def _pvalues(pvalues: np.ndarray, axes: Axes) -> None:
+    counts, bins = np.histogram(pvalues, _PVALUE_BINS, (0, 1))
+    axes.stairs(counts, bins, fill=True, color=GREY, alpha=0.6)
+    words = "expected if no null is false"
+    axes.axhline(counts.mean(), color="black", linestyle="--", linewidth=1, label=words)
+    axes.set(xlim=(0, 1), xlabel="unadjusted p-value", ylabel="outputs")
+    ticks.counts(axes.yaxis)
 
 
 KINDS = {"bootstrap": (bootstrap, ("replicates",)), "null": (null, ("replicates",))}

@@ -13,7 +13,7 @@ from compstat_dist.stats.selection import Scan
 from compstat_dist.store.columns import SLAB_VALUES, Slab
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("simulations", "forest")
+PLOTS = ("simulations", "predictive", "forest")
 _ROWS = "simulation_stats/row"
 _BATCHES = 50  # of simulations, whose means give the error
 
@@ -21,7 +21,7 @@ _BATCHES = 50  # of simulations, whose means give the error
 def summary(snapshot: Snapshot, level: float) -> Iterator[Block]:
     given, outputs = snapshot.settings["given"], snapshot.result["outputs"]
     if given == "settings" and outputs:
-        settings, counts = _setting_labels(snapshot), _counts(snapshot)
+        settings, counts = setting_labels(snapshot), _counts(snapshot)
         for labels, slab in labelled_slabs(snapshot, "simulations", outputs, len(settings)):
             columns = _by_setting(snapshot, slab, counts, level)
             yield Block([label + setting for label in labels for setting in settings], columns)
@@ -76,7 +76,7 @@ def _at_settings(
     yield values[:, np.argsort(sources, kind="stable")].reshape(len(values) * len(settings), -1)
 
 
-def _setting_labels(snapshot: Snapshot) -> list[str]:
+def setting_labels(snapshot: Snapshot) -> list[str]:
     columns = [
         [f"{name}={value}" for value in snapshot.read(f"settings/{name}").tolist()]
         for name in snapshot.names("settings")
@@ -124,7 +124,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
         if np.min(counts) < snapshot.settings["draws"] / 2:
             found.append(
                 f"Only {np.min(counts)} of the simulations at the setting "
-                f"{_setting_labels(snapshot)[np.argmin(counts)]} succeeded, so its rows mislead."
+                f"{setting_labels(snapshot)[np.argmin(counts)]} succeeded, so its rows mislead."
             )
     if snapshot.result["outputs"] and (unread := snapshot.result.get("unread")):
         found.append(

@@ -1,83 +1,101 @@
 """Plots of a study: its items side by side, and the ranks of a calibration."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from compstat_dist.methods.studies.outcomes import LEVEL
 from compstat_dist.methods.studies.summary.quantities import quantities_of
 from compstat_dist.methods.studies.summary.selection import study_of
-from compstat_dist.results.plots import draws
+from compstat_dist.results.plots import intervals, overview
 from compstat_dist.results.plots.canvas import (
-    BLUE,
-    GREY,
-    ORANGE,
+    MOST_PANELS,
     PANELS,
     Axes,
     Figure,
-    density,
-    edges,
     first,
-    legend,
+    heading,
+    lay_out,
+    name_panel,
+    omission,
     panels,
-    span,
-    text,
+)
+from compstat_dist.results.plots.intervals import ARRAYS, Intervals
+from compstat_dist.results.plots.marks import (
+    BLUE,
+    GREY,
+    ORANGE,
+    around,
+    histogram,
 )
 from compstat_dist.results.plots.subject import Subject
+from compstat_dist.results.plots.variables import Dimension, Variable, variables_in, whole
 from compstat_dist.results.ranks import stored_ranks
 from compstat_dist.stats.uniformity import band, counts_below, points_for
 
-_NAMED_ITEMS, _DRAWN_ITEMS = 40, 1000
-_QUANTITIES = 6  # unless the user names more
-
 
 def items(subject: Subject, figure: Figure) -> None:
-    """A panel a quantity. Many items are put in order of their estimates, and are not named."""
+    """The items side by side, for each quantity; but for a curve, a band for each item."""
     table, study = subject.summary, study_of(subject.snapshot)
     if table.index.nlevels == 1:
-        return (_replicates if study.grid.replicates else draws.forest)(subject, figure)
-    title = "Estimates" + " and 95% intervals" * bool(table["lower"].notna().any())
-    title = "Means over the replicates, and 95% intervals" if study.grid.replicates else title
-    quantities = subject.pick(table.index.unique(1).tolist())
-    shown = first(figure, title, quantities, _QUANTITIES, subject.wanted is not None)
-    each, count = panels(figure, shown), len(table.index.unique(0))
-    for quantity, axes in each.items():
-        rows = table.xs(quantity, level=1)
-        if study.grid.replicates and quantity.partition("[")[0] not in study.flags:
-            margin = 1.96 * rows["mcse"]
-            rows = rows.assign(lower=rows["estimate"] - margin, upper=rows["estimate"] + margin)
-        (_named if count <= _NAMED_ITEMS else _ranked)(axes, rows, text(study.grid.dimension))
-    if count <= _NAMED_ITEMS:
-        lines = next(iter(each.values())).get_gridspec().nrows
-        figure.set_figheight(0.7 + lines * (1 + 0.19 * count))
+        return (_replicates if study.grid.replicates else _one_item)(subject, figure)
+    if study.grid.replicates:
+        flags = [one.partition("[")[0] in study.flags for one in table.index.get_level_values(1)]
+        lower, upper = around(table["estimate"], table["mcse"])
+        table = table.assign(
+            lower=table["lower"].where(flags, lower), upper=table["upper"].where(flags, upper)
+        )
+    names, quantities = table.index.unique(0), table.index.unique(1)
+    dimension = Dimension(study.grid.dimension, names.to_numpy(), False)
+    each: list[Callable[[], Intervals]] = []
+    for variable in subject.select(variables_in(quantities.tolist())):
+        some = table["estimate"].reindex(pd.MultiIndex.from_product([names[:20], variable.labels]))
+        if variable.is_curve(some.to_numpy().reshape(-1, len(variable))):
+            each += [partial(_curve, table, variable, name) for name in names[:ARRAYS]]
+        else:
+            each += [partial(_across, table, dimension, label) for label in variable.labels]
+    shown = [describe() for describe in each[: ARRAYS if subject.wanted is None else MOST_PANELS]]
+    cut = any(one.is_curve for one in shown) and len(names) > ARRAYS
+    heading(
+        figure,
+        "Means over the replicates" if study.grid.replicates else "Estimates",
+        omission(len(shown), len(each)),
+        f"Curves of the first {ARRAYS} of {len(names):,} items; sel picks another" * cut,
+    )
+    lay_out(figure, intervals.sections(shown))
 
 
-def _named(axes: Axes, rows: pd.DataFrame, dimension: str) -> None:
-    places = np.arange(len(rows))
-    axes.hlines(places, rows["lower"], rows["upper"], color=BLUE)
-    axes.plot(rows["estimate"], places, "o", color=BLUE, markersize=4)
-    axes.set_yticks(places, map(text, rows.index))
-    axes.set(ylim=(len(rows) - 0.3, -0.7), ylabel=dimension, xlabel="estimate")
-    axes.grid(axis="x", alpha=0.3)
+def _across(table: pd.DataFrame, items: Dimension, quantity: str) -> Intervals:
+    rows = table.xs(quantity, level=1).reindex(items.keys)
+    return intervals.of_table(whole(quantity, items), rows)
 
 
-def _ranked(axes: Axes, rows: pd.DataFrame, dimension: str) -> None:
-    rows = rows[np.isfinite(rows["estimate"])].sort_values("estimate")
-    places = np.unique(np.linspace(0, len(rows) - 1, min(len(rows), _DRAWN_ITEMS)).astype(int))
-    rows = rows.iloc[places]
-    axes.vlines(places + 1, rows["lower"], rows["upper"], color=BLUE, alpha=0.3, linewidth=0.8)
-    axes.plot(places + 1, rows["estimate"], ".", color=BLUE, markersize=2)
-    axes.set(xlabel=f"{dimension}, in order of estimate", ylabel="estimate")
+def _curve(table: pd.DataFrame, variable: Variable, item: object) -> Intervals:
+    own = replace(variable, name=f"{variable.name} of {item}", start=0)
+    rows = table.xs(item, level=0).reindex(variable.labels)
+    return intervals.of_table(own, rows)._replace(is_curve=True)
+
+
+def _one_item(subject: Subject, figure: Figure) -> None:
+    variables = variables_in(subject.summary.index.tolist())
+    describe = partial(intervals.of_table, table=subject.summary)
+    overview.estimates(subject, figure, "Estimates", variables, describe)
 
 
 def _replicates(subject: Subject, figure: Figure) -> None:
     study = study_of(subject.snapshot)
+
+    def draw(quantity: Variable, axes: Axes) -> None:
+        (label,) = quantity.labels
+        histogram(axes, rows["estimate"][rows["quantity"] == label].to_numpy(), label)
+
     rows = quantities_of(subject.snapshot, study, study.answered, LEVEL)
-    quantities = subject.pick(rows["quantity"].unique().tolist())
-    shown = first(figure, "Over the replicates", quantities, PANELS, subject.wanted is not None)
-    for quantity, axes in panels(figure, shown).items():
-        values = rows["estimate"][rows["quantity"] == quantity].to_numpy()
-        density(axes, values, edges(values))
-        axes.set(xlim=span(values), xlabel="estimate")
+    variables = variables_in(subject.summary.index.tolist())
+    describe = partial(intervals.of_table, table=subject.summary)
+    overview.distributions(subject, figure, "Over the replicates", variables, describe, draw)
 
 
 def ecdf(subject: Subject, figure: Figure) -> None:
@@ -99,9 +117,10 @@ def ecdf(subject: Subject, figure: Figure) -> None:
         axes.fill_between(points, excess(least), excess(most), **style)
         counts = counts_below(every[label])
         inside = ((least <= counts) & (counts <= most)).all()
-        axes.plot(points, excess(counts), color=BLUE if inside else ORANGE)
+        color, dashes, verdict = (BLUE, "-", "stays in") if inside else (ORANGE, "--", "leaves")
+        axes.plot(points, excess(counts), dashes, color=color, label=f"{verdict} the band")
+        name_panel(axes, label)
         axes.set(xlim=(0, 1), xlabel="fractional rank", ylabel="ECDF difference")
-    legend(figure)
 
 
 KINDS = {"items": (items, ()), "ecdf": (ecdf, ())}

@@ -1,32 +1,33 @@
 """Drawing a run. A method's `PLOTS` lists the kinds that suit it, with its default first.
 
-Kinds that several families use are here. The others are in the `KINDS` of a family's `plots`.
+Kinds that several families use are here. The others are in the `KINDS` of a family's `plots`,
+which may also replace one of these.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from compstat_dist.catalog import family_module
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.results.families import is_study, summary_module
-from compstat_dist.results.plots import draws, ranks, states
-from compstat_dist.results.plots.canvas import Figure
+from compstat_dist.results.plots import draws, overview, predictive, ranks, states
+from compstat_dist.results.plots.canvas import Figure, legend
 from compstat_dist.results.plots.subject import Subject
+from compstat_dist.results.plots.text import set_fonts
 from compstat_dist.store.status import extent_of
 
 Kind = tuple[Callable[[Subject, Figure], None], tuple[str, ...]]  # how it is drawn; its groups
 _SHARED: dict[str, Kind] = {
-    "posterior": (draws.marginals, ("posterior",)),
+    "posterior": (overview.marginals, ("posterior",)),
     "prior_posterior": (draws.prior_posterior, ("posterior", "prior")),
     "pairs": (draws.pairs, ("posterior",)),
-    "forest": (draws.forest, ()),
+    "forest": (overview.forest, ()),
     "ranks": (ranks.histograms, ()),
     "states": (states.states, ("filtered",)),
     "smoothed": (states.states, ("smoothed",)),
     "ess": (states.ess, ("filtered",)),
-    "simulations": (partial(draws.marginals, group="simulations"), ("simulations",)),
+    "predictive": (predictive.predictive, ("posterior_predictive",)),
 }
 _OF_SEVERAL = ("pairs", "forest")
 
@@ -37,7 +38,13 @@ def _offered(subject: Subject) -> tuple[str, ...]:
 
 def _kind(subject: Subject, name: str) -> Kind:
     method = subject.snapshot.attributes["method"]
-    return _SHARED[name] if name in _SHARED else family_module(method, "plots").KINDS[name]
+    try:
+        own = family_module(method, "plots").KINDS
+    except ModuleNotFoundError as error:
+        if not str(error.name).endswith(".plots"):
+            raise
+        own = {}
+    return (_SHARED | own)[name]
 
 
 def _has_data(subject: Subject, kind: str) -> bool:
@@ -50,7 +57,7 @@ def _has_data(subject: Subject, kind: str) -> bool:
 def kinds_of(subject: Subject) -> list[str]:
     """The kinds of plot that have something to show."""
     quantities = subject.summary.index.get_level_values(-1)
-    several = len(quantities.difference(draws.FIGURES_OF_MERIT)) > 1
+    several = len(quantities.difference(overview.FIGURES_OF_MERIT)) > 1
     kinds = (k for k in _offered(subject) if several or k not in _OF_SEVERAL)
     return [kind for kind in kinds if _has_data(subject, kind)]
 
@@ -67,6 +74,8 @@ def draw(subject: Subject, kind: str | None, make: Callable[..., Figure]) -> Fig
     if _has_data(subject, kind):
         with np.errstate(all="ignore"):
             _kind(subject, kind)[0](subject, figure)
+        legend(figure)
+        set_fonts(figure)
     else:
         words = f"There is nothing for a plot of {kind!r},\nafter {extent_of(subject.snapshot)}."
         figure.text(0.5, 0.5, words, ha="center", va="center")

@@ -1,42 +1,122 @@
-"""Panels, colours and marks that the plots share."""
+"""The layout of a figure: its title, its panels and its legend, at the width of a page."""
 
-import math
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
+from matplotlib.legend_handler import HandlerLine2D
+from matplotlib.lines import Line2D
+
+from compstat_dist.results.plots import ticks
+from compstat_dist.results.plots.text import text
 
 Axes: TypeAlias = Any
 Figure: TypeAlias = Any
-BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#999999"  # apart for colour-blind readers too
+Panel: TypeAlias = Callable[[Axes], None]  # what draws one
 PANELS = 12  # unless the user names more
 MOST_PANELS = 100
-_LONGEST_NAME = 32
+PAGE = 7.2  # the width of a journal's two columns, in inches
+_MARGINS = 0.7  # inches for the title and the legend
+_LABEL = 9  # points
 
 
-def text(label: object) -> str:
-    """A user's name, short enough to fit, and not taken for mathematics."""
-    name = " ".join(str(label).split())
-    name = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}…{name[-8:]}"
-    return name.replace("$", r"\$")
+class Section(NamedTuple):
+    """Panels of one size, in rows across the figure. Sizes are in inches."""
+
+    panels: Sequence[Panel]
+    columns: int
+    height: float  # of a row
+    width: float = PAGE  # of all the columns
+    one_scale: bool = False  # along x
+
+
+def tiled(panels: Sequence[Panel], wide: bool = False) -> Section:
+    """Small panels; or `wide` ones, as for series."""
+    count = len(panels)
+    if wide:
+        return Section(panels, 1 + (count > 4), 2.8 if count == 1 else 1.9)
+    columns = min(count, 2 if count == 4 else 3 + (count > PANELS))
+    return Section(panels, columns, 2.6 if count < 3 else 1.9, max(PAGE, 2.4 * columns))
+
+
+def lay_out(figure: Figure, sections: Iterable[Section]) -> None:
+    """Draw the sections, one below another."""
+    drawn = [section for section in sections if section.panels]
+    rows = [-(-len(section.panels) // section.columns) for section in drawn]
+    heights = [count * section.height for count, section in zip(rows, drawn, strict=True)]
+    figure.set_size_inches(max(section.width for section in drawn), sum(heights) + _MARGINS)
+    parts = figure.subfigures(len(drawn), height_ratios=heights) if len(drawn) > 1 else [figure]
+    for part, section, count in zip(parts, drawn, rows, strict=True):
+        cells, leader = part.add_gridspec(count, section.columns), None
+        for place, draw in enumerate(section.panels):
+            axes = _styled(part.add_subplot(cells[place], sharex=leader))
+            leader = axes if section.one_scale else None
+            draw(axes)
+
+
+def side_by_side(sections: Iterable[Section]) -> list[Section]:
+    """The same panels, with neighbours in pairs where each is alone and they are equally high."""
+    found = []
+    for (lone, height), group in groupby(sections, lambda s: (len(s.panels) == 1, s.height)):
+        alike = list(group)
+        if lone and len(alike) > 1:
+            width = max(section.width for section in alike)
+            alike = [Section([section.panels[0] for section in alike], 2, height, width)]
+        found += alike
+    return found
+
+
+def panels(figure: Figure, labels: Sequence[str], wide: bool = False) -> dict[str, Axes]:
+    """An empty panel for each label."""
+    made: list[Axes] = []
+    lay_out(figure, [tiled([made.append] * len(labels), wide)])
+    return dict(zip(labels, made, strict=True))
 
 
 def grid(figure: Figure, rows: int, columns: int, size: tuple[float, float], **shared: Any) -> Any:
     """Axes by row and column, each of about `size` inches."""
-    figure.set_size_inches(max(6.4, columns * size[0]), rows * size[1] + 0.5)
+    figure.set_size_inches(columns * size[0], rows * size[1] + _MARGINS)
     axes = figure.subplots(rows, columns, squeeze=False, **shared)
     for one in axes.flat:
-        one.spines[["top", "right"]].set_visible(False)
-        one.tick_params(labelsize=8)
-        one.locator_params(nbins=5)
+        _styled(one)
     return axes
 
 
 def single(figure: Figure, title: str, x: str, y: str) -> Axes:
-    ((axes,),) = grid(figure, 1, 1, (7, 3.7))
-    figure.suptitle(title)
+    ((axes,),) = grid(figure, 1, 1, (PAGE, 3.4))
+    heading(figure, title)
     axes.set(xlabel=x, ylabel=y)
     return axes
+
+
+def _styled(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    for axis in (axes.xaxis, axes.yaxis):
+        ticks.numbers(axis)
+        axis.label.set_fontsize(_LABEL)
+    return axes
+
+
+def name_x(axes: Axes, name: object) -> None:
+    """Label the axis with a name from the user's data."""
+    axes.set_xlabel(text(name, 24, 2))
+
+
+def name_y(axes: Axes, name: object) -> None:
+    axes.set_ylabel(text(name, 16, 3))
+
+
+def name_panel(axes: Axes, name: object) -> None:
+    axes.set_title(text(name, 24, 2), fontsize=_LABEL)
+
+
+def heading(figure: Figure, title: str, *notes: str) -> None:
+    figure.suptitle("\n".join(filter(None, [title, *notes])), fontsize=10)
+
+
+def omission(shown: int, count: int, which: str = "first {}") -> str:
+    """A line for the title, if not all are shown."""
+    return f"The {which.format(shown)} of {count:,}; var_names picks others" * (shown < count)
 
 
 def first(
@@ -50,89 +130,39 @@ def first(
     """The labels that get a panel. The title says if some do not."""
     labels = list(labels)
     shown = labels[: max(most, MOST_PANELS * named)]
-    if len(shown) < len(labels):
-        title += f"\nThe {which.format(len(shown))} of {len(labels):,}; var_names picks others"
-    figure.suptitle(title, fontsize=11)
+    heading(figure, title, omission(len(shown), len(labels), which))
     return shown
 
 
-def panels(figure: Figure, labels: Sequence[str], wide: bool = False) -> dict[str, Axes]:
-    """A panel under each label."""
-    count = len(labels)
-    columns = 1 + (count > 4) if wide else min(count, 2 if count == 4 else 3 + (count > 12))
-    size = (8 if columns == 1 else 5, 2.2) if wide else (3.2, 2.2)
-    axes = grid(figure, -(-count // columns), columns, (7, 3.7) if count == 1 else size).ravel()
-    for unused in axes[count:]:
-        unused.remove()
-    for label, one in zip(labels, axes, strict=False):
-        one.set_title(text(label), fontsize=10)
-    return dict(zip(labels, axes, strict=False))
+def colour_bar(figure: Figure, image: Any, beside: list[Axes], label: str, **style: Any) -> None:
+    bar = figure.colorbar(image, ax=beside, aspect=30, **style)
+    bar.set_label(label, fontsize=_LABEL)
+    bar.ax.tick_params(labelsize=ticks.SIZE)
 
 
 def legend(figure: Figure) -> None:
-    """One for all panels, below them."""
-    marks = {
-        label: handle
-        for axes in figure.axes
-        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    if marks:
-        place = {"loc": "outside lower center", "ncols": 4, "frameon": False, "fontsize": 9}
-        figure.legend(marks.values(), marks.keys(), **place)
+    """One for all panels, below them. A panel's marks that share a label share an entry."""
+    entries: dict[str, tuple[Any, ...]] = {}
+    for axes in figure.axes:
+        own: dict[str, dict[type, Any]] = {}
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            own.setdefault(label, {})[type(handle)] = handle
+        entries |= {label: (*own[label].values(),) for label in own if label not in entries}
+    if entries:
+        widest = 0.6 + ticks.LETTER * max(map(len, entries))
+        rows = -(-len(entries) // max(1, int(figure.get_figwidth() / widest)))
+        figure.legend(
+            entries.values(),
+            entries.keys(),
+            handler_map={Line2D: HandlerLine2D(update_func=_plain_to_see)},
+            loc="outside lower center",
+            ncols=-(-len(entries) // rows),
+            frameon=False,
+            fontsize=ticks.SIZE,
+        )
 
 
-def finite(values: np.ndarray) -> np.ndarray:
-    return values[np.isfinite(values)]
-
-
-def span(values: np.ndarray) -> tuple[float, float]:
-    """A range that holds nearly all of the values, however heavy their tails."""
-    if not len(values := finite(values)):
-        return 0.0, 1.0
-    least, low, high, most = np.quantile(values, [0, 0.005, 0.995, 1])
-    margin = (high - low) / 3 or math.inf
-    low, high = max(least, low - margin), min(most, high + margin)
-    if high - low > max(1e-12 * abs(low), 1e-300):
-        return low, high
-    return low - (abs(low) or 1) / 2, low + (abs(low) or 1) / 2
-
-
-def edges(values: np.ndarray) -> np.ndarray:
-    """The edges of a histogram's bins. Values on a lattice get whole numbers of its steps."""
-    (low, high), values = span(values), finite(values)
-    count = int(np.clip(2 * len(values) ** (1 / 3), 10, 60))
-    gaps = np.diff(np.unique(values[(low <= values) & (values <= high)]))
-    gaps = gaps[gaps > 1e-9 * (high - low)]
-    if 0 < len(gaps) < 1000 and np.allclose(steps := gaps / gaps.min(), steps.round(), 0, 1e-4):
-        width = gaps.min() * math.ceil((high - low) / gaps.min() / count)
-        start = values[values >= low].min() - gaps.min() / 2
-        return start + width * np.arange(math.ceil((high - start) / width) + 1)
-    return np.linspace(low, high, count + 1)
-
-
-def density(axes: Axes, values: np.ndarray, bins: np.ndarray, **style: Any) -> None:
-    """A histogram, scaled by all the values, so that those beyond the `bins` count too."""
-    values = finite(values)
-    heights = np.histogram(values, bins)[0] / np.diff(bins) / max(1, len(values))
-    axes.stairs(heights, bins, **{"fill": True, "color": BLUE, "alpha": 0.55} | style)
-    axes.set_yticks([])
-    axes.spines["left"].set_visible(False)
-
-
-def mark(axes: Axes, place: float, label: str, **style: Any) -> None:
-    if math.isfinite(place):
-        axes.axvline(place, label=label, **{"color": ORANGE, "linewidth": 1.5} | style)
-
-
-def band(
-    axes: Axes, x: np.ndarray, middle: np.ndarray, margin: np.ndarray, label: str, color: str = BLUE
-) -> None:
-    axes.plot(x, middle, "-" if len(x) > 1 else "o", color=color, linewidth=1.2, label=label)
-    axes.fill_between(x, middle - margin, middle + margin, color=color, alpha=0.25, linewidth=0)
-
-
-def dots(axes: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
-    """The more there are, the smaller and fainter."""
-    crowd = min(1.0, (200 / max(1, x.size)) ** 0.4)
-    own = {"markersize": 1 + 4 * crowd, "alpha": 0.1 + 0.7 * crowd, "markeredgewidth": 0}
-    axes.plot(x.ravel(), y.ravel(), "o", **own | {"color": BLUE, "rasterized": True} | style)
+def _plain_to_see(key: Line2D, original: Line2D) -> None:
+    """The marks themselves may be faint, where there are thousands."""
+    key.update_from(original)
+    key.set(alpha=1, markersize=5, linewidth=max(1.0, original.get_linewidth()))

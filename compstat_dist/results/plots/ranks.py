@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from compstat_dist.results.plots.canvas import BLUE, GREY, PANELS, Figure, first, legend, panels
+from compstat_dist.results.plots import ticks
+from compstat_dist.results.plots.canvas import PANELS, Figure, first, name_panel, panels
+from compstat_dist.results.plots.marks import BLUE, GREY
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.results.ranks import stored_ranks
 
@@ -24,8 +26,10 @@ def histograms(subject: Subject, figure: Figure) -> None:
         labels, which = sorted(labels, key=lambda label: -counts[label].var()), "{} least even"
     low, high = binom.interval(1 - _CHANCE, count, bins[1])
     for label, axes in panels(figure, first(figure, title, labels, PANELS, named, which)).items():
-        band = f"where {1 - _CHANCE:.0%} of the bars end if the fit is right"
+        band = f"where {1 - _CHANCE:.0%} of the steps lie if the fit is right"
         axes.axhspan(low, high, color=GREY, alpha=0.3, linewidth=0, label=band)
-        axes.stairs(counts[label], bins, fill=True, color=BLUE, alpha=0.55)
+        axes.stairs(counts[label], bins, color=BLUE, linewidth=1.5, label="ranks")
         axes.set(xlim=(0, 1), ylim=(0, 1.05 * max(high, counts[label].max())))
-    legend(figure)
+        axes.set(xlabel="fractional rank", ylabel="replicates")
+        ticks.counts(axes.yaxis)
+        name_panel(axes, label)

@@ -1,15 +1,15 @@
 """What a plot is drawn from: a bounded sample of a run's arrays, element by element."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.models.labels import label_of
-from compstat_dist.store.layout import ArraySpec
+from compstat_dist.results.plots.variables import Dimension, Variable, dimension_of, whole
+from compstat_dist.store.columns import width_of
 from compstat_dist.store.reader import Snapshot
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ Elements = dict[str, np.ndarray]
 _READ_VALUES = 2**25  # beyond which a group is sampled in stretches, and not read through
 _STRETCHES = 64  # of a long run that are read, in place of all of it
 _KEPT_VALUES = 2**23  # in memory for one plot
+_PIECE_VALUES = 2**21  # of a variable, read at once
 
 
 class Subject:
@@ -46,48 +47,102 @@ class Subject:
         """The `labels` that are wanted, in the user's order."""
         if self.wanted is None:
             return list(labels)
-        picked: list[str] = []
-        for name in self.wanted:
-            own = [label for label in labels if label == name or label.startswith(f"{name}[")]
-            if not own:
-                raise InputError(f"var_names: there is no {name!r}. {suggestion(name, labels)}")
+        return list(dict.fromkeys(one for name in self.wanted for one in _matching(name, labels)))
+
+    def select(self, variables: Sequence[Variable]) -> list[Variable]:
+        """Those that are wanted, in the user's order. A wanted element is a variable of its own."""
+        if self.wanted is None:
+            return list(variables)
+        picked: list[Variable] = []
+        for name in dict.fromkeys(self.wanted):
+            if not (own := [one for one in variables if one.name == name]):
+                every = {label: (one, i) for one in variables for i, label in enumerate(one.labels)}
+                found = map(every.__getitem__, _matching(name, list(every)))
+                own = [one.part(slice(place, place + 1)) for one, place in found]
             picked += own
-        return list(dict.fromkeys(picked))
+        return picked
+
+    def variables(self, group: str, names: Sequence[str] = ()) -> list[Variable]:
+        """The group's arrays of numbers, or those of these `names`, in the order stored."""
+        specs = {
+            n: self.snapshot.specs[f"{group}/{n}"] for n in names or self.snapshot.names(group)
+        }
+        return [
+            whole(name, *self.dimensions(spec.path))
+            for name, spec in specs.items()
+            if spec.dtype != "string" and width_of(self.snapshot, spec.path)
+        ]
+
+    def dimensions(self, path: str) -> list[Dimension]:
+        """Those of one row of an array, with their coordinates if the group has them."""
+        spec, found = self.snapshot.specs[path], []
+        for name, size in list(zip(spec.dims, spec.shape, strict=True))[spec.axis + 1 :]:
+            own = self.snapshot.specs.get(f"{path.partition('/')[0]}/{name}")
+            stored = own is not None and own.shape == (size,) and own.dims == (name,)
+            keys = self.snapshot.read(own.path) if own and stored else np.arange(size)
+            found.append(dimension_of(name, keys))
+        return found
 
     def places(self, group: str, values: int) -> np.ndarray:
         """Rows spread over the whole group, which hold about that many `values` of an element."""
         specs = [self.snapshot.specs[f"{group}/{name}"] for name in self.snapshot.names(group)]
         length, chains = specs[0].length, math.prod(specs[0].shape[: specs[0].axis])
         width = sum(math.prod(spec.shape_at(1)) for spec in specs)
-        count = max(1, min(values // chains, _KEPT_VALUES // width))
-        if length * width <= _READ_VALUES or count <= _STRETCHES:
-            return np.arange(0, length, -(-length // count))
-        span = max(_READ_VALUES // width, count) // _STRETCHES
-        within = np.arange(0, span, -(-span * _STRETCHES // count))
-        return (np.linspace(0, length - span, _STRETCHES, dtype=int)[:, None] + within).ravel()
+        return _spread(length, width, min(values // chains, _KEPT_VALUES // width))
 
     def elements(self, group: str, places: np.ndarray, names: Sequence[str] = ()) -> Elements:
         """Each number's values at those rows, with a leading chain axis, in the order stored."""
         found: Elements = {}
-        for name in names or self.snapshot.names(group):
-            spec = self.snapshot.specs[f"{group}/{name}"]
-            if spec.dtype != "string":
-                values = self.snapshot.take(spec.path, places).astype(float)
-                values = values if spec.axis else values[None]
-                keys = [self._keys(group, spec, a) for a in range(spec.axis + 1, len(spec.dims))]
-                for index in np.ndindex(values.shape[2:]):
-                    label = label_of(name, tuple(k[i] for k, i in zip(keys, index, strict=True)))
-                    found[label] = values[:, :, *index]
+        for variable in self.variables(group, names):
+            values = self.snapshot.take(f"{group}/{variable.name}", places).astype(float)
+            table = values.reshape(-1, len(places), len(variable))
+            found |= zip(variable.labels, np.moveaxis(table, 2, 0), strict=True)
         return found
 
-    def _keys(self, group: str, spec: ArraySpec, axis: int) -> Sequence[Any]:
-        """The coordinate of that axis, or else its positions."""
-        path = f"{group}/{spec.dims[axis]}"
-        return (
-            self.snapshot.read(path).tolist() if path in self.snapshot else range(spec.shape[axis])
-        )
+    def sample(
+        self, group: str, values: int = 2**16, room: float = math.inf
+    ) -> tuple[np.ndarray, Elements]:
+        """The rows' numbers, and the wanted elements there.
 
-    def sample(self, group: str, values: int = 2**16) -> tuple[np.ndarray, Elements]:
-        """The rows' numbers, and the wanted elements there."""
-        found = self.elements(group, places := self.places(group, values))
+        If a plot has no `room` for all, small variables come first, so that no array hides them.
+        """
+        widths = {n: width_of(self.snapshot, f"{group}/{n}") for n in self.snapshot.names(group)}
+        names = sorted(widths, key=widths.__getitem__) if sum(widths.values()) > room else ()
+        found = self.elements(group, places := self.places(group, values), names)
         return places, {label: found[label] for label in self.pick(list(found))}
+
+    def pieces(self, path: str, columns: np.ndarray, values: int) -> Iterator[np.ndarray]:
+        """About that many `values` of some elements, from all over an array and from every chain.
+
+        Each piece has a row a draw, and a column for each of the flat places in `columns`.
+        """
+        spec = self.snapshot.specs[path]
+        chains, width = math.prod(spec.shape[: spec.axis]), math.prod(spec.shape_at(1))
+        count = min(values // chains, max(_STRETCHES // chains, _READ_VALUES // width))
+        places = _spread(spec.length, width, count)
+        chunks = np.cumsum(np.diff(places // spec.chunk_length, prepend=0) > 0)
+        numbers = chunks // max(1, _PIECE_VALUES // (width * spec.chunk_length))
+        for own in np.split(places, np.flatnonzero(np.diff(numbers)) + 1):
+            table = self.snapshot.take(path, own).reshape(chains * len(own), -1)
+            yield table[:, columns].astype(float)
+
+    def draws(self, path: str, columns: np.ndarray, values: int = 2**16) -> np.ndarray:
+        """The `pieces` as one table, of bounded size."""
+        values = min(values, _KEPT_VALUES // 2 // len(columns))
+        return np.concatenate(list(self.pieces(path, columns, values)))
+
+
+def _matching(name: str, labels: Sequence[str]) -> list[str]:
+    if own := [label for label in labels if label == name or label.startswith(f"{name}[")]:
+        return own
+    raise InputError(f"var_names: there is no {name!r}. {suggestion(name, labels)}")
+
+
+def _spread(length: int, width: int, count: int) -> np.ndarray:
+    """About `count` of `length` rows, in stretches if rows so wide are too many to read through."""
+    count = max(1, count)
+    if length * width <= _READ_VALUES or count <= _STRETCHES:
+        return np.arange(0, length, -(-length // count))
+    span = min(length, max(_READ_VALUES // width, count)) // _STRETCHES or 1
+    within = np.arange(0, span, -(-span * _STRETCHES // count))
+    return np.unique(np.linspace(0, length - span, _STRETCHES, dtype=int)[:, None] + within)
