@@ -1,16 +1,18 @@
-"""What the plots show. The contract suite draws every kind for every method."""
+"""What the plots show. `test_figures` checks the form of every kind of every method."""
 
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from scipy import stats
 
 import compstat_dist as cs
 from compstat_dist.results.plots import subject
-from compstat_dist.results.plots.canvas import edges
+from compstat_dist.results.plots.marks import edges
 from compstat_dist.results.run import snapshot_of
+from tests.results.figures import ODD, has_band, labels, legend, names, rendered
 
 NAME = "$a^^$ <b>"
 
@@ -32,21 +34,18 @@ def chains():
     return cs.mcmc(model, chains=8, warmup=600, draws=3000, seed=1, scheduler="sync")
 
 
-def titles(figure):
-    return [axes.get_title() for axes in figure.axes if axes.get_title()]
-
-
 def test_many_parameters_show_the_least_well_mixed_first(chains):
     figure = chains.plot()
-    assert titles(figure)[0] == "x[17]" and len(titles(figure)) == 8
+    assert labels(figure, "x")[0] == "x[17]" and len(figure.axes) == 16
+    assert len(legend(figure)) == 6
     assert "of 21; var_names" in figure.get_suptitle()
 
 
 def test_var_names_pick_variables_and_elements_and_stay_text(chains):
     figure = chains.plot("posterior", var_names=[NAME, "x[3]"])
-    assert titles(figure) == [NAME.replace("$", r"\$"), "x[3]"]
+    assert labels(figure, "x") == [NAME.replace("$", r"\$"), "x[3]"]
     figure.savefig(io.BytesIO())
-    assert len(titles(chains.plot("posterior", var_names="x"))) == 20
+    assert len(chains.plot("posterior", var_names="x").axes) == 20
 
 
 @pytest.mark.parametrize(
@@ -92,10 +91,11 @@ def test_bins_suit_lattices_constants_and_heavy_tails():
 def test_states_show_the_stored_means_and_var_names_pick_them():
     space = cs.GaussianStateSpace(np.eye(8), np.eye(8), 1, 1, np.zeros(8), 1)
     run = cs.kalman_filter(space, np.random.default_rng(0).normal(size=(30, 8)))
-    assert titles(run.plot()) == ["x[0]", "x[1]", "x[2]", "x[3]", "x[4]", "y[0]"]
+    assert labels(run.plot(), "y") == ["x[0]", "x[1]", "x[2]", "x[3]", "x[4]", "y[0]"]
     (axes,) = run.plot(var_names="x[7]").axes
     for line in axes.lines:
-        np.testing.assert_array_equal(line.get_ydata(), run.tree[line.get_label()]["mean"][:, 7])
+        group = line.get_label().split()[0]
+        np.testing.assert_array_equal(line.get_ydata(), run.tree[group]["mean"][:, 7])
     assert len(axes.lines) == 2
 
 
@@ -129,5 +129,100 @@ def test_inla_s_marginals_are_densities_and_its_levels_keep_their_names():
         assert np.trapezoid(density, x) == pytest.approx(1, abs=0.01)
     figure = run.plot("effects")
     figure.savefig(io.BytesIO())
-    assert "north" in [tick.get_text() for tick in figure.axes[0].get_xticklabels()]
+    assert "north" in [tick.get_text() for tick in figure.axes[0].get_yticklabels()]
     assert run.plot("pairs", var_names="group[south]").axes[0].get_xlabel() == "group[south]"
+
+
+def test_a_large_array_does_not_hide_the_scalars(chains):
+    figure = chains.plot("posterior")
+    assert labels(figure, "x") == [NAME.replace("$", r"\$"), "x"]
+    assert names(figure.axes[1].yaxis) == [f"x[{place}]" for place in range(20)]
+
+
+def test_a_bootstrapped_curve_is_a_band_with_the_summary_s_ends():
+    levels, data = np.linspace(0.1, 0.9, 12), np.random.default_rng(0).normal(size=50)
+    options = {"n_resamples": 99, "seed": 1, "scheduler": "sync"}
+    run = cs.bootstrap(data, lambda x: np.quantile(x, levels), **options)
+    (axes,) = run.plot().axes
+    heights = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert set(heights) == {*run.summary()["lower"], *run.summary()["upper"]}
+    assert not has_band(run.plot("forest").axes[0])
+    run = cs.bootstrap(data, lambda x: pd.Series(np.quantile(x, levels), levels), **options)
+    np.testing.assert_allclose(run.plot().axes[0].lines[0].get_xdata(), levels)
+
+
+def test_of_many_tests_the_smallest_pvalues_are_shown():
+    x, y = np.random.default_rng(0).normal(size=(2, 15, 40))
+    x[:, 33] += 5
+    run = cs.permutation_test((x, y), "mean_difference", n_resamples=99, seed=1, scheduler="sync")
+    figure = run.plot()
+    assert figure.axes[0].patches[0].get_data().values.sum() == 40
+    assert labels(figure, "x")[:2] == ["unadjusted p-value", "statistic[33]"]
+
+
+def test_simulations_on_a_grid_are_drawn_by_setting():
+    model = cs.Model({"mu": stats.norm()}, simulator=lambda t, rng: {"y": rng.normal(t["mu"])})
+    grid = pd.DataFrame({"mu": [4.5, 0.5, 2.5]})
+    run = cs.simulate(model, draws=20, given=grid, seed=1, scheduler="sync")
+    (axes,) = run.plot().axes
+    assert has_band(axes) and (axes.get_xlabel(), axes.get_ylabel()) == ("mu", "y")
+    np.testing.assert_array_equal(axes.lines[0].get_ydata(), run.summary().iloc[[1, 2, 0], 0])
+
+
+def test_items_are_categories_and_their_curves_are_bands():
+    def work(item, rng):
+        return {"top": item, "path": item * np.sin(np.arange(20) / 5)}
+
+    run = cs.for_each(work, {1990: 1.0, 2000: 2.0, 2020: 3.0}, scheduler="sync")
+    *curves, forest = run.plot().axes
+    assert names(forest.yaxis) == ["1990", "2000", "2020"]
+    assert forest.lines[0].get_linestyle() == "None"
+    assert [axes.get_ylabel() for axes in curves] == [f"path of {n}" for n in (1990, 2000, 2020)]
+
+
+class Copy:
+    """It predicts the class that X names."""
+
+    def __init__(self, classes):
+        self.classes = classes
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return self.classes[X[:, 0].astype(int)]
+
+
+def confusion(classes, observed, predicted):
+    options = {"scoring": "accuracy", "cv": 2, "repeats": 2, "seed": 1, "scheduler": "sync"}
+    run = cs.cross_validate(Copy(classes), predicted[:, None], classes[observed], **options)
+    axes = run.plot().axes[0]
+    cells = [int(cell.get_text().replace(",", "")) for cell in axes.texts]
+    return axes, np.reshape(cells, (len(axes.get_xticks()), -1))
+
+
+def test_a_confusion_matrix_counts_every_prediction_in_its_cells():
+    observed, predicted = np.repeat([[0, 0, 1, 2], [0, 1, 1, 0]], [6000, 30, 20, 10], axis=1)
+    axes, cells = confusion(np.array([10, 20, 70]), observed, predicted)
+    assert cells.tolist() == [[12_000, 60, 0], [0, 40, 0], [20, 0, 0]]
+    assert names(axes.xaxis) == names(axes.yaxis) == ["10", "20", "70"]
+
+
+@pytest.mark.slow
+def test_the_rarest_of_many_classes_are_joined():
+    classes, codes = np.array([*ODD, *map(str, range(30))]), np.arange(400) % (len(ODD) + 30)
+    axes, cells = confusion(classes, codes, codes)
+    assert cells.shape == (30, 30) and cells.trace() == 800
+    assert names(axes.yaxis)[-1] == f"{len(classes) - 29} others"
+    rendered(axes.figure)
+
+
+@pytest.mark.slow
+def test_inla_s_walks_are_bands_and_its_numbered_groups_are_categories():
+    rng, rows = np.random.default_rng(0), np.arange(120)
+    table = {"y": rng.normal(size=120), "u": rows // 6 * 5, "year": rows % 4 * 10}
+    effects = [cs.latent.RW1("u"), cs.latent.IID("year")]
+    run = cs.inla("y ~ 1", table, family="gaussian", effects=effects, seed=1, scheduler="sync")
+    walk, groups = run.plot("effects").axes
+    assert has_band(walk) and walk.lines[0].get_xdata().tolist() == list(range(0, 100, 5))
+    assert not has_band(groups) and names(groups.yaxis) == ["0", "10", "20", "30"]

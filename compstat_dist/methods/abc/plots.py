@@ -5,14 +5,12 @@ import numpy as np
 from compstat_dist.results.families import summary_module
 from compstat_dist.results.plots import ticks
 from compstat_dist.results.plots.canvas import (
-    PAGE,
     PANELS,
     Figure,
     first,
-    grid,
-    heading,
     name_y,
     panels,
+    stacked,
 )
 from compstat_dist.results.plots.marks import (
     BLUE,
@@ -70,8 +68,7 @@ def tolerance(subject: Subject, figure: Figure) -> None:
     read = subject.snapshot.read
     epsilons, rates = read("generations/epsilon"), read("generations/acceptance")
     numbers = np.arange(len(epsilons))
-    heading(figure, "Tolerance and acceptance rate")
-    upper, lower = grid(figure, 2, 1, (PAGE, 2.1), sharex=True).ravel()
+    upper, lower = stacked(figure, "Tolerance and acceptance rate", 2, "generation")
     style = {"marker": "o", "markersize": min(5, 30 / len(numbers) ** 0.5), "color": BLUE}
     upper.plot(numbers, epsilons, **style)
     lower.plot(numbers, rates, **style)
@@ -89,7 +86,7 @@ def tolerance(subject: Subject, figure: Figure) -> None:
         else:
             axes.set_yscale("symlog", linthresh=positive.min())
     upper.set_ylabel("tolerance ε")
-    lower.set(xlabel="generation", ylabel="share of simulations\nwithin the previous ε")
+    lower.set_ylabel("share of simulations\nwithin the previous ε")
 
 
 KINDS = {

@@ -1,9 +1,12 @@
 """The plot of an integral's running estimate."""
 
+from functools import partial
+
 from compstat_dist.results.plots import ticks
 from compstat_dist.results.plots.canvas import Figure, name_y
 from compstat_dist.results.plots.draws import labelled_panels
 from compstat_dist.results.plots.marks import around, band
+from compstat_dist.results.plots.overview import forest
 from compstat_dist.results.plots.subject import Subject
 
 
@@ -20,4 +23,4 @@ def convergence(subject: Subject, figure: Figure) -> None:
         name_y(axes, labels[place])
 
 
-KINDS = {"convergence": (convergence, ("trace",))}
+KINDS = {"convergence": (convergence, ("trace",)), "forest": (partial(forest, guess=True), ())}

@@ -90,7 +90,7 @@ def rank(subject: Subject, figure: Figure) -> None:
         ticks.categories(one.yaxis, range(len(draws)), _NAMED_CHAINS)
         one.set(xlabel="rank among all draws", ylabel="chain")
         name_panel(one, label)
-    colour_bar(figure, image, [*axes.values()], "count, relative to the mean", extend="max")
+    colour_bar(figure, image, [*axes.values()], "relative count", extend="max")
 
 
 def autocorrelation(subject: Subject, figure: Figure) -> None:

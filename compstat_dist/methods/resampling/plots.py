@@ -9,6 +9,7 @@ from compstat_dist.results.plots.canvas import (
     PANELS,
     Axes,
     Figure,
+    Panel,
     Section,
     first,
     lay_out,
@@ -32,17 +33,21 @@ def _replicates(subject: Subject, outputs: np.ndarray) -> np.ndarray:
 
 
 def bootstrap(subject: Subject, figure: Figure) -> None:
-    def draw(output: Variable, axes: Axes) -> None:
-        places = output.start + output.places
-        histogram(axes, _replicates(subject, places), output.labels[0], label="replicates")
-        row = subject.summary.iloc[places[0]]
+    def draw(output: int, label: str, values: np.ndarray, axes: Axes) -> None:
+        histogram(axes, values, label, label="replicates")
+        row = subject.summary.iloc[output]
         mark(axes, row["estimate"], "estimate")
         for end in ("lower", "upper"):
             mark(axes, row[end], "95% interval", linestyle="--", linewidth=1)
 
+    def panels(elements: list[Variable]) -> list[Panel]:
+        outputs = np.hstack([one.start + one.places for one in elements])
+        each = zip(outputs, elements, _replicates(subject, outputs).T, strict=True)
+        return [partial(draw, output, one.labels[0], values) for output, one, values in each]
+
     variables = variables_in(subject.snapshot.read("original/output").tolist())
     describe = partial(intervals.of_table, table=subject.summary)
-    overview.distributions(subject, figure, "Bootstrap distribution", variables, describe, draw)
+    overview.distributions(subject, figure, "Bootstrap distribution", variables, describe, panels)
 
 
 def null(subject: Subject, figure: Figure) -> None:

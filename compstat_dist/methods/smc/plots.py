@@ -4,10 +4,8 @@ import numpy as np
 
 from compstat_dist.results.plots import ticks
 from compstat_dist.results.plots.canvas import (
-    PAGE,
     Figure,
-    grid,
-    heading,
+    stacked,
 )
 from compstat_dist.results.plots.marks import (
     BLUE,
@@ -30,7 +28,7 @@ def generations(subject: Subject, figure: Figure) -> None:
         curves = {"observations taken in": seen, "state particles": found["particles"]}
     else:
         curves = {"power of the likelihood": found["beta"]}
-    axes = grid(figure, len(curves) + 1, 1, (PAGE, 1.9), sharex=True)[:, 0]
+    axes = stacked(figure, "Generations", len(curves) + 1, "generation")
     for one, (label, values) in zip(axes, curves.items(), strict=False):
         one.plot(numbers, values, "o-", color=BLUE, markersize=4)
         one.set_ylabel(label)
@@ -41,9 +39,8 @@ def generations(subject: Subject, figure: Figure) -> None:
             ticks.logarithmic(one.yaxis, values[values > 0])
     for name, style, color in (("acceptance", "o-", BLUE), ("persistence", "s--", ORANGE)):
         axes[-1].plot(numbers, found[name], style, color=color, markersize=4, label=name)
-    axes[-1].set(xlabel="generation", ylabel="mixing of the moves", ylim=(0, 1.03))
+    axes[-1].set(ylabel="mixing of the moves", ylim=(0, 1.03))
     ticks.counts(axes[-1].xaxis)
-    heading(figure, "Generations")
 
 
 def evidence(subject: Subject, figure: Figure) -> None:
@@ -54,14 +51,13 @@ def evidence(subject: Subject, figure: Figure) -> None:
     gains, shown = np.diff(total, prepend=0), slice(None, None, -(-len(time) // _TIMES))
     seen = ~np.isnan(subject.snapshot.rows("observed_data/y", 0, len(time)))
     gains[~seen.reshape(len(time), -1).any(axis=1)] = np.nan
-    upper, lower = grid(figure, 2, 1, (PAGE, 2.2), sharex=True)[:, 0]
+    upper, lower = stacked(figure, "Evidence by observation", 2, "time")
     ends = around(total[shown], error[shown])
     band(upper, time[shown], total[shown], ends, "estimate and 95% Monte Carlo band")
     upper.set_ylabel("log evidence")
     ticks.suit(lower.xaxis, time)
     lower.plot(time, gains, "o", color=BLUE, markersize=3, rasterized=True)
-    lower.set(xlabel="time", ylabel="log predictive density")
-    heading(figure, "Evidence by observation")
+    lower.set_ylabel("log predictive density")
 
 
 KINDS = {"generations": (generations, ("generations",)), "evidence": (evidence, ("evidence",))}

@@ -14,8 +14,8 @@ from compstat_dist.results.plots import intervals, overview
 from compstat_dist.results.plots.canvas import (
     MOST_PANELS,
     PANELS,
-    Axes,
     Figure,
+    Panel,
     first,
     heading,
     lay_out,
@@ -52,8 +52,7 @@ def items(subject: Subject, figure: Figure) -> None:
     dimension = Dimension(study.grid.dimension, names.to_numpy(), False)
     each: list[Callable[[], Intervals]] = []
     for variable in subject.select(variables_in(quantities.tolist())):
-        some = table["estimate"].reindex(pd.MultiIndex.from_product([names[:20], variable.labels]))
-        if variable.is_curve(some.to_numpy().reshape(-1, len(variable))):
+        if len(variable) > 1 and variable.is_curve(_estimates(table, names[:ARRAYS], variable)):
             each += [partial(_curve, table, variable, name) for name in names[:ARRAYS]]
         else:
             each += [partial(_across, table, dimension, label) for label in variable.labels]
@@ -66,6 +65,12 @@ def items(subject: Subject, figure: Figure) -> None:
         f"Curves of the first {ARRAYS} of {len(names):,} items; sel picks another" * cut,
     )
     lay_out(figure, intervals.sections(shown))
+
+
+def _estimates(table: pd.DataFrame, items: pd.Index, variable: Variable) -> np.ndarray:
+    """A row an item, and a column an element."""
+    rows = pd.MultiIndex.from_product([items, variable.labels])
+    return table["estimate"].reindex(rows).to_numpy().reshape(len(items), -1)
 
 
 def _across(table: pd.DataFrame, items: Dimension, quantity: str) -> Intervals:
@@ -88,14 +93,15 @@ def _one_item(subject: Subject, figure: Figure) -> None:
 def _replicates(subject: Subject, figure: Figure) -> None:
     study = study_of(subject.snapshot)
 
-    def draw(quantity: Variable, axes: Axes) -> None:
-        (label,) = quantity.labels
-        histogram(axes, rows["estimate"][rows["quantity"] == label].to_numpy(), label)
+    def panels_of(quantities: list[Variable]) -> list[Panel]:
+        each = {one.labels[0]: rows["quantity"] == one.labels[0] for one in quantities}
+        estimates = rows["estimate"].to_numpy()
+        return [partial(histogram, values=estimates[own], name=name) for name, own in each.items()]
 
     rows = quantities_of(subject.snapshot, study, study.answered, LEVEL)
     variables = variables_in(subject.summary.index.tolist())
     describe = partial(intervals.of_table, table=subject.summary)
-    overview.distributions(subject, figure, "Over the replicates", variables, describe, draw)
+    overview.distributions(subject, figure, "Over the replicates", variables, describe, panels_of)
 
 
 def ecdf(subject: Subject, figure: Figure) -> None:

@@ -33,8 +33,8 @@ def predictions(subject: Subject, figure: Figure) -> None:
         return predicted, observed[np.searchsorted(kept, rows)]
 
     x, y = pairs(subject.places("predictions", _DOTS))
-    classified = "predictions/correct" in snapshot or "predictions/class" in snapshot
-    if not classified and (x.dtype.kind == "f" or y.dtype.kind == "f"):
+    scored = "predictions/correct" in snapshot or "predictions/class" in snapshot
+    if not (scored or _are_classes(x, observed)):
         axes = single(figure, "Held-out predictions", "predicted", "observed")
         dots(axes, x, y, label="held-out row")
         ticks.suit(axes.yaxis, y)
@@ -50,15 +50,24 @@ def predictions(subject: Subject, figure: Figure) -> None:
     _confusion(figure, *_table(counts))
 
 
+def _are_classes(predicted: np.ndarray, observed: np.ndarray) -> bool:
+    """Numbers are, if they have few values and no other is ever predicted."""
+    if not {predicted.dtype.kind, observed.dtype.kind} <= set("iufb"):
+        return True
+    values = np.unique(observed)
+    return len(values) <= _CLASSES and bool(np.isin(predicted, values).all())
+
+
 def _table(counts: Counter[tuple[Any, Any]]) -> tuple[list[Any], np.ndarray]:
     """The classes, and the counts by observed and predicted class. The rarest may be joined."""
     totals: Counter[Any] = Counter()
-    for (observed, predicted), count in counts.items():
-        totals.update({observed: count})
-        totals.update({predicted: 0})
+    for (observed, _), count in counts.items():
+        totals[observed] += count
+    totals.update({predicted: 0 for _, predicted in counts})
     kept = len(totals) if len(totals) <= _CLASSES else _CLASSES - 1
     classes = sorted(dict(totals.most_common(kept)), key=lambda one: (isinstance(one, str), one))
     places = {name: place for place, name in enumerate(classes)}
+    classes = [f"{one:.15g}" if isinstance(one, float) else one for one in classes]
     classes += [f"{len(totals) - kept:,} others"] * (kept < len(totals))
     table = np.zeros((len(classes), len(classes)), int)
     for (observed, predicted), count in counts.items():

@@ -50,14 +50,19 @@ def _kind(subject: Subject, name: str) -> Kind:
 def _has_data(subject: Subject, kind: str) -> bool:
     if groups := _kind(subject, kind)[1]:
         return all(map(subject.length, groups))
-    drawn = subject.length("posterior") and not is_study(subject.snapshot)
-    return bool(drawn or subject.summary["estimate"].notna().any())
+    return _is_drawn(subject) or bool(subject.summary["estimate"].notna().any())
+
+
+def _is_drawn(subject: Subject) -> bool:
+    return bool(subject.length("posterior")) and not is_study(subject.snapshot)
 
 
 def kinds_of(subject: Subject) -> list[str]:
     """The kinds of plot that have something to show."""
     quantities = subject.summary.index.get_level_values(-1)
     several = len(quantities.difference(overview.FIGURES_OF_MERIT)) > 1
+    if _is_drawn(subject):
+        several = sum(map(len, subject.variables("posterior"))) > 1
     kinds = (k for k in _offered(subject) if several or k not in _OF_SEVERAL)
     return [kind for kind in kinds if _has_data(subject, kind)]
 

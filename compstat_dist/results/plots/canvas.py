@@ -82,6 +82,15 @@ def grid(figure: Figure, rows: int, columns: int, size: tuple[float, float], **s
     return axes
 
 
+def stacked(figure: Figure, title: str, count: int, x: str) -> Any:
+    """Panels one above another, which share the axis `x`."""
+    axes = grid(figure, count, 1, (PAGE, 2), sharex=True)[:, 0]
+    heading(figure, title)
+    for one in axes:
+        one.set_xlabel(x, visible=one is axes[-1])
+    return axes
+
+
 def single(figure: Figure, title: str, x: str, y: str) -> Axes:
     ((axes,),) = grid(figure, 1, 1, (PAGE, 3.4))
     heading(figure, title)
@@ -149,8 +158,9 @@ def legend(figure: Figure) -> None:
             own.setdefault(label, {})[type(handle)] = handle
         entries |= {label: (*own[label].values(),) for label in own if label not in entries}
     if entries:
-        widest = 0.6 + ticks.LETTER * max(map(len, entries))
-        rows = -(-len(entries) // max(1, int(figure.get_figwidth() / widest)))
+        widths = [0.6 + ticks.LETTER * len(label) for label in entries]
+        room = figure.get_figwidth()
+        rows = 1 if sum(widths) < room else -(-len(widths) // max(1, int(room / max(widths))))
         figure.legend(
             entries.values(),
             entries.keys(),

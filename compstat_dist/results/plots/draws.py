@@ -46,18 +46,23 @@ def pairs(subject: Subject, figure: Figure) -> None:
         if column == row:
             density(one, x, bins := edges(x))
             ticks.suit(one.xaxis, x)
-            one.set(xlim=bins[[0, -1]], ylabel="density", yticks=[])
+            one.set(xlim=_padded(bins), ylabel="density", yticks=[])
         else:
             dots(one, x, y)
             if diverged is not None and diverged.any():
                 cross = {"marker": "X", "markersize": 5, "alpha": 0.9, "color": ORANGE}
                 dots(one, x[diverged], y[diverged], label="divergence", **cross)
-            one.set_ylim(edges(y)[[0, -1]])
+            one.set_ylim(_padded(edges(y)))
             ticks.suit(one.yaxis, y)
             one.tick_params(labelleft=column == 0)
             one.yaxis.label.set_visible(column == 0)
             one.yaxis.get_offset_text().set_visible(column == 0)
         one.xaxis.label.set_visible(row == len(labels) - 1)
+
+
+def _padded(bins: np.ndarray) -> tuple[float, float]:
+    margin = (bins[-1] - bins[0]) / 30
+    return bins[0] - margin, bins[-1] + margin
 
 
 def labelled_panels(

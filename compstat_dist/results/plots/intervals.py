@@ -1,5 +1,6 @@
 """Estimates and intervals of many elements: a band for a curve, and a forest for categories."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 ARRAYS = 6  # that are drawn whole, unless the user names more
 POINTS = 2000  # elements of one array that are drawn
 NAMED = 150  # elements that a forest names; more are put in order of their estimates
-_COLUMN, _COLUMNS, _ROW = 30, 3, 0.15  # rows before a forest splits; its most columns; inches
+_COLUMN, _LONG_COLUMN, _ROW = 30, 50, 0.15  # rows of a forest: by choice, at most; inches of one
 _APART = 30  # the ratio of sizes at which quantities no longer share an axis
 _BASELINE = {"color": GREY, "linestyle": ":", "linewidth": 1, "label": "no effect", "zorder": 0}
 
@@ -128,14 +129,16 @@ def _forest(intervals: Intervals) -> Section:
     keys = zip(*(variable.keys(axis).tolist() for axis in axes), strict=True)
     bare = dimension == "element"
     names = texts(variable.labels if bare else (", ".join(map(str, key)) for key in keys))
-    columns = min(_COLUMNS, -(-len(names) // _COLUMN))
+    width = 1.8 + ticks.LETTER * max(map(len, names))
+    needed, wanted = (-(-len(names) // most) for most in (_LONG_COLUMN, _COLUMN))
+    columns = max(needed, min(wanted, int(PAGE / width)))
     rows = -(-len(names) // columns)
     panels = [
         partial(_named, intervals, dimension, names, slice(start, start + rows))
         for start in range(0, len(names), rows)
     ]
-    width = max(2, columns) * (1.45 + ticks.LETTER * max(map(len, names)))
-    return Section(panels, columns, max(1.1, 0.6 + _ROW * rows), max(PAGE, width), one_scale=True)
+    width = max(PAGE, max(2, columns) * width)  # since one column may get a neighbour
+    return Section(panels, columns, max(1.1, 0.6 + _ROW * rows), width, one_scale=True)
 
 
 def _named(intervals: Intervals, dimension: str, names: list[str], own: slice, axes: Axes) -> None:
@@ -174,5 +177,8 @@ def _ranked(intervals: Intervals, dimension: str, axes: Axes) -> None:
     if not len(own):
         remark(axes, "no finite estimates")
     ticks.counts(axes.xaxis)
-    axes.set_xlabel(f"{text(dimension, 24)}, ranked by {intervals.meaning}")
-    name_y(axes, intervals.variable.title)
+    variable = intervals.variable
+    size = math.prod(len(variable.dimensions[axis].keys) for axis in variable.varying)
+    some = f"\n({len(order):,} of {size:,})" * (len(order) < size)
+    axes.set_xlabel(f"{text(dimension, 24)}, ranked by {intervals.meaning}{some}")
+    name_y(axes, variable.title)

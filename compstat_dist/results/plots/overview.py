@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
+
+import numpy as np
 
 from compstat_dist.models.labels import EVIDENCE_ROWS
 from compstat_dist.results.plots import intervals
 from compstat_dist.results.plots.canvas import (
     MOST_PANELS,
     PANELS,
-    Axes,
     Figure,
+    Panel,
     heading,
     lay_out,
     omission,
@@ -32,9 +35,9 @@ def distributions(
     title: str,
     variables: Sequence[Variable],
     describe: Describe,
-    draw: Callable[[Variable, Axes], None],
+    panels_of: Callable[[list[Variable]], Sequence[Panel]],
 ) -> None:
-    """A panel an element, which `draw` fills. Curves, and arrays too large for that, are whole.
+    """A panel an element, from `panels_of`. Curves, and arrays too large for that, are whole.
 
     An array that the user names gets a panel an element too, unless it is a curve or very large.
     """
@@ -53,7 +56,7 @@ def distributions(
     shown = arrays[: PANELS * 2 if named else ARRAYS]
     notes = omission(room, len(singles)), omission(len(shown), len(arrays), "first {} arrays")
     heading(figure, title, *notes)
-    panels = [partial(draw, one) for one in singles[:room]]
+    panels = panels_of(singles[:room]) if singles else []
     lay_out(figure, [tiled(panels), *intervals.sections(list(map(describe, shown)))])
 
 
@@ -62,12 +65,17 @@ def marginals(
 ) -> None:
     """The `distributions` of a group's draws."""
 
-    def draw(element: Variable, axes: Axes) -> None:
-        draws = subject.draws(f"{group}/{element.name}", element.places)
-        histogram(axes, draws, element.labels[0])
+    def panels_of(elements: list[Variable]) -> list[Panel]:
+        found: list[Panel] = []
+        for name, alike in groupby(elements, lambda element: element.name):
+            own = list(alike)
+            draws = subject.draws(f"{group}/{name}", np.hstack([one.places for one in own]))
+            for one, values in zip(own, draws.T, strict=True):
+                found.append(partial(histogram, values=values, name=one.labels[0]))
+        return found
 
     describe = partial(from_draws, subject, group)
-    distributions(subject, figure, title, subject.variables(group), describe, draw)
+    distributions(subject, figure, title, subject.variables(group), describe, panels_of)
 
 
 def from_draws(subject: Subject, group: str, variable: Variable, guess: bool = True) -> Intervals:
@@ -93,14 +101,17 @@ def estimates(
     lay_out(figure, intervals.sections(each))
 
 
-def forest(subject: Subject, figure: Figure) -> None:
-    """From the summary, unless that would need all of the draws. Only a coordinate makes a band."""
+def forest(subject: Subject, figure: Figure, guess: bool = False) -> None:
+    """From the summary, unless that would need all of the draws.
+
+    Only a coordinate makes a band, unless it may `guess` that a smooth array is a curve.
+    """
     if subject.length("posterior") and not subject.length("marginals"):
-        describe = partial(from_draws, subject, "posterior", guess=False)
+        describe = partial(from_draws, subject, "posterior", guess=guess)
         estimates(subject, figure, "Posterior", subject.variables("posterior"), describe)
         return
     table = subject.summary
     if subject.wanted is None and len(table.index.difference(FIGURES_OF_MERIT)):
         table = table.drop(FIGURES_OF_MERIT, errors="ignore")
-    describe = partial(intervals.of_table, table=table, guess=False)
+    describe = partial(intervals.of_table, table=table, guess=guess)
     estimates(subject, figure, "Estimates", variables_in(list(table.index)), describe)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -34,7 +35,7 @@ from compstat_dist.results.plots.marks import (
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.results.plots.variables import Variable
 
-_POOLED, _SEPARATE = 5, 100  # the least elements with a distribution; the most with a row each
+_POOLED, _SEPARATE = 10, 100  # the least elements with a distribution; the most with a row each
 _REPLICATES, _DRAWS = 1000, 4000  # for the band of a histogram, and for an element's interval
 _BINNED = 20_000  # predicted values by which the bins are chosen, and as many observed ones
 
@@ -70,11 +71,12 @@ def predictive(
         if len(variable) <= _SEPARATE or len(slices[0].varying) == 1:
             lines += [(line, observed) for line in slices]
     room = ARRAYS if subject.wanted is None else 2 * PANELS
-    each = [_by_element(subject, group, *line) for line in lines[:room]]
-    each = [one for one in each if one.is_curve or len(one.variable) <= _SEPARATE]
-    notes = omission(len(shown), len(variables)), omission(room, len(lines), "first {} arrays")
+    every = (_by_element(subject, group, *line) for line in lines)
+    each = list(islice((e for e in every if e.is_curve or len(e.variable) <= _SEPARATE), room + 1))
+    cut = f"The first {room} arrays by element; var_names picks others" * (len(each) > room)
+    notes = omission(len(shown), len(variables)), cut
     heading(figure, f"{title} {'check' if compared else 'distribution'}", *notes)
-    lay_out(figure, [tiled(panels), *intervals.sections(each)])
+    lay_out(figure, [tiled(panels), *intervals.sections(each[:room])])
 
 
 def _observed(subject: Subject, variable: Variable) -> np.ndarray | None:
@@ -122,7 +124,7 @@ def _distribution(
     axes.set_ylabel("number of values")
     some = finite(subject.draws(path, columns[:: 1 + len(columns) // POINTS], 100))
     sample = np.r_[_typical(some), _typical(data)]
-    bins = edges(sample, len(columns))
+    bins = edges(sample, 4 * len(columns))  # finer than usual, since the band shows the noise
     counts = [
         _counts(row, bins) * len(columns) / known
         for piece in subject.pieces(path, columns, _REPLICATES)
@@ -172,4 +174,4 @@ def _steps(
         x, label = np.repeat(bins, 2)[1:-1], "predicted median and pointwise 95% band"
         band(axes, x, middle, (lower, upper), label)
     if observed is not None:
-        dots(axes, (bins[:-1] + bins[1:]) / 2, observed, **OBSERVED)
+        dots(axes, (bins[:-1] + bins[1:]) / 2, observed, clip_on=False, **OBSERVED)

@@ -28,7 +28,7 @@ def histograms(subject: Subject, figure: Figure) -> None:
     for label, axes in panels(figure, first(figure, title, labels, PANELS, named, which)).items():
         band = f"where {1 - _CHANCE:.0%} of the steps lie if the fit is right"
         axes.axhspan(low, high, color=GREY, alpha=0.3, linewidth=0, label=band)
-        axes.stairs(counts[label], bins, color=BLUE, linewidth=1.5, label="ranks")
+        axes.stairs(counts[label], bins, color=BLUE, lw=1.5, baseline=None, label="ranks")
         axes.set(xlim=(0, 1), ylim=(0, 1.05 * max(high, counts[label].max())))
         axes.set(xlabel="fractional rank", ylabel="replicates")
         ticks.counts(axes.yaxis)

@@ -22,7 +22,7 @@ def text(label: object, width: int = _LONGEST, lines: int = 1) -> str:
     cost in \$ of a s…by week
     """
     name = "".join(map(_legible, " ".join(str(label).split())))
-    if len(name) > (room := width * lines):
+    if len(name) > (room := width * lines - (lines - 1) * width // 4):
         name = f"{name[: room - room // 3]}…{name[1 - room // 3 :]}"
     if len(pieces := wrap(name, width)) > lines:
         pieces = [name[start : start + width] for start in range(0, len(name), width)]

@@ -18,12 +18,12 @@ class _Spaced(ticker.MaxNLocator):
     """Leaves out ticks of a horizontal axis whose labels would run together."""
 
     def __call__(self) -> Any:
-        ticks, axis = np.asarray(super().__call__()), self.axis
-        axes: Any = getattr(axis, "axes", None)
+        axis: Any = self.axis
+        ticks, axes = np.asarray(super().__call__()), axis.axes
         low, high = sorted(axes.get_xlim())
         if axis is not axes.xaxis or len(seen := ticks[(low <= ticks) & (ticks <= high)]) < 2:
             return ticks
-        letters = 1.5 + max(map(len, axes.xaxis.get_major_formatter().format_ticks(seen)))
+        letters = 1.5 + max(map(len, axis.get_major_formatter().format_ticks(seen)))
         gap = axes.bbox.width / axes.figure.dpi * (seen[1] - seen[0]) / (high - low)
         return seen[:: math.ceil(letters * LETTER / gap)] if gap > 0 else ticks
 
@@ -37,7 +37,7 @@ class _Plain(ticker.ScalarFormatter):
 
 
 def numbers(axis: Any) -> None:
-    axis.set_major_locator(_Spaced(5, steps=[1, 2, 5, 10]))
+    axis.set_major_locator(_Spaced(5, steps=[1, 2, 5, 10], min_n_ticks=3))
     axis.set_major_formatter(_Plain(useOffset=False, useMathText=False, usetex=False))
     axis.set_tick_params(which="both", labelsize=SIZE)
     axis.get_offset_text().set_fontsize(SIZE)

@@ -8,14 +8,14 @@ from itertools import groupby
 
 import numpy as np
 
-from compstat_dist.models.labels import label_of, labels_at
+from compstat_dist.models.labels import label_of
 
 _UNNAMED = re.compile(r".*_dim_\d+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _ZONE = re.compile(r"(?<=:\d\d)(\.\d+)?(Z|[+-]\d\d:\d\d)$")
 _MEASURES = re.compile(
-    r"(?<![a-z])(t|x|time|date|year|quarter|month|week|day|hour|minute|second|step|lag|horizon"
-    r"|age|dose|depth|distance|temperature|frequency|wavelength)s?(?![a-z]|.?id\b)",
+    r"(?<![a-z])(t|x|grid|time|date|year|quarter|month|week|day|hour|minute|second|step|lag|horizon"
+    r"|age|dose|concentration|depth|distance|temperature|frequency|wavelength)s?(?![a-z]|.?id\b)",
     re.IGNORECASE,
 )
 _LEAST_POINTS, _LEAST_GUESSED = 3, 10  # of a curve along a coordinate, and of one without
@@ -112,10 +112,14 @@ class Variable:
     @property
     def title(self) -> str:
         """Its name; for a slice, such as `b[:, slope]`, with the keys that are fixed."""
-        axes = range(len(self.dimensions))
-        if len(self.varying) == len(axes):
+        if len(self.varying) in (0, len(self.dimensions)):
             return self.name
-        return label_of(self.name, [":" if a in self.varying else self.keys(a)[0] for a in axes])
+        index = []
+        for axis, dimension in enumerate(self.dimensions):
+            says_what = dimension.keys.dtype.kind not in "iufb" or dimension.continuous is None
+            fixed = f"{dimension.name}=" * (not says_what) + str(self.keys(axis)[0])
+            index.append(":" if axis in self.varying else fixed)
+        return label_of(self.name, index)
 
     @property
     def is_labelled(self) -> bool:
@@ -184,7 +188,7 @@ def _measurements(labels: Sequence[str]) -> np.ndarray | None:
     if len(keys) < _LEAST_POINTS:
         return None
     try:
-        return keys.astype(float) if all("." in k or "e-" in k for k in labels) else _dates(keys)
+        return keys.astype(float) if any("." in label for label in labels) else _dates(keys)
     except ValueError:
         return None
 
@@ -194,7 +198,7 @@ def _by_name(labels: Sequence[str]) -> Iterator[Variable]:
     for name, group in groupby(labels, lambda label: label.partition("[")[0]):
         rows = list(group)
         keys = np.arange(len(rows))
-        if rows == labels_at(name, keys.shape, keys):
+        if rows == [label_of(name, [place]) for place in range(len(rows))]:
             dimension = Dimension("index", keys, None)
         else:
             dimension = Dimension("element", np.array(rows, object), False)

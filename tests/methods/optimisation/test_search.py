@@ -264,7 +264,7 @@ def test_the_plot_follows_the_record():
     run = search(lambda t: -bowl(t), SQUARE, 16, direction="maximize")
     line = run.plot().axes[0].lines[0]
     assert line.get_ydata().tolist() == table(run)["value"].cummax().tolist()
-    assert [axes.get_title() for axes in run.plot("evaluations", var_names="y").axes] == ["y"]
+    assert [axes.get_xlabel() for axes in run.plot("evaluations", var_names="y").axes] == ["y"]
     pyplot.close("all")
 
 
