@@ -13,6 +13,10 @@ from tests.released.test_stores import ARCHIVES, each_archive, unpacked
 from tests.results.figures import rendered
 
 FIRSTS = {path.stem.partition(".")[0]: path for path in reversed(ARCHIVES)}
+# These draw with the same code as others do, so the quick suite leaves them out.
+ALIKE = ("mcmc", "pmmh", "smc", "nested_sampling", "abc_rejection", "rejection_sample")
+ALIKE += ("kalman_filter", "unscented_filter", "ensemble_filter", "monte_carlo_test")
+METHODS = [pytest.param(m, marks=pytest.mark.slow if m in ALIKE else ()) for m in sorted(FIRSTS)]
 
 
 def figures(archive, folder):
@@ -21,7 +25,7 @@ def figures(archive, folder):
     return (draw(subject, kind, Figure) for kind in summary_module(subject.snapshot).PLOTS)
 
 
-@pytest.mark.parametrize("method", sorted(FIRSTS))
+@pytest.mark.parametrize("method", METHODS)
 def test_every_axis_has_a_label_and_every_panel_data(method, tmp_path):
     settings = matplotlib.rcParams.copy()
     for figure in figures(FIRSTS[method], tmp_path):

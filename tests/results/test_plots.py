@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from matplotlib import pyplot
 from scipy import stats
 
@@ -178,6 +179,16 @@ def test_items_are_categories_and_their_curves_are_bands():
     assert names(forest.yaxis) == ["1990", "2000", "2020"]
     assert forest.lines[0].get_linestyle() == "None"
     assert [axes.get_ylabel() for axes in curves] == [f"path of {n}" for n in (1990, 2000, 2020)]
+
+
+def test_an_item_s_output_is_drawn_over_its_coordinate():
+    def work(item, rng):
+        return {"response": xr.DataArray([item, 0, 5], {"dose": [0.5, 1.0, 4.0]})}
+
+    run = cs.for_each(work, [1.0, 2.0], replicates=3, scheduler="sync")
+    for axes in (*run.plot().axes, *run.sel(1).plot().axes):
+        assert has_band(axes) and axes.get_xlabel() == "dose"
+        assert axes.lines[0].get_xdata().tolist() == [0.5, 1, 4]
 
 
 class Copy:

@@ -32,7 +32,7 @@ from compstat_dist.results.plots.marks import (
     histogram,
 )
 from compstat_dist.results.plots.subject import Subject
-from compstat_dist.results.plots.variables import Dimension, Variable, variables_in, whole
+from compstat_dist.results.plots.variables import Dimension, Variable, whole
 from compstat_dist.results.ranks import stored_ranks
 from compstat_dist.stats.uniformity import band, counts_below, points_for
 
@@ -51,7 +51,7 @@ def items(subject: Subject, figure: Figure) -> None:
     names, quantities = table.index.unique(0), table.index.unique(1)
     dimension = Dimension(study.grid.dimension, names.to_numpy(), False)
     each: list[Callable[[], Intervals]] = []
-    for variable in subject.select(variables_in(quantities.tolist())):
+    for variable in subject.select(subject.tabulated(quantities.tolist())):
         if len(variable) > 1 and variable.is_curve(_estimates(table, names[:ARRAYS], variable)):
             each += [partial(_curve, table, variable, name) for name in names[:ARRAYS]]
         else:
@@ -85,7 +85,7 @@ def _curve(table: pd.DataFrame, variable: Variable, item: object) -> Intervals:
 
 
 def _one_item(subject: Subject, figure: Figure) -> None:
-    variables = variables_in(subject.summary.index.tolist())
+    variables = subject.tabulated(subject.summary.index.tolist())
     describe = partial(intervals.of_table, table=subject.summary)
     overview.estimates(subject, figure, "Estimates", variables, describe)
 
@@ -99,7 +99,7 @@ def _replicates(subject: Subject, figure: Figure) -> None:
         return [partial(histogram, values=estimates[own], name=name) for name, own in each.items()]
 
     rows = quantities_of(subject.snapshot, study, study.answered, LEVEL)
-    variables = variables_in(subject.summary.index.tolist())
+    variables = subject.tabulated(subject.summary.index.tolist())
     describe = partial(intervals.of_table, table=subject.summary)
     overview.distributions(subject, figure, "Over the replicates", variables, describe, panels_of)
 

@@ -21,7 +21,7 @@ from compstat_dist.results.plots.canvas import (
 from compstat_dist.results.plots.intervals import ARRAYS, POINTS, Intervals
 from compstat_dist.results.plots.marks import histogram
 from compstat_dist.results.plots.subject import Subject
-from compstat_dist.results.plots.variables import Variable, variables_in
+from compstat_dist.results.plots.variables import Variable
 
 FIGURES_OF_MERIT = [*EVIDENCE_ROWS, "log_likelihood", "aic", "bic"]  # on scales of their own
 _SMALL = 4  # elements of an array that is treated as so many scalars
@@ -114,4 +114,4 @@ def forest(subject: Subject, figure: Figure, guess: bool = False) -> None:
     if subject.wanted is None and len(table.index.difference(FIGURES_OF_MERIT)):
         table = table.drop(FIGURES_OF_MERIT, errors="ignore")
     describe = partial(intervals.of_table, table=table, guess=guess)
-    estimates(subject, figure, "Estimates", variables_in(list(table.index)), describe)
+    estimates(subject, figure, "Estimates", subject.tabulated(list(table.index)), describe)

@@ -2,13 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
-from compstat_dist.results.plots.variables import Dimension, Variable, dimension_of, whole
+from compstat_dist.results.plots.variables import (
+    Dimension,
+    Variable,
+    dimension_of,
+    variables_in,
+    whole,
+)
 from compstat_dist.store.columns import width_of
 from compstat_dist.store.reader import Snapshot
 
@@ -72,6 +79,19 @@ class Subject:
             for name, spec in specs.items()
             if spec.dtype != "string" and width_of(self.snapshot, spec.path)
         ]
+
+    def tabulated(self, labels: Sequence[str]) -> list[Variable]:
+        """The variables of a summary's rows, with the dimensions of any stored array like them."""
+        return [self._with_dimensions(one) if len(one) > 1 else one for one in variables_in(labels)]
+
+    def _with_dimensions(self, variable: Variable) -> Variable:
+        for group in self.snapshot.groups():
+            if (path := f"{group}/{variable.name}") in self.snapshot:
+                dimensions = self.dimensions(path)
+                for first in reversed(range(len(dimensions))):  # a study's begin with others
+                    if math.prod(len(one.keys) for one in dimensions[first:]) == len(variable):
+                        return replace(variable, dimensions=tuple(dimensions[first:]))
+        return variable
 
     def dimensions(self, path: str) -> list[Dimension]:
         """Those of one row of an array, with their coordinates if the group has them."""
