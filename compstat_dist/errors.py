@@ -11,6 +11,8 @@ from pathlib import Path
 from traceback import TracebackException
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
+# Control codes but the tab and line feed, other line breaks, overrides of direction, surrogates.
+_UNPRINTABLE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 
 
 class CompstatError(Exception):
@@ -55,12 +57,22 @@ class DiagnosticWarning(UserWarning):
     """Something about a result is doubtful."""
 
 
+def printable(text: object, one_line: bool = False) -> str:
+    r"""Text that may come from a user's data, with escapes for what a terminal would obey.
+
+    >>> print(printable("\x1b[2Jgröße\n", one_line=True))
+    \x1b[2Jgröße\n
+    """
+    codes = _UNPRINTABLE + r"\t\n" * one_line
+    return re.sub(f"[{codes}]", lambda found: ascii(found[0])[1:-1], str(text))
+
+
 def warn(message: str) -> None:
     """Issue a `DiagnosticWarning` that points at the user's own call."""
     frame, level = currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DiagnosticWarning, stacklevel=level)
+    warnings.warn(printable(message), DiagnosticWarning, stacklevel=level)
 
 
 def out_of_memory(error: MemoryError) -> InputError:

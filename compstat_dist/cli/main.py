@@ -215,6 +215,16 @@ def status(store: str, scheduler: str | None, watch: bool, with_log: bool, as_js
     finish(print_status(store, scheduler, watch, with_log, as_json))
 
 
+@main.command("list")
+@click.argument("folder")
+@_json
+def list_folder(folder: str, as_json: bool) -> None:
+    """List the runs in FOLDER, which may be s3://bucket/prefix."""
+    from compstat_dist.cli.status import print_runs
+
+    print_runs(folder, as_json)
+
+
 @main.command()
 @click.argument("store")
 @_through

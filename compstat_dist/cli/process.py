@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from compstat_dist.errors import CompstatError, InputError
+from compstat_dist.errors import CompstatError, InputError, printable
 
 _EXIT_CODES = {"complete": 0, "failed": 1, "partial": 3, "running": 3}
 
@@ -27,7 +27,7 @@ def finish(status: str) -> NoReturn:
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    click.echo(message, err=True)
+    click.echo(printable(message), err=True)
     sys.exit(code)
 
 

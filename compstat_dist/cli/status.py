@@ -1,4 +1,4 @@
-"""The commands that look after runs: status, jobs, cancel and verify."""
+"""The commands that look after runs: status, list, jobs, cancel and verify."""
 
 import json
 import time
@@ -8,13 +8,21 @@ from typing import Any
 
 import click
 
+from compstat_dist.errors import printable
+from compstat_dist.store.listing import Listed, list_runs
 from compstat_dist.store.log import read_log
 from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
-from compstat_dist.store.status import describe_progress, status_report
+from compstat_dist.store.status import (
+    describe_progress,
+    describe_time,
+    describe_times,
+    status_report,
+)
 from compstat_dist.store.verify import faults
 
 _WATCH_SECONDS = 1.0
+_HEADINGS = ["name", "method", "status", "progress", "began (UTC)", "ended (UTC)", "seed"]
 
 
 def _in_words(report: dict[str, Any]) -> str:
@@ -27,7 +35,7 @@ def _in_words(report: dict[str, Any]) -> str:
         words.append("its driver died: the same command carries on")
     elif report["driver"] == "cancelled":
         words.append("cancelled: submit it again to carry on")
-    return f"{report['method']}: {', '.join(words)}"
+    return printable(f"{report['method']}: {', '.join(words)}")
 
 
 @contextmanager
@@ -60,9 +68,28 @@ def print_status(store: str, scheduler: str | None, watch: bool, log: bool, as_j
                 break
             time.sleep(_WATCH_SECONDS)
     if not as_json:
-        for text in filter(None, (report["error"], report.get("log"))):
-            click.echo(text.rstrip())
+        for text in filter(None, (describe_times(report), report["error"], report.get("log"))):
+            click.echo(printable(text.rstrip()))
     return str(report["status"])
+
+
+def print_runs(folder: str, as_json: bool) -> None:
+    runs = list_runs(folder)
+    if as_json or not runs:
+        click.echo(json.dumps([run._asdict() for run in runs]) if as_json else "No runs.")
+        return
+    rows = [_HEADINGS, *([printable(cell, one_line=True) for cell in _cells(run)] for run in runs)]
+    # A row's last cell may be a long sentence, and sets no width.
+    widths = [max(len(row[j]) for row in rows if j < len(row) - 1) for j in range(len(rows[0]) - 1)]
+    lines = ("  ".join([*map(str.ljust, row[:-1], widths), row[-1]]) for row in rows)
+    click.echo("\n".join(lines))
+
+
+def _cells(run: Listed) -> list[object]:
+    if run.progress is None:
+        return [run.name, "-", f"{run.status}: {run.problem}"]
+    times = (describe_time(stamp or "-") for stamp in (run.began, run.ended))
+    return [run.name, run.method, run.status, describe_progress(**run.progress), *times, run.seed]
 
 
 def print_jobs(scheduler: str, as_json: bool) -> None:

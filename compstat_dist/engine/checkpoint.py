@@ -3,6 +3,7 @@
 import platform
 import secrets
 import time
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -43,6 +44,9 @@ class Checkpoint:
         self._spool: dict[str, tuple[int, list[Result]]] = {}  # file name: round, results
         self._earlier_seconds: float = stored.get("progress", {}).get("seconds", 0.0)
         self._began = time.monotonic()
+        # A store of release 0.1.0 does not say when it began, and resuming it is no beginning.
+        began = stored.get("began") if stored else _now()
+        self._beginning = {"began": began} if began else {}
         self._versions = stored.get("versions") or _versions()
         self.claimed = False
         self.samples = ReplaySamples([], enabled=options.store is not None)
@@ -140,6 +144,7 @@ class Checkpoint:
         attributes = (
             self.job.identity
             | self.job.description
+            | self._beginning
             | {
                 "seed": self.seed,
                 "status": "running",
@@ -153,12 +158,13 @@ class Checkpoint:
         )
         self.writer.commit(plain(attributes), [name, *spool])
         if status != "running":  # last, so that a finished store is whole in every file
-            self.writer.amend({"status": status})
+            self.writer.amend({"status": status, "ended": _now()})
 
     def fail(self, error: BaseException) -> None:
         """Mark the last commit as failed."""
         if self.claimed and self.writer.root is not None:
-            self.writer.amend({"status": "failed", "error": str(error) or repr(error)})
+            cause = str(error) or repr(error)
+            self.writer.amend({"status": "failed", "error": cause, "ended": _now()})
 
     def end_round(self, address: int) -> None:
         self._spool = {name: kept for name, kept in self._spool.items() if kept[0] != address}
@@ -174,6 +180,10 @@ class Checkpoint:
             name, results = f"spool-{self._number}", list(waiting.values())
             self.writer.save(name, [{key: getattr(r, key) for key in _SPOOLED} for r in results])
             self._spool[name] = queue.round.address, results
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @cache

@@ -83,7 +83,7 @@ class _Driver:
         with suppress(CompstatError):
             found = _stored_status(self.store)
         if not ended:
-            found |= {"status": "running", "driver": "alive", "error": None}
+            found |= {"status": "running", "driver": "alive", "error": None, "ended": None}
         elif self.error is not None:
             found |= {"status": "failed", "driver": "ended", "error": self.error["message"]}
         elif self.process.returncode:
@@ -91,7 +91,7 @@ class _Driver:
         ours = {"store": self.store, "method": self.method, "submitted": self.submitted}
         raised = self.error["type"] if ended and self.error else None
         return (
-            {"error": None, "waiting": False}
+            {"error": None, "waiting": False, "began": None, "ended": None}
             | found
             | ours
             | {

@@ -1,5 +1,6 @@
 """How far a stored run is, and whether its driver lives."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from compstat_dist.store.reader import Snapshot
@@ -18,6 +19,21 @@ def describe_progress(
     minutes, seconds = divmod(round(seconds_left), 60)
     speed = f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
     return f"{text}, {speed}/s, {minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+
+
+def describe_time(stamp: str) -> str:
+    """
+    >>> describe_time("2026-03-01T09:30:00+00:00")
+    '2026-03-01 09:30:00'
+    """
+    return stamp.replace("T", " ").removesuffix("+00:00")
+
+
+def describe_times(attributes: Mapping[str, Any]) -> str:
+    """When a run began and ended, as far as its store says."""
+    known = (name for name in ("began", "ended") if attributes.get(name))
+    text = ", ".join(f"{name} {describe_time(attributes[name])} UTC" for name in known)
+    return text[:1].upper() + text[1:]
 
 
 def status_of(snapshot: Snapshot) -> str:
@@ -48,4 +64,6 @@ def status_report(snapshot: Snapshot) -> dict[str, Any]:
         "progress": progress | {"rate": rate, "seconds_left": left},
         "waiting": status == "running" and attributes["progress"].get("waiting", False),
         "error": attributes.get("error"),
+        "began": attributes.get("began"),
+        "ended": attributes.get("ended"),
     }

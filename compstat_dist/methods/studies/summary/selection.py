@@ -16,6 +16,7 @@ from compstat_dist.store.held import HeldRun
 from compstat_dist.store.reader import Snapshot
 
 _INHERITED = ("versions", "fingerprints")
+_OF_THE_WHOLE = ("error", "began", "ended")
 _RUNS_AT_ONCE = 32
 
 
@@ -56,7 +57,7 @@ def _part(snapshot: Snapshot, study: StoredStudy, item: int, replicate: int | No
     append_entries(held, [study.entries[item]])
     arrangement.write()
     sizes = {"items": 1, "replicates": arrangement.grid.replicates, "unasked": 0, "selected": True}
-    own = {name: value for name, value in snapshot.attributes.items() if name != "error"}
+    own = {name: value for name, value in snapshot.attributes.items() if name not in _OF_THE_WHOLE}
     held.attributes.update(own, result=snapshot.result | sizes | vars(arrangement.uneven))
     done, total = len(study_of(held).finished), arrangement.grid.width
     progress = {"done": done, "total": total, "unit": own["progress"]["unit"]}
