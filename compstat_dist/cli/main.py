@@ -8,7 +8,8 @@ import click
 
 from compstat_dist.cli.cluster import cluster
 from compstat_dist.cli.process import Commands, finish
-from compstat_dist.errors import InputError
+from compstat_dist.errors import InputError, printable
+from compstat_dist.methods.resampling.descriptions import STATISTICS
 from compstat_dist.version import __version__
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -22,6 +23,17 @@ def _options(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _
         return command
 
     return decorate
+
+
+def _named_statistics(*but: str) -> str:
+    """A paragraph of help, which click does not wrap."""
+    names = {"first": "the first", "second": "the second"}
+    lines = (
+        f"  {name:17} {text.format(**names)}"
+        for name, text in STATISTICS.items()
+        if name not in but
+    )
+    return "\n".join(["\b", "Named statistics:", *lines])
 
 
 def _one_or_list(context: click.Context, option: click.Parameter, given: tuple[Any, ...]) -> Any:
@@ -43,6 +55,12 @@ _summary_options = _options(
     ),
     click.option("--interval", help="Kind of interval, such as percentile or wald."),
     click.option("--simultaneous", is_flag=True, help="A band that holds all outputs at once."),
+    click.option(
+        "--var-names",
+        multiple=True,
+        metavar="NAMES",
+        help="Only these rows, such as 'sigma,beta[2]'. Repeatable.",
+    ),
     _json,
 )
 _reading_options = _options(
@@ -72,7 +90,7 @@ _run_options = _options(
     click.option("--progress/--no-progress", default=None, help="Default: on in a terminal."),
     _summary_options,
 )
-_statistic_help = "A named statistic, a formula such as 'y ~ x', or your own as FILE.py:NAME."
+_statistic_help = "A name from below, a formula such as 'y ~ x', or your own as FILE.py:NAME."
 _resampling_options = _options(
     click.option("--columns", callback=_names, help="The columns to use, with commas between."),
     click.option(
@@ -120,7 +138,7 @@ def run(job: Path, **flags: Any) -> None:
     _run(lambda given: from_file(job, given), flags)
 
 
-@main.command()
+@main.command(epilog=_named_statistics())
 @click.argument("table", type=click.Path())
 @click.option("--statistic", required=True, help=_statistic_help)
 @_resampling_options
@@ -145,7 +163,7 @@ def bootstrap(table: str, **flags: Any) -> None:
     _run(lambda given: from_table("bootstrap", table, given), flags)
 
 
-@main.command()
+@main.command(epilog=_named_statistics("quantile"))
 @click.argument("table", type=click.Path())
 @click.option("--statistic", help=f"{_statistic_help} Default: mean_difference.")
 @click.option("--alternative", help="two-sided (default), absolute, greater or less.")
@@ -242,7 +260,7 @@ def summary(store: str, scheduler: str | None, **shown: Any) -> None:
 @click.argument("out", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @_through
 def report(store: str, out: Path | None, scheduler: str | None) -> None:
-    """Write a run's warnings, summary and plots as one HTML file, by default named like STORE."""
+    """Write a run's methods, warnings, summary and plots as HTML, by default named like STORE."""
     stored = _opened(store, scheduler)
     click.echo(stored.report(out or f"{Path(store).name.removesuffix('.zarr')}.html"))
     finish(stored.status)
@@ -300,9 +318,11 @@ def _opened(store: str, scheduler: str | None) -> Any:
 def _run(load: Callable[[dict[str, Any]], Any], flags: dict[str, Any]) -> None:
     from compstat_dist.cli.printing import print_summary, user_output_aside
 
-    shown = [flags.pop(name) for name in ("level", "interval", "simultaneous", "as_json")]
+    shown = [
+        flags.pop(name) for name in ("level", "interval", "simultaneous", "var_names", "as_json")
+    ]
     with user_output_aside():
         call = load(flags)
-        click.echo(f"Store: {call.arguments['store']}", err=True)
+        click.echo(f"Store: {printable(call.arguments['store'])}", err=True)
         result = call.function(**call.arguments)
     finish(print_summary(result, *shown))

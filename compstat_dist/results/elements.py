@@ -1,12 +1,14 @@
-"""The elements that a summary has rows for: all of them, or the few that printing shows."""
+"""The elements that a summary has rows for: all, those asked for, or those that are printed."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from compstat_dist.models.labels import labels_at
 from compstat_dist.results.families import is_study
+from compstat_dist.results.rows import Selection, bulk, bulks_of, variable_of
 from compstat_dist.results.table import Block, describe_draws
 from compstat_dist.stats.convergence import LEAST_ESS
 from compstat_dist.store.columns import Slab, slabs, width_of
@@ -21,13 +23,14 @@ _BLOCK_VALUES = 2**24  # of a variable, held at once for warnings
 class Excerpt(Snapshot):
     """As much of a run as can be summarised in a moment, for printing.
 
-    It has the first and the last elements, and of a very long run the first draws. `omitted` counts
-    the rows that its summary then lacks, and `share` is that of the draws which it keeps.
+    It has the elements that are printed first and last, and of a very long run the first draws.
+    `omitted` counts the rows that its summary then lacks, `sizes` has all the rows of each variable
+    that may lack some, and `share` is that of the draws which it keeps.
     """
 
     def __init__(self, whole: Snapshot) -> None:
         vars(self).update(vars(whole), specs=dict(whole.specs))
-        self.omitted, self.share = 0, 1.0
+        self.omitted, self.sizes, self.share = 0, dict[str, int](), 1.0
         if is_study(whole):  # whose summary leaves out items instead
             return
         # Any beginning of these groups is a fair sample, unless it is of an enumeration.
@@ -58,9 +61,24 @@ def wanted_places(
     if not isinstance(snapshot, Excerpt) or total <= 2 * end:
         return list(map(np.arange, widths))
     snapshot.omitted += (total - 2 * end) * rows_each
-    shown, starts = np.r_[:end, total - end : total], np.cumsum([0, *widths])
+    order = np.argsort([bulk(width * rows_each) for width in widths], kind="stable")
+    shown, starts = np.r_[:end, total - end : total], np.cumsum([0, *np.take(widths, order)])
     pieces = np.split(shown, shown.searchsorted(starts[1:-1]))
-    return [piece - start for piece, start in zip(pieces, starts, strict=False)]
+    return [pieces[turn] - starts[turn] for turn in order.argsort()]
+
+
+def wanted_labels(snapshot: Snapshot, labels: Sequence[str]) -> np.ndarray:
+    """The rising places of the rows to summarise, of a method that has all their `labels`.
+
+    There is always one, so that no method need provide for none.
+    """
+    if isinstance(snapshot, Selection):
+        return places if len(places := snapshot.places(labels)) else np.arange(1)
+    (places,) = wanted_places(snapshot, [len(labels)])
+    if not isinstance(snapshot, Excerpt):
+        return places
+    snapshot.sizes |= Counter(map(variable_of, labels))
+    return np.sort(bulks_of(labels, snapshot.sizes).argsort(kind="stable")[places])
 
 
 def labelled_slabs(
@@ -69,10 +87,18 @@ def labelled_slabs(
     """The wanted elements of a group's variables, a few at a time, with their labels."""
     names = snapshot.names(group) if names is None else names
     widths = [width_of(snapshot, f"{group}/{name}") for name in names]
+    if isinstance(snapshot, Excerpt):
+        snapshot.sizes |= {n: width * rows_each for n, width in zip(names, widths, strict=True)}
     for name, places in zip(names, wanted_places(snapshot, widths, rows_each), strict=True):
-        spec = snapshot.specs[f"{group}/{name}"]
-        for slab in slabs(snapshot, spec.path, places) if len(places) else ():
-            yield labels_at(name, spec.shape[spec.axis + 1 :], slab.places), slab
+        if isinstance(snapshot, Selection):
+            places = snapshot.places(_labels(snapshot, group, name, places))
+        for slab in slabs(snapshot, f"{group}/{name}", places) if len(places) else ():
+            yield _labels(snapshot, group, name, slab.places), slab
+
+
+def _labels(snapshot: Snapshot, group: str, name: str, places: np.ndarray) -> list[str]:
+    spec = snapshot.specs[f"{group}/{name}"]
+    return labels_at(name, spec.shape[spec.axis + 1 :], places)
 
 
 def independent_draws(snapshot: Snapshot, level: float) -> list[Block]:

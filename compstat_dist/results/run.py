@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from compstat_dist.arguments import checked_level, flag
-from compstat_dist.errors import CompstatError, InputError
+from compstat_dist.errors import CompstatError, InputError, printable
 from compstat_dist.results.elements import Excerpt
-from compstat_dist.results.families import is_study, require_choices, summary_module
+from compstat_dist.results.families import is_study, is_test, require_choices, summary_module
 from compstat_dist.results.files import replacing
 from compstat_dist.results.general_warnings import general_warnings
-from compstat_dist.results.pages import as_html, as_report, as_text
+from compstat_dist.results.pages import as_html, as_text
+from compstat_dist.results.report import LEVEL, as_report
+from compstat_dist.results.rows import Selection, checked_names
 from compstat_dist.results.table import as_frame
+from compstat_dist.results.wording import methods_paragraph
 from compstat_dist.store.backends import Readable
 from compstat_dist.store.integrity import require_whole
 from compstat_dist.store.opening import open_backend
@@ -85,7 +88,12 @@ class Run:
         return tree["posterior"].to_dataset().load()
 
     def summary(
-        self, level: float = 0.95, *, interval: str | None = None, simultaneous: bool = False
+        self,
+        level: float = 0.95,
+        *,
+        interval: str | None = None,
+        simultaneous: bool = False,
+        var_names: str | Sequence[str] | None = None,
     ) -> "pd.DataFrame":
         """A row a quantity: `estimate`, `sd`, `lower`, `upper`, `mcse`, then the method's own.
 
@@ -93,13 +101,16 @@ class Run:
         likelihood fit, `interval` picks its kind. `mcse` is the Monte Carlo error of `estimate`
         (for a bootstrap, of `sd`). A run of `for_each` has a row for each item and quantity.
 
-        With `simultaneous`, a bootstrap's intervals hold all its outputs at once.
+        With `simultaneous`, a bootstrap's intervals hold all its outputs at once. `var_names` picks
+        variables or elements, such as `["sigma", "beta[2]"]`, whose rows come in that order.
         """
         level, snapshot = checked_level(level), self._snapshot
-        choices: dict[str, Any] = {} if interval is None else {"interval": interval}
-        choices |= {"simultaneous": True} if flag("simultaneous", simultaneous) else {}
-        require_choices(snapshot, choices)
-        return _summary_of(snapshot, level, **choices)
+        choices = _checked_choices(snapshot, interval, simultaneous)
+        if var_names is None:
+            return _summary_of(snapshot, level, **choices)
+        selection = Selection(snapshot, checked_names(var_names))
+        table = _summary_of(selection, level, **choices)
+        return selection.rows_of(table, is_test(snapshot), _awaited(snapshot))
 
     def sel(self, label: Hashable, *, replicate: int | None = None) -> "Run":
         """One item of a run of `for_each`, with its own status, summary, warnings and plots.
@@ -140,10 +151,10 @@ class Run:
             raise
 
     def report(self, path: "str | os.PathLike[str]") -> Path:
-        """Write one HTML file with the warnings, summary, plots and settings; return its path."""
+        """Write the methods, warnings, summary and plots as one HTML file; return its path."""
         snapshot = self._snapshot
         with replacing(Path(path)) as draft, snapshot.reading():
-            page = as_report(snapshot, _summary_of(snapshot), self._all_warnings(snapshot))
+            page = as_report(snapshot, _summary_of(snapshot, LEVEL), self._all_warnings(snapshot))
             draft.write_text(page, encoding="utf-8")
         return Path(path)
 
@@ -162,10 +173,37 @@ class Run:
         try:
             return as_text(*self._shown())
         except CompstatError as error:
-            return f"Run of {self._latest.attributes['method']}, which cannot be read: {error}"
+            method = self._latest.attributes["method"]
+            return printable(f"Run of {method}, which cannot be read: {error}")
 
     def _repr_html_(self) -> str:
         return as_html(*self._shown())
+
+
+def _checked_choices(snapshot: Snapshot, interval: Any, simultaneous: Any) -> dict[str, Any]:
+    """The keywords for the method's `summary` and `methods_text`."""
+    choices: dict[str, Any] = {} if interval is None else {"interval": interval}
+    choices |= {"simultaneous": True} if flag("simultaneous", simultaneous) else {}
+    require_choices(snapshot, choices)
+    return choices
+
+
+def _awaited(snapshot: Snapshot) -> list[str]:
+    """The parameters of a run that has no posterior yet."""
+    attributes = snapshot.attributes
+    if attributes["status"] == "complete" or any(
+        snapshot.length(f"posterior/{name}") for name in snapshot.names("posterior")
+    ):
+        return []
+    return attributes.get("model", {}).get("parameters", [])
+
+
+def methods_of(
+    run: Run, level: float = LEVEL, interval: str | None = None, simultaneous: bool = False
+) -> str:
+    """A paragraph for a paper's methods, which goes with the summary of those arguments."""
+    snapshot = run._snapshot
+    return methods_paragraph(snapshot, level, **_checked_choices(snapshot, interval, simultaneous))
 
 
 def _summary_of(snapshot: Snapshot, level: float = 0.95, **choices: Any) -> "pd.DataFrame":

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from compstat_dist.cli.main import main
+from compstat_dist.methods.resampling.named import NAMED
 from tests.processes import ROOT, compstat, python, write
 
 COIN = """
@@ -57,9 +58,8 @@ def test_a_job_runs_on_workers_without_its_files(invoke, tmp_path, one_worker):
     assert row["epsilon"] is None
     assert json.loads(invoke("summary jobs/coin.zarr --json").stdout) == printed
     assert "log_evidence" in invoke("summary jobs/coin.zarr").stdout
-    assert (
-        invoke("status jobs/coin.zarr").stdout == "abc_rejection: complete, 1,000 of 1,000 draws\n"
-    )
+    status = invoke("status jobs/coin.zarr").stdout
+    assert status.startswith("abc_rejection: complete, 1,000 of 1,000 draws\nBegan ")
 
 
 def test_flags_override_the_job_and_a_partial_run_exits_3(invoke):
@@ -155,3 +155,33 @@ def test_bad_input_exits_2_with_a_mend(invoke, tmp_path, text, line, message):
     assert "Traceback" not in result.stderr
     assert "secret" not in result.stderr
     assert not list(tmp_path.rglob("*.zarr"))
+
+
+def test_the_output_opens_with_the_methods_and_has_the_rows_asked_for(invoke):
+    line = "bootstrap law_schools.csv --statistic quantile --q 0.25 --q 0.5 --columns LSAT,GPA"
+    line += " --n-resamples 50 --scheduler sync --level 0.8 --interval percentile"
+    methods, table = invoke(line).stdout.split("\n\n")
+    assert methods.startswith("The data were 15 observations of “LSAT” and “GPA”.")
+    first, *_, last = (row.rsplit(maxsplit=8)[0] for row in table.splitlines()[1:])
+    assert "," in last
+    printed = json.loads(invoke(f"{line} --json --var-names '{last}' --var-names '{first}'").stdout)
+    assert list(printed["summary"]) == [last, first]
+    assert (
+        printed["methods"] == " ".join(methods.split()) and "80% percentile" in printed["methods"]
+    )
+
+    line = "permutation diets.csv --value gain --by diet --scheduler sync --var-names"
+    assert list(json.loads(invoke(f"{line} pvalue,statistic --json").stdout)["summary"]) == [
+        "pvalue",
+        "statistic",
+    ]
+    assert "Did you mean 'pvalue'?" in invoke(f"{line} pvalu").stderr
+
+
+def test_help_lists_the_named_statistics(invoke):
+    def listed(command):
+        lines = invoke(f"{command} --help").stdout.partition("Named statistics:\n")[2].splitlines()
+        return [line.split()[0] for line in lines]
+
+    assert listed("bootstrap") == list(NAMED)
+    assert listed("permutation") == [name for name in NAMED if name != "quantile"]

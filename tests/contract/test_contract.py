@@ -10,6 +10,7 @@ import xarray as xr
 
 import compstat_dist as cs
 from compstat_dist.catalog import METHODS
+from compstat_dist.results.run import methods_of
 from tests.contract.cases import CASES
 from tests.contract.runs import each_case, each_case_if, each_case_mostly_slowly, unbroken
 from tests.processes import ROOT
@@ -105,7 +106,7 @@ def test_a_run_that_is_out_of_time_at_once_carries_on(name, store):
     run = CASES[name].run(scheduler="sync", store=store, max_time=1e-9)
     assert run.status == "partial"
     assert run.summary()["estimate"].isna().all()
-    assert "stopped after 0" in run.warnings[0]
+    assert "stopped after 0" in run.warnings[0] and "stopped after 0" in methods_of(run)
     assert_same_run(CASES[name].run(scheduler="sync", store=store), name)
 
 

@@ -1,12 +1,17 @@
 """Every method's run can be plotted, reported and exported, whole or partial."""
 
+import re
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib import pyplot
 
+from compstat_dist.catalog import METHODS
 from compstat_dist.results.exports import export
-from compstat_dist.results.run import snapshot_of
+from compstat_dist.results.families import summary_module
+from compstat_dist.results.run import methods_of, snapshot_of
 from tests.contract.cases import CASES
 from tests.contract.runs import each_case, each_case_slowly, unbroken
 
@@ -24,6 +29,26 @@ def test_the_default_plot_and_exports(name, tmp_path):
         assert tree.equals(run.tree)
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_writes_its_methods(method):
+    assert callable(summary_module(SimpleNamespace(attributes={"method": method})).methods_text)
+
+
+@each_case
+def test_the_methods_and_chosen_rows(name):
+    run = unbroken(name)
+    *own, software = methods_of(run, 0.9).split(". ")
+    assert own and software.endswith("with the seed 7.")
+    assert not re.search(r"None|\bnan\b|[{}]|  |95%", ". ".join(own))
+    whole = run.summary()
+    labels = whole.index.get_level_values(-1)
+    for label in (labels[0], labels[-1]):
+        pd.testing.assert_frame_equal(
+            run.summary(var_names=label).dropna(axis=1, how="all"),
+            whole[labels == label].dropna(axis=1, how="all"),
+        )
+
+
 @each_case_slowly
 @pytest.mark.filterwarnings("error::UserWarning:matplotlib")
 def test_reports_at_every_stage(name, store, tmp_path):
@@ -31,5 +56,6 @@ def test_reports_at_every_stage(name, store, tmp_path):
         run = CASES[name].run(scheduler="sync", store=store, max_time=seconds)
         page = run.report(tmp_path / "report.html").read_text(encoding="utf-8")
         assert ("same call carries on" in page) == (run.status == "partial")
+        assert ("The run is incomplete" in page) == (run.status == "partial")
         assert run.status in repr(run)
     assert "<img" in page

@@ -18,7 +18,7 @@ import pytest
 
 import compstat_dist as cs
 from compstat_dist.catalog import METHODS
-from compstat_dist.results.run import snapshot_of
+from compstat_dist.results.run import methods_of, snapshot_of
 from compstat_dist.store.verify import faults
 from tests.contract.cases import CASES
 from tests.stores import arrays, assert_prefix, attributes
@@ -58,6 +58,7 @@ def test_it_opens_whole(archive, tmp_path):
     now = now.loc[then.index, then.columns]
     pd.testing.assert_frame_equal(now, then, check_index_type=False, check_dtype=False, rtol=1e-6)
     assert run.status in repr(run)
+    assert f"compstat-dist {attributes(store)['versions']['compstat-dist']} with" in methods_of(run)
 
 
 def same_call(archive, store, **options):
@@ -98,6 +99,7 @@ def test_it_is_extended_only_by_the_algorithm_that_began_it(tmp_path):
     case = CASES["abc-scalar"]
     extended = case.run(200, store=store, scheduler="sync")
     assert "begun with compstat-dist 0.1.0" in " ".join(extended.warnings)
+    assert "began" not in attributes(store) and "ended" in attributes(store)
     assert_prefix(arrays(cs.open_run(store)), arrays(case.run(200, scheduler="sync")))
 
     store, _ = unpacked(HERE / "format-1/mcmc.mcmc-scalar.zip", tmp_path / "other")

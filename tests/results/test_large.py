@@ -99,9 +99,10 @@ WIDE = {
 @pytest.mark.parametrize("name", WIDE)
 def test_printing_shows_the_first_and_the_last_rows(name):
     from compstat_dist.results.rounding import rounded
+    from compstat_dist.results.rows import scalars_first
 
     run = WIDE[name]()
-    lines, table = repr(run).splitlines(), rounded(run.summary())
+    lines, table = repr(run).splitlines(), rounded(scalars_first(run.summary()), name == "test")
     assert lines[43] == f"{len(table) - 40} more rows are in summary()."
     for line, row in ((2, 0), (21, 19), (23, -20), (42, -1)):
         assert lines[line].split() == [table.index[row], *table.iloc[row]]

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -49,11 +51,11 @@ def assert_safe_and_whole(page):
     assert len(links) > 1 and all(link.startswith("data:") for link in links)
 
 
-def test_warnings_come_first_and_users_text_stays_text(run, tmp_path):
+def test_warnings_come_before_the_results_and_users_text_stays_text(run, tmp_path):
     page = Page(run.report(tmp_path / "report.html").read_text(encoding="utf-8"))
     assert_safe_and_whole(page)
     sections = [own["id"] for tag, own in page.tags if tag == "section"]
-    assert sections == ["warnings", "summary", "plots", "repeat"]
+    assert sections == ["methods", "warnings", "summary", "plots", "repeat"]
     assert all(fact in page.text for fact in ("123456789", "epsilon", "numpy"))
 
 
@@ -78,3 +80,15 @@ def test_the_command_reports_a_partial_run(store):
 def test_a_path_that_cannot_be_written(run, tmp_path):
     with pytest.raises(cs.InputError, match=r"Cannot write .*report.html: No such file"):
         run.report(tmp_path / "missing" / "report.html")
+
+
+def test_labels_stay_text_and_numbers_are_typeset(tmp_path):
+    names = ["<script>&amp;", "$x$ =1+1 -2\x1b[2J"]
+    table = pd.DataFrame({"y": np.arange(80) * 1e-9, "<b>": np.repeat(names[::-1], 40)})
+    options = {"n_resamples": 9999, "seed": 1, "scheduler": "sync"}
+    test = cs.permutation_test(table, value="y", by="<b>", **options)
+    page = Page(test.report(tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "(“$x$ =1+1 -2\\x1b[2J” minus “<script>&amp;”)" in page.text
+    assert "script" not in dict(page.tags) and "\x1b" not in page.text
+    assert all(text in page.text for text in ("−4 × 10⁻⁸", "< 0.0002", "Figure 1.", "Began 20"))
+    assert "null hypothesis" in dict(page.tags)["img"]["alt"]

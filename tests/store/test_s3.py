@@ -126,6 +126,8 @@ def test_the_commands(bucket, tmp_path):
     assert command("summary", bucket.url, "--json").stdout == ran.stdout
     assert json.loads(command("status", bucket.url, "--json").stdout)["status"] == "complete"
     assert "intact" in command("verify", bucket.url).stdout
+    (listed,) = json.loads(command("list", bucket.url.rpartition("/")[0], "--json").stdout)
+    assert (listed["name"], listed["status"]) == ("a", "complete")
     lost, flipped, *_ = (key for key in bucket.contents() if "/c." in key)
     bucket.client.delete(lost)
     bucket.client.put(flipped, bucket.read(flipped)[::-1])

@@ -168,4 +168,5 @@ class Coverage(Method[CoverageState]):
         return Progress(state.done, self.replicates, "replicates")
 
     def report(self, state: CoverageState) -> dict[str, Any]:
-        return {"simulations": state.simulations}
+        summarised = self.comparison.summaries is not None
+        return {"simulations": state.simulations, "summarised": summarised}

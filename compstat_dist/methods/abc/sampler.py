@@ -177,6 +177,7 @@ class AbcSampler(Method[_State]):
             "nearest": state.nearest,
             "size": self.size(state),
             "dimensions": None if self.comparison.distance else len(metric.observed),
+            "summarised": self.comparison.summaries is not None,
             "outside": outside(state, self.comparison.target),
             "basis": problem.basis | {"scales": digest_of(metric)},
         }

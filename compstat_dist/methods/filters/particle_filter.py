@@ -110,6 +110,12 @@ class ParticleFilter(Replicated):
     def replicate_from(self, model: Propagation, saved: SavedFilter | None) -> _Replicate:
         return _Replicate(model, self.design, self.paths, saved)
 
+    def report(self, state: FilterState) -> dict[str, Any]:
+        proposal = self.design.proposal
+        if proposal == "auto":
+            proposal = "guided" if getattr(self.space, "proposal", None) else "bootstrap"
+        return super().report(state) | {"proposal": proposal}
+
     def absorb(self, state: FilterState, result: FilterResult, tables: Tables) -> None:
         facts = {"statistic": result.log_likelihood, "lost_at": result.lost_at}
         append_row(tables, "replicates", "replicate", facts)

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.fitting.intervals import DEEPEST, profile_end
 from compstat_dist.results.table import Row, listed
+from compstat_dist.results.wording import counted, model_sentences, percent
 from compstat_dist.store.reader import Snapshot
 
 INTERVALS = ("profile", "wald")
@@ -161,4 +162,23 @@ def _profile_doubts(snapshot: Snapshot, labels: np.ndarray) -> Iterator[str]:
         yield (
             f"The profile of {listed(labels[:done][lost].tolist())} could not be followed to the "
             "end of the 95% interval, which is left as NaN. Reparameterise the model."
+        )
+
+
+def methods_text(snapshot: Snapshot, level: float, interval: str | None = None) -> Iterator[str]:
+    result, given = snapshot.result, snapshot.settings["n_observations"]
+    interval = _checked_interval(snapshot, interval, float(ndtri((1 + level) / 2)))
+    if given or result["terms"]:
+        size = counted(given, "observation") if given else counted(result["terms"], "term")
+        yield f"The log-likelihood had {size}, which is the sample size in BIC."
+    yield from model_sentences(snapshot, with_priors=False)
+    yield (
+        f"The likelihood was maximised over {counted(result['free_parameters'], 'free parameter')} "
+        "by BFGS, and by Nelder–Mead where that stalled, from "
+        f"{counted(snapshot.length('starts/log_likelihood'), 'random start')}."
+    )
+    if "fit/estimate" in snapshot:
+        yield (
+            "Standard errors are from the observed information, and intervals are "
+            f"{percent(level)} {'Wald' if interval == 'wald' else 'profile-likelihood'} intervals."
         )

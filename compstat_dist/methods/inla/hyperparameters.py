@@ -26,7 +26,7 @@ class Hyperparameter:
     def __init__(
         self, kind: str, owner: str, argument: str, prior: Any, guesses: tuple[float, ...]
     ) -> None:
-        self.name, self.guesses = f"{kind}_{owner}", guesses
+        self.name, self.prior, self.guesses = f"{kind}_{owner}", prior, guesses
         lower, upper, example = _RANGES[kind]
         refusal = InputError(
             f"{argument} must be a continuous distribution of one number between {lower} and "

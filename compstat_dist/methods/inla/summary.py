@@ -1,12 +1,14 @@
 """The summary and warnings of `inla`. They come from the marginals, and not from the draws."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
 from compstat_dist.results.table import Row, describe_estimate, listed
+from compstat_dist.results.wording import counted, described, joined, percent, quoted
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("marginals", "effects", "forest", "pairs")
@@ -14,6 +16,11 @@ _STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
 _SHIFT = 0.3  # in posterior sds
 _EVIDENCE_ERROR = 1.0  # in the log evidence, enough to change a comparison
 _ROUNDING = 1e-14  # of the largest response
+_FAMILIES = {
+    "gaussian": "a Gaussian response",
+    "poisson": "a Poisson response on a log link",
+    "binomial": "a binomial response on a logit link",
+}
 _DOUBTS = {
     "open": "The hyperparameters' posterior does not die away where it can be computed, so it may "
     "be improper or have no finite sd, and the summary depends on where it was cut off. Look for "
@@ -131,3 +138,33 @@ def _prior_warnings(snapshot: Snapshot) -> list[str]:
         "Look for terms that are collinear with each other or with an effect (for the column of an "
         "RW2, set trend=False), or choose priors."
     ]
+
+
+def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
+    settings, result = snapshot.settings, snapshot.result
+    if rows := snapshot.length("observed_data/response"):
+        seen = int(np.count_nonzero(~np.isnan(snapshot.read("observed_data/response"))))
+        others = f"; {rows - seen:,} more had no response, and were only predicted" * (seen < rows)
+        yield f"The data were {counted(seen, 'observation')}{others}."
+    family = _FAMILIES.get(settings["family"], f"a {settings['family']} response")
+    sizes = "".join(
+        f" ({name} from {quoted(column)})" for name, column in result.get("sizes", {}).items()
+    )
+    effects = f", and the latent effects {joined(settings['effects'])}" * bool(settings["effects"])
+    yield f"The model was {quoted(settings['formula'])}, with {family}{sizes}{effects}."
+    if priors := result.get("priors"):
+        yield f"The priors were {described(priors)}."
+    if defaulted := default_priors(snapshot):
+        yield f"Weak normal priors, scaled to the data, were the default for {joined(defaulted)}."
+    if fixed := result.get("fixed"):
+        yield f"Known values were {described(fixed)}."
+    design = ""
+    if result["hyperparameters"] and (points := snapshot.length("design/log_weight")):
+        kind = "a grid of" if result["design"] == "grid" else "an importance sample of"
+        count = counted(len(result["hyperparameters"]), "hyperparameter")
+        design = f", integrating over {count} on {kind} {counted(points, 'point')}"
+    yield f"The fit was by integrated nested Laplace approximation (INLA){design}."
+    yield (
+        "Estimates are means of the approximate marginal posteriors, with equal-tailed "
+        f"{percent(level)} credible intervals."
+    )

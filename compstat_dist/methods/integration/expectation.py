@@ -190,6 +190,7 @@ class Expectation(Method[IntegralState]):
 
     def report(self, state: IntegralState) -> dict[str, Any]:
         facts = {"shape": state.shape, "draws": state.done * self.points.width}
+        facts["controls"] = len(self.integrand.known)
         if not state.done:
             return facts
         terms = (state.cut or state.whole)[0].moments

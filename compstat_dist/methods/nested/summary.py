@@ -14,6 +14,7 @@ from compstat_dist.methods.nested.shells import (
 from compstat_dist.results.extremes import extreme_warnings
 from compstat_dist.results.particles import particle_rows
 from compstat_dist.results.table import Row, describe_estimate
+from compstat_dist.results.wording import counted, model_sentences, posterior_intervals
 from compstat_dist.stats.weights import normalise
 from compstat_dist.store.reader import Snapshot
 
@@ -140,3 +141,25 @@ def _chains(snapshot: Snapshot) -> Iterator[str]:
             f"The error of log_evidence is {error:.1f}, too large to tell close models apart. For "
             f"an error of 0.5, raise live_points to {wanted:,}."
         )
+
+
+def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
+    settings, result = snapshot.settings, snapshot.result
+    chains = (
+        "of adaptive length"
+        if settings["steps"] is None
+        else f"of {counted(settings['steps'], 'step')}"
+    )
+    yield from model_sentences(snapshot)
+    yield (
+        "The posterior and the evidence were computed by nested sampling, with "
+        f"{settings['live_points']:,} live points that were replaced by Markov chains {chains}, in "
+        f"{counted(result['calls'], 'evaluation')} of the likelihood."
+    )
+    if result["stop"] == "dlogz":
+        yield (
+            "The run ended once the remaining prior mass, at the best likelihood found, would add "
+            f"less than {settings['dlogz']:g} to the log evidence."
+        )
+    if result["stop"]:
+        yield posterior_intervals(level, evidence=True)

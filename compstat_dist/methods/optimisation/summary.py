@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compstat_dist.results.table import Row, describe_estimate, listed
+from compstat_dist.results.wording import counted, joined, percent
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("best", "evaluations")
@@ -152,3 +153,32 @@ def _edges(snapshot: Snapshot, best: Outcome) -> Iterator[str]:
             f"The best point is on the edge of the bounds, at {listed(edges)}, so there may be a "
             "better one beyond. Widen the bounds, unless they are hard limits."
         )
+
+
+def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
+    settings, done = snapshot.settings, snapshot.length("evaluations/value")
+    ranges = [
+        f"{one['name']} from {one['low']:g} to {one['high']:g}"
+        + " in whole numbers" * one["integer"]
+        + " on a log scale" * one["log"]
+        for one in settings["bounds"]
+    ]
+    yield (
+        f"A function was {'minimised' if sign_of(snapshot) > 0 else 'maximised'} by Bayesian "
+        f"optimisation over {joined(ranges)}, in {counted(done, 'evaluation')}."
+    )
+    if done > (design := snapshot.result["design"]):
+        yield (
+            f"After a Sobol start of {design:,} points, a Gaussian process with a Matérn 5/2 "
+            f"kernel chose {counted(settings['batch'], 'point')} at a time by log expected "
+            "improvement."
+        )
+    elif done:
+        yield "All belonged to the Sobol start."
+    if (best := outcome_of(snapshot)) is not None and best.noise:
+        yield (
+            "Since the values were noisy, the result is the evaluated point with the best mean "
+            f"under the Gaussian process, with that process's {percent(level)} interval."
+        )
+    elif best is not None:
+        yield "The result is the best value that was seen."

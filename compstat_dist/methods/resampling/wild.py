@@ -20,7 +20,7 @@ from compstat_dist.methods.resampling.sources import Columns, Source
 from compstat_dist.methods.resampling.statistic import Context
 from compstat_dist.stats.intervals import Ends
 
-_FEW_CLUSTERS = 12  # for which two weights allow too few replicates (Webb, 2023)
+FEW_CLUSTERS = 12  # for which two weights allow too few replicates (Webb, 2023)
 _TWO_POINTS, _SIX_POINTS = np.array([-1.0, 1.0]), np.outer([-1, 1], np.sqrt([0.5, 1, 1.5])).ravel()
 _TIE = 1e-9  # of a t
 _FARTHEST, _HALVINGS = 2.0**14, 20  # standard errors; steps of the search for an end
@@ -117,7 +117,7 @@ class WildDraws(Source):
     def __init__(self, model: Regression, clusters: Clusters) -> None:
         self.scores, self._count = ClusterScores(model, clusters), len(clusters.sizes)
         self.statistic, self.batch = _Fitted(model, self.scores.coefficients), self.scores.batch
-        self._points = _SIX_POINTS if self._count <= _FEW_CLUSTERS else _TWO_POINTS
+        self._points = _SIX_POINTS if self._count <= FEW_CLUSTERS else _TWO_POINTS
 
     def observe(self, context: Context) -> tuple[OutputLayout, Columns]:
         layout, values = self.statistic.observe(context)

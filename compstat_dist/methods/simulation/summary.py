@@ -8,6 +8,7 @@ import numpy as np
 
 from compstat_dist.results.elements import labelled_slabs
 from compstat_dist.results.table import Block, Columns, describe_draws, listed
+from compstat_dist.results.wording import counted, joined, model_sentences, percent
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.stats.selection import Scan
 from compstat_dist.store.columns import SLAB_VALUES, Slab
@@ -138,3 +139,26 @@ def warnings(snapshot: Snapshot) -> list[str]:
             "same labels under a named index. To go by position, use reset_index(drop=True)."
         )
     return found
+
+
+def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
+    given, result = snapshot.settings["given"], snapshot.result
+    source = "with parameters drawn from the prior"
+    if given == "posterior":
+        source = f"with parameters from {counted(result['rows'], 'draw')} of a fitted posterior"
+    elif given == "settings":
+        source = (
+            f"over {counted(result['rows'], 'setting')} of {joined(snapshot.names('settings'))}"
+        )
+    yield from model_sentences(snapshot, given != "posterior", without=snapshot.names("settings"))
+    yield f"The simulator was run {counted(result['simulations'], 'time')}, {source}."
+    yield (
+        f"Estimates are means over the simulations{' at each setting' * (given == 'settings')}, "
+        f"with the central {percent(level)} of the simulations as intervals."
+    )
+    if any(
+        snapshot.specs[f"simulations/{name}"].dtype == "bool"
+        for name in result["outputs"]
+        if f"simulations/{name}" in snapshot
+    ):
+        yield "An output that is true or false has a share, with a Clopper–Pearson interval."

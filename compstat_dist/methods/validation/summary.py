@@ -13,6 +13,7 @@ from compstat_dist.methods.validation.scores import (
     weighted_terms,
 )
 from compstat_dist.results.table import Row, describe_estimate, listed
+from compstat_dist.results.wording import counted, joined, percent
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("predictions",)
@@ -158,3 +159,54 @@ def warnings(snapshot: Snapshot) -> list[str]:
                 "the labels match."
             )
     return found
+
+
+def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
+    settings, result = snapshot.settings, snapshot.result
+    if rows := snapshot.length("observed_data/row"):
+        groups = ""
+        if "observed_data/group" in snapshot:
+            groups = f" in {counted(int(snapshot.read('observed_data/unit').max()) + 1, 'group')}"
+        omitted = f", after leaving out {result['omitted']:,} without an outcome" * bool(
+            result["omitted"]
+        )
+        weighted = ", with sample weights" * ("observed_data/sample_weight" in snapshot)
+        yield f"The data were {counted(rows, 'observation')}{groups}{weighted}{omitted}."
+    name = f" {result['estimator']}" if "estimator" in result else ""
+    repeats = f" in {settings['repeats']:,} repeats" * (
+        settings["repeats"] > 1 and snapshot.attributes["status"] == "complete"
+    )
+    yield (
+        f"The estimator{name} was assessed by {_splits(snapshot)}, over "
+        f"{counted(result['folds'], 'fit')}{repeats}."
+    )
+    names = settings.get("scoring_names") or settings["scoring"]
+    pooled = [
+        label for label, name in zip(settings["scoring"], names, strict=True) if name in TERMS
+    ]
+    if pooled:
+        unit = "groups" if "observed_data/group" in snapshot else "observations"
+        yield (
+            f"Scores pooled over the held-out predictions ({joined(pooled)}) have {percent(level)} "
+            f"Student intervals from their standard error over {unit}, on a log or logit scale if "
+            "they are bounded."
+        )
+    if averaged := [label for label in settings["scoring"] if label not in pooled]:
+        yield (
+            f"Scores averaged over the folds ({joined(averaged)}) have {percent(level)} Student "
+            "intervals from their spread between folds."
+        )
+
+
+def _splits(snapshot: Snapshot) -> str:
+    cv, count = snapshot.settings["cv"], snapshot.result["folds_a_repeat"]
+    grouped = "observed_data/group" in snapshot
+    if cv == "loo":
+        return f"leave-one-{'group-' * grouped}out cross-validation"
+    whole = ", with every group kept whole" * grouped
+    if isinstance(cv, str):
+        origin = "listed by the analyst" if cv == "listed" else f"from {cv}"
+        return f"cross-validation on {counted(count, 'split')} {origin}{whole}"
+    stratified = ", stratified by class" * snapshot.result.get("stratified", False)
+    random = "random " * snapshot.result["random"]
+    return f"{random}{cv:,}-fold cross-validation{stratified}{whole}"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from compstat_dist.methods.abc.summary import wording
 from compstat_dist.results.ranks import (
     FALSE_ALARM,
     FEW_DRAWS,
@@ -15,6 +16,7 @@ from compstat_dist.results.table import Row, listed
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("ranks", "forest")
+methods_text = wording.abc_coverage
 
 
 def _pvalue(ranks: np.ndarray) -> float:

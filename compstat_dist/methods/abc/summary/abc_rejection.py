@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from compstat_dist.methods.abc.summary import wording
 from compstat_dist.methods.abc.summary.samplers import abc_warnings, basis_of, with_adjustment_error
 from compstat_dist.results.elements import independent_draws
 from compstat_dist.results.extremes import rejection_warnings
@@ -11,6 +12,7 @@ from compstat_dist.stats.ties import distance_slack
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "prior_posterior", "distance", "pairs", "forest")
+methods_text = wording.abc_rejection
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:

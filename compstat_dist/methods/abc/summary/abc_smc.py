@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from compstat_dist.methods.abc.summary import wording
 from compstat_dist.methods.abc.summary.samplers import abc_warnings, basis_of, with_adjustment_error
 from compstat_dist.results.extremes import FEW_KEPT, extreme_warnings
 from compstat_dist.results.particles import particle_rows
@@ -11,6 +12,7 @@ from compstat_dist.stats.weights import effective_size, normalise
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "prior_posterior", "distance", "tolerance", "pairs", "forest")
+methods_text = wording.abc_smc
 _UNEVEN = 0.2  # effective draws for each one asked for, below which a few weights carry too much
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from compstat_dist.methods.filters.summary import wording
 from compstat_dist.methods.filters.summary.likelihoods import (
     STATISTIC,
     divergence_warnings,
@@ -13,6 +14,7 @@ from compstat_dist.results.table import Row
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("states",)
+methods_text = wording.ensemble_filter
 
 
 def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from compstat_dist.methods.filters.summary import wording
 from compstat_dist.methods.filters.summary.likelihoods import (
     STATISTIC,
     lone_warnings,
@@ -16,6 +17,7 @@ from compstat_dist.stats.evidence import log_mean
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("states", "ess")
+methods_text = wording.particle_filter
 _FEW_SHARE, _FEW = 0.05, (2, 20)  # an ESS below that share, within these bounds, is degenerate
 _NOISY = 1.5  # sd of the log-likelihood, beyond which one replicate outweighs tens
 _FEW_ANCESTORS = 20  # over all replicates

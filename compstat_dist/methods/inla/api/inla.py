@@ -18,6 +18,8 @@ from compstat_dist.methods.inla.likelihoods import FAMILIES, ResponseFamily
 from compstat_dist.methods.inla.method import Inla
 from compstat_dist.methods.inla.model import LatentModel
 from compstat_dist.methods.inla.specifications import Specification
+from compstat_dist.models.description import describe_model
+from compstat_dist.models.model import Model
 from compstat_dist.tables.columns import refuse_rows
 from compstat_dist.tables.frames import as_pandas
 
@@ -93,7 +95,9 @@ def inla(
         f"{type(given).__name__}({one.name})" for given, one in zip(listed, built, strict=True)
     ]
     settings = {"formula": " ".join(formula.split()), "family": family, "effects": described}
-    method = Inla(model, draws, _facts(model) | {"notes": notes})
+    columns = {"exposure": exposure, "trials": trials}
+    named = {name: column for name, column in columns.items() if isinstance(column, str)}
+    method = Inla(model, draws, _facts(model) | _priors(model) | {"notes": notes, "sizes": named})
     return Job(method, settings, {"draws": draws}, _identity(model), {})
 
 
@@ -168,6 +172,20 @@ def _facts(model: LatentModel) -> dict[str, Any]:
         "improper": flat + [one.name for one in model.free if not one.proper],
         "default_sds": np.where(fixed.defaulted, fixed.sds, np.nan).tolist(),
     }
+
+
+def _priors(model: LatentModel) -> dict[str, dict[str, str]]:
+    """In words: those given for terms, those of hyperparameters, and the values of known ones."""
+    terms, priors = model.coefficients, {}
+    means, proper = np.zeros(len(terms.sds)), np.isfinite(terms.sds)
+    means[proper] = terms.target * terms.sds[proper]
+    for j in np.flatnonzero(~terms.defaulted):
+        priors[terms.terms[j]] = f"Normal({means[j]:g}, {terms.sds[j]:g})" if proper[j] else "Flat"
+    if free := {f"p{j}": one for j, one in enumerate(model.free)}:  # by names that a Model allows
+        words = describe_model(Model({key: one.prior for key, one in free.items()}))
+        priors |= {free[key].name: text for key, text in words.get("priors", {}).items()}
+    known = {one.name: f"{one.known:g}" for one in model.hyperparameters if one.known is not None}
+    return {"priors": priors, "fixed": known}
 
 
 def _identity(model: LatentModel) -> dict[str, Any]:

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compstat_dist.results.elements import wanted_places
+from compstat_dist.methods.integration.summary import wording
+from compstat_dist.results.elements import wanted_labels
 from compstat_dist.results.general_warnings import precision_warnings
 from compstat_dist.results.table import Block, describe_estimate
 from compstat_dist.stats.tails import FEW_DRAWS, pareto_k
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("convergence", "forest")
+methods_text = wording.integrate
 SLOW_WARNINGS = True  # they take a millisecond or more for each element
 _INFINITE_VARIANCE = 0.5  # Pareto k
 _MANY_DRAWS = 1000  # a variance that is spread over more is not infinite, and needs no fit
@@ -41,7 +43,7 @@ def summary(snapshot: Snapshot, level: float) -> list[Block]:
     result, labels = snapshot.result, _labels(snapshot)
     if not result["draws"]:
         return [Block(labels, {})]
-    (places,) = wanted_places(snapshot, [len(labels)])
+    places = wanted_labels(snapshot, labels)
     wanted = np.zeros(len(result["support"]), bool)
     wanted[places] = wanted[len(labels) :] = True
     shapes = _shapes(snapshot, wanted)

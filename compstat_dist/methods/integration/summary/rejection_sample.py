@@ -2,12 +2,14 @@
 
 import math
 
+from compstat_dist.methods.integration.summary import wording
 from compstat_dist.results.elements import independent_draws
 from compstat_dist.results.extremes import rejection_warnings
 from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("posterior", "pairs", "forest")
+methods_text = wording.rejection_sample
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:

@@ -1,9 +1,11 @@
 """The summary and warnings of `mcmc`."""
 
+from compstat_dist.methods.mcmc.summary import wording
 from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warnings, parameter_rows
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", *CHAIN_PLOTS)
+methods_text = wording.mcmc
 SLOW_WARNINGS = True  # they take up to a millisecond for each element
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from compstat_dist.methods.mcmc.summary import wording
 from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warnings, parameter_rows
 from compstat_dist.results.elements import read_thinned
 from compstat_dist.results.table import Block, Row, blocks_of, describe_estimate
@@ -14,6 +15,7 @@ from compstat_dist.stats.evidence import path_sampling, stepping_stone
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", "swaps", *CHAIN_PLOTS)
+methods_text = wording.parallel_tempering
 SLOW_WARNINGS = True  # they take up to a millisecond for each element
 _LADDER = "ladder/log_likelihood"
 _BLOCKED = 0.15  # a swap rate; the best ladder has about 0.5

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from compstat_dist.methods.mcmc.summary import wording
 from compstat_dist.methods.mcmc.summary.chains import CHAIN_PLOTS, chain_warnings, parameter_rows
 from compstat_dist.results.series import gap_warnings
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("trace", *CHAIN_PLOTS, "smoothed")
+methods_text = wording.pmmh
 SLOW_WARNINGS = True  # they take up to a millisecond for each element
 _NOISY = 1.7  # sd of the log-likelihood; the best is 1 to 1.7 (Doucet and others, 2015)
 _LOST = 0.5  # a share of filters without weight that wastes most proposals

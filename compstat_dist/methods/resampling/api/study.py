@@ -110,7 +110,11 @@ class Study:
             facts["sizes"] = list(map(len, self.samples))
         if "by" in self.labels and len(groups := self.groups()) <= _LISTED_GROUPS:
             facts["groups"] = groups
-        return facts
+        if names := _two_names(measured):
+            facts["names"] = names
+        counted = (name for name in ("by", "clusters", "strata", "pairs") if name in self.labels)
+        facts["levels"] = {name: int(self.labels[name].nunique()) for name in counted}
+        return facts | {"rows": sum(map(len, self.samples)), "sample_count": len(self.parts)}
 
     def identity(self) -> dict[str, Any]:
         """The study in the form of a job's `data`."""
@@ -118,6 +122,15 @@ class Study:
         found = {"data": samples} | {label: self.codes(label) for label in self.labels}
         others = {"weights": self.weights, "names": self.names and "\n".join(self.names)}
         return found | {name: one for name, one in others.items() if one is not None}
+
+
+def _two_names(samples: list[Sample]) -> list[str] | None:
+    """Those of two samples, or of one sample's two columns, if they tell them apart."""
+    names: Any = [sample.name if isinstance(sample, pd.Series) else None for sample in samples]
+    if len(samples) == 1:
+        names = getattr(samples[0], "columns", ())
+    usable = len(names) == 2 and all(isinstance(name, str) for name in names)
+    return list(names) if usable and names[0] != names[1] else None
 
 
 def column_names(*labels: Any) -> list[Hashable]:

@@ -10,7 +10,7 @@ import numpy as np
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.resampling.jackknife_values import acceleration
 from compstat_dist.methods.resampling.stored import Replicates
-from compstat_dist.methods.resampling.summary import bands, wild_tests
+from compstat_dist.methods.resampling.summary import bands, bootstrap_wording, wild_tests
 from compstat_dist.methods.resampling.summary.designs import design_doubts
 from compstat_dist.methods.resampling.summary.replicates import (
     data_warnings,
@@ -18,7 +18,7 @@ from compstat_dist.methods.resampling.summary.replicates import (
     subject,
     successes,
 )
-from compstat_dist.results.elements import wanted_places
+from compstat_dist.results.elements import wanted_labels
 from compstat_dist.results.general_warnings import precision_warnings
 from compstat_dist.results.table import Block
 from compstat_dist.stats import intervals
@@ -31,6 +31,7 @@ INTERVALS = ("bca", "percentile", "basic", "normal", "studentized", "inverted")
 HAS_BANDS = True
 _OWN_COLUMNS = dict.fromkeys(("bias", "mcse_lower", "mcse_upper"), math.nan)
 _FEW_BEYOND = 10  # replicates beyond an end of the 95% interval
+_MOST_CHECKED = 100  # outputs, for which the methods say whether BCa applied
 _MANY = 500  # replicates, among which an sd that rests on a few shows a heavy tail
 
 
@@ -107,7 +108,7 @@ def summary(
     interval, replicates = _checked_interval(snapshot, interval), replicates_of(snapshot)
     if not replicates.labels:
         return [Block(["statistic"], dict(_OWN_COLUMNS))]
-    (places,), spread = wanted_places(snapshot, [len(replicates.labels)]), replicates.spread
+    places, spread = wanted_labels(snapshot, replicates.labels), replicates.spread
     found = {"estimate": replicates.observed, "sd": spread.sd, "mcse": spread.mcse}
     columns = _OWN_COLUMNS | {n: one[places] for n, one in (found | {"bias": spread.bias}).items()}
     if np.max(spread.successes) > 1:
@@ -122,6 +123,29 @@ def summary(
     if _is_wild(snapshot):
         columns |= wild_tests.pvalue_columns(snapshot, replicates, places)
     return [Block([replicates.labels[place] for place in places], columns)]
+
+
+def methods_text(
+    snapshot: Snapshot, level: float, interval: str | None = None, simultaneous: bool = False
+) -> Iterator[str]:
+    kind = None if simultaneous else _checked_interval(snapshot, interval)
+    exceptions = _bca_exceptions(snapshot) if kind == "bca" else ""
+    yield from bootstrap_wording.design_sentences(snapshot)
+    yield from bootstrap_wording.interval_sentences(snapshot, level, kind, exceptions)
+
+
+def _bca_exceptions(snapshot: Snapshot) -> str:
+    replicates = replicates_of(snapshot)
+    if len(replicates.labels) > _MOST_CHECKED:
+        return ", without either correction where it is undefined"
+    if replicates.stored < 2:
+        return ""
+    bca, found = _corrections(snapshot, replicates, None), ""
+    if (plain := bca.one_sided & ~bca.constant).any():
+        found += f"; for {subject(replicates, plain)} BCa is undefined, and percentiles are used"
+    if (flat := np.isnan(bca.acceleration) & bca.applies).any():
+        found += f"; the acceleration is taken as 0 for {subject(replicates, flat)}"
+    return found
 
 
 def _ends(

@@ -1,10 +1,12 @@
 """The summary and warnings of `permutation_test`."""
 
-from compstat_dist.methods.resampling.summary import significance
+from compstat_dist.methods.resampling.summary import significance, significance_wording
 from compstat_dist.store.reader import Snapshot
 
 PLOTS = ("null",)
+IS_TEST = True
 summary = significance.summary
+methods_text = significance_wording.permutation_test
 
 
 def warnings(snapshot: Snapshot) -> list[str]:

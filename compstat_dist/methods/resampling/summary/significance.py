@@ -23,7 +23,7 @@ _ADJUSTED = ("fwer", "mcse_fwer", "fdr", "mcse_fdr")
 _UNLIKE = 4  # times the spread of one output's replicates over another's
 
 
-def _alternative(snapshot: Snapshot) -> str:
+def tested_alternative(snapshot: Snapshot) -> str:
     """The one that was tested, which for a statistic such as F need not be the one asked for."""
     return str(snapshot.result.get("alternative", snapshot.settings["alternative"]))
 
@@ -46,7 +46,7 @@ def _pvalues(
 
 def _adjusted(snapshot: Snapshot) -> Columns:
     """Of several outputs with some replicates. No adjusted p-value is below the plain one."""
-    replicates, alternative = replicates_of(snapshot), _alternative(snapshot)
+    replicates, alternative = replicates_of(snapshot), tested_alternative(snapshot)
     count, counts = replicates.tally(alternative)
     step_down = replicates.ranking(alternative).step_down(counts)[None]
     plain, joint = (
@@ -66,7 +66,7 @@ def summary(snapshot: Snapshot, level: float) -> list[Block]:
     several, of_pvalues = len(replicates.labels) > 1, {}
     if several and replicates.stored:
         of_pvalues = snapshot.remembered(_adjusted, _adjusted)
-    count, tails = replicates.tails(_alternative(snapshot))
+    count, tails = replicates.tails(tested_alternative(snapshot))
     if count:
         pvalue = _pvalues(snapshot, tails, count, level)
         of_pvalues = of_pvalues | pvalue._asdict() | {"sd": pvalue.mcse}
@@ -92,7 +92,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
     found = list(data_warnings(snapshot, replicates))
     if several := len(replicates.labels) > 1 and replicates.stored:
         adjusted = snapshot.remembered(_adjusted, _adjusted)
-    count, tails = replicates.tails(_alternative(snapshot))
+    count, tails = replicates.tails(tested_alternative(snapshot))
     if not count:
         return found
     if "counts/beyond" in snapshot and replicates.stored < snapshot.length("maxima/score"):
@@ -112,7 +112,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
             f"Every replicate of {subject(replicates, tied)} equals the observed value, so the "
             "test can detect nothing. Check that the data vary, and that the statistic sees it."
         )
-    if _alternative(snapshot) == "two-sided":
+    if tested_alternative(snapshot) == "two-sided":
         found += _one_sided(snapshot, replicates, tails / count)
     if several:
         plain = _pvalues(snapshot, tails, count).estimate

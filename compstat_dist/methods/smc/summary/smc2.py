@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from compstat_dist.methods.smc.summary import wording
 from compstat_dist.methods.smc.summary.population import smc_warnings, summary
 from compstat_dist.results.series import gap_warnings, label_at
 from compstat_dist.store.reader import Snapshot
 
 __all__ = ["PLOTS", "evidence_basis", "summary", "warnings"]
 PLOTS = ("posterior", "evidence", "generations", "pairs", "prior_posterior", "forest")
+methods_text = wording.smc2
 _NOISY = 2.5  # sd of the log-likelihood, at which under a tenth of the moves can be accepted
 
 

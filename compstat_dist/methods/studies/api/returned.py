@@ -67,6 +67,8 @@ def outcome_of_run(run: Run) -> Outcome:
         arrays[f"{SUMMARY}/{name}"], columns[f"{SUMMARY}/{name}"] = values, _BY_QUANTITY
     kept = {name: attributes[name] for name in _KEPT}
     kept["progress"] = {name: attributes["progress"][name] for name in ("done", "total", "unit")}
+    if "model" in attributes:
+        kept["model"] = attributes["model"]
     if "v1" in attributes.get("fingerprints", ()):  # another method may take it as input
         kept["fingerprints"] = attributes["fingerprints"]
     texts = texts_of(run) | {ATTRIBUTES: json.dumps(kept)}

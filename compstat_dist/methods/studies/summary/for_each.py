@@ -9,6 +9,7 @@ import pandas as pd
 from compstat_dist.methods.studies.labels import as_coordinate
 from compstat_dist.methods.studies.outcomes import NUMBERS, OUTPUTS
 from compstat_dist.methods.studies.stored import StoredStudy
+from compstat_dist.methods.studies.summary import wording
 from compstat_dist.methods.studies.summary.findings import failures, warnings_by_kind
 from compstat_dist.methods.studies.summary.quantities import pages_of_items, quantities_of
 from compstat_dist.methods.studies.summary.selection import select, study_of
@@ -20,6 +21,7 @@ from compstat_dist.store.reader import Snapshot
 __all__ = ["HAS_BANDS", "INTERVALS", "PLOTS", "select", "summary", "warnings"]
 
 PLOTS = ("items",)
+methods_text = wording.for_each
 INTERVALS, HAS_BANDS = (), True  # they are the inner method's
 _KEYS = ["item", "quantity"]
 # Other groups, such as the observed data, are expected to differ in length.
@@ -45,6 +47,11 @@ def summary(snapshot: Snapshot, level: float, **choices: Any) -> pd.DataFrame:
     if snapshot.result.get("selected"):
         return table.set_axis(index.get_level_values(1).rename(None))
     return table.set_axis(index)
+
+
+def item_method(snapshot: Snapshot) -> str | None:
+    """With replicates, the rows are means over them, and no method's own."""
+    return None if snapshot.result["replicates"] else snapshot.result["kind"]
 
 
 def table_index(study: StoredStudy, items: np.ndarray, names: pd.Series) -> pd.MultiIndex:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from compstat_dist.methods.studies.stored import StoredStudy
+from compstat_dist.methods.studies.summary import wording
 from compstat_dist.methods.studies.summary.findings import failures, warnings_by_kind
 from compstat_dist.methods.studies.summary.selection import select, study_of
 from compstat_dist.results.ranks import (
@@ -22,6 +23,7 @@ from compstat_dist.store.reader import Snapshot
 __all__ = ["PLOTS", "ranks", "select", "summary", "warnings"]
 
 PLOTS = ("ecdf", "ranks")
+methods_text = wording.sbc
 
 
 def _values(study: StoredStudy, path: str) -> np.ndarray:

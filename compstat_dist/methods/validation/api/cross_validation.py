@@ -76,6 +76,8 @@ def cross_validate(
 
     unweighted = () if data.weights is None else unweighted_parts(estimator)
     facts = {
+        "estimator": type(estimator).__name__,
+        "stratified": isinstance(splits, Dealt) and splits.strata is not None,
         "omitted": omitted,
         "unseeded": is_unseeded([estimator, scores.scorers]),
         "unweighted": list(dict.fromkeys(unweighted)),

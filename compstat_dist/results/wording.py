@@ -1,0 +1,142 @@
+"""The sentences for a paper's methods: putting them together, and phrases that families share."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from compstat_dist.errors import printable
+from compstat_dist.results.families import summary_module
+from compstat_dist.store.reader import Snapshot
+from compstat_dist.store.status import extent_of, status_of
+from compstat_dist.version import __version__
+
+_NAMED, _PRIORS = 6, 8  # entries of a list, and different priors, that a sentence spells out
+_LONGEST_NAME = 80
+_UNFINISHED = {
+    "running": "The run is still going, and has done {}.",
+    "partial": "The run is incomplete: it stopped after {}.",
+    "failed": "The run failed after {}.",
+}
+
+
+def methods_paragraph(snapshot: Snapshot, level: float, **choices: Any) -> str:
+    """The method's own sentences, between those that any run may have."""
+    with snapshot.reading():
+        own = list(summary_module(snapshot).methods_text(snapshot, level, **choices))
+    status = _UNFINISHED.get(status_of(snapshot), "").format(extent_of(snapshot))
+    sentences = [status, *own, *_failures(snapshot), _software(snapshot)]
+    return printable(" ".join(filter(None, sentences)), one_line=True)
+
+
+def _failures(snapshot: Snapshot) -> Iterator[str]:
+    if count := snapshot.length("failures/attempt"):
+        yield f"At least {counted(count, 'call')} of the supplied code failed."
+
+
+def _software(snapshot: Snapshot) -> str:
+    """A run that is made within an item has no versions, and is of this one."""
+    version = snapshot.attributes.get("versions", {}).get("compstat-dist", __version__)
+    later = f", and the summary is by version {__version__}" * (version != __version__)
+    seed = snapshot.attributes["seed"]
+    return f"The computation used compstat-dist {version} with the seed {seed}{later}."
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """
+    >>> counted(1, "chain"), counted(4000, "draw"), counted(2, "stratum", "strata")
+    ('1 chain', '4,000 draws', '2 strata')
+    """
+    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
+
+
+def joined(phrases: Sequence[str], most: int = _NAMED) -> str:
+    """
+    >>> joined(["a", "b", "c"]), joined(["a", "b", "c", "d"], most=2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    if len(phrases) > most + 1:
+        phrases = [*phrases[:most], f"{len(phrases) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def quoted(name: object) -> str:
+    """A label from the user's data."""
+    text = str(name)
+    return f"“{text if len(text) <= _LONGEST_NAME else f'{text[: _LONGEST_NAME - 1]}…'}”"
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
+
+
+def described(words: Mapping[str, str]) -> str:
+    """Names that have the same words are listed together, and at most a few such lists are given.
+
+    >>> described({"a": "Normal(0, 1)", "s": "Flat", "b": "Normal(0, 1)"})
+    'Normal(0, 1) for a and b; Flat for s'
+    """
+    alike: dict[str, list[str]] = {}
+    for name, text in words.items():
+        alike.setdefault(text, []).append(name)
+    phrases = [f"{text} for {joined(names, 3)}" for text, names in alike.items()]
+    if len(phrases) > _PRIORS + 1:
+        rest = sum(map(len, list(alike.values())[_PRIORS:]))
+        phrases[_PRIORS:] = [f"others for {rest:,} more parameters"]
+    return "; ".join(phrases)
+
+
+def model_sentences(
+    snapshot: Snapshot, with_priors: bool = True, without: Collection[str] = ()
+) -> Iterator[str]:
+    """The model's language, its priors and its fixed parameters, `without` some that are named."""
+    model = snapshot.attributes.get("model", {})
+    priors, fixed = (
+        {name: text for name, text in (model.get(key) or {}).items() if name not in without}
+        for key in ("priors", "fixed")
+    )
+    if language := model.get("language"):
+        yield f"The model was written in {language}."
+    if with_priors and priors:
+        yield f"The {'prior was' if len(priors) == 1 else 'priors were'} {described(priors)}."
+    if fixed:
+        yield f"The fixed {'value was' if len(fixed) == 1 else 'values were'} {described(fixed)}."
+
+
+def posterior_intervals(level: float, evidence: bool = False) -> str:
+    """With `evidence`, the summary also has the row `log_evidence`."""
+    return (
+        f"Estimates are posterior means, with equal-tailed {percent(level)} credible intervals"
+        + "; the interval of the log evidence shows its Monte Carlo error" * evidence
+        + "."
+    )
+
+
+def coverage_intervals(level: float) -> str:
+    """Of a check of calibration."""
+    return (
+        f"Each estimate is the share of central {percent(level)} posterior intervals that held the "
+        f"true value, with a {percent(level)} Clopper–Pearson interval, and each p-value tests "
+        "that the true values' ranks are uniform."
+    )
+
+
+def stopping_rule(snapshot: Snapshot, counter: str, of: str) -> str:
+    """Of a run that was given `mcse`, with the cap `counter`. `of` names what has that error."""
+    if (mcse := snapshot.settings["mcse"]) is None:
+        return ""
+    return (
+        f"Sampling was set to stop once the Monte Carlo error of {of} was at most {mcse:g}, or "
+        f"at {snapshot.settings[counter]:,}."
+    )
+
+
+def series_sentence(snapshot: Snapshot) -> str:
+    """The size of an observed time series, and its gaps."""
+    if not (times := snapshot.length("observed_data/time")):
+        return ""
+    shape = snapshot.specs["observed_data/y"].shape
+    missing = sum(int(np.isnan(part).sum()) for part in snapshot.scan("observed_data/y"))
+    variables = counted(shape[1] if len(shape) > 1 else 1, "variable")
+    gaps = f", with {counted(missing, 'missing value')}" * bool(missing)
+    return f"The data were a series of {variables} at {counted(times, 'time')}{gaps}."
