@@ -14,7 +14,7 @@ SCRIPT = """
     extended = cs.estimate_pi(batches=60, seed=1, store="pi.zarr", scheduler="local", workers=2)
     fresh = cs.estimate_pi(batches=60, seed=1, scheduler="sync")
     assert cs.open_run("pi.zarr").summary().equals(fresh.summary())
-    assert extended.plot().axes
+    assert "from 60 batches" in extended.report("pi.html").read_text("utf-8")
     print(*fresh.summary().loc["pi", ["estimate", "mcse"]])
 """
 

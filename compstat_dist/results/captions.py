@@ -29,7 +29,7 @@ COLUMNS = {
     "ess": Column("ESS", "effective sample size"),
     "ess_bulk": Column("Bulk ESS", "effective sample size for the centre of the posterior"),
     "ess_tail": Column("Tail ESS", "that for its 5% and 95% quantiles"),
-    "r_hat": Column("R-hat", "rank-normalised split R-hat, near 1 if the chains agree"),
+    "r_hat": Column("R‑hat", "rank-normalised split R-hat, near 1 if the chains agree"),
     "swap_rate": Column("Swap rate", "least rate of swaps between neighbouring temperatures"),
     "round_trips": Column("Round trips", "journeys from the prior to the posterior and back"),
     "barrier": Column("Barrier", "sum of the swaps' rejection rates"),
@@ -46,9 +46,17 @@ COLUMNS = {
     "simulations": Column("Simulations"),
     "replicates": Column("Replicates"),
 }
-BOOTSTRAP_COLUMNS = {
-    "sd": Column("SE", "bootstrap standard error"),
-    "mcse": Column("MCSE", "Monte Carlo standard error of SE"),
+OWN_COLUMNS = {  # by method, where they mean something else
+    "bootstrap": {
+        "sd": Column("SE", "bootstrap standard error"),
+        "mcse": Column("MCSE", "Monte Carlo standard error of SE"),
+    },
+    "maximum_likelihood": {"sd": Column("SE", "standard error")},
+    "cross_validate": {"sd": Column("SE", "standard error")},
+}
+TEST_COLUMNS = {
+    "lower": Column("Lower", "lower 95% limit of the p-value that endless replicates would give"),
+    "upper": Column("Upper", "its upper limit"),
 }
 
 # A kind of plot that is not here has its title as its caption.

@@ -38,12 +38,17 @@ def is_study(snapshot: Snapshot) -> bool:
     return hasattr(summary_module(snapshot), "select")
 
 
-def is_test(snapshot: Snapshot) -> bool:
-    """Whether the rows of its summary are a test's `statistic` and `pvalue`, for each output."""
+def summarised_method(snapshot: Snapshot) -> str:
+    """The method whose rows the summary has: the run's own, or that of a study's items."""
     module = summary_module(snapshot)
     if hasattr(module, "item_method") and (method := module.item_method(snapshot)) in METHODS:
-        module = _module_of(method)
-    return hasattr(module, "IS_TEST")
+        return str(method)
+    return str(snapshot.attributes["method"])
+
+
+def is_test(snapshot: Snapshot) -> bool:
+    """Whether the rows of its summary are a test's `statistic` and `pvalue`, for each output."""
+    return hasattr(_module_of(summarised_method(snapshot)), "IS_TEST")
 
 
 def require_choices(snapshot: Snapshot, choices: Iterable[str]) -> None:

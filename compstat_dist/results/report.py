@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from compstat_dist.results import captions
 from compstat_dist.results.captions import Column
-from compstat_dist.results.families import is_test
+from compstat_dist.results.families import is_test, summarised_method
 from compstat_dist.results.pages import render
 from compstat_dist.results.rounding import rounded
 from compstat_dist.results.rows import scalars_first
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 LEVEL = 0.95  # of a report's intervals, as of those in its plots
 _JOB = ("method", "seed", "algorithm_version", "format_version")
 _DOTS, _PIXELS = 150, 96  # an inch: of a picture, and of the page
+_LINE, _LEAST_SHRINK = 100, 0.6  # letters of a table that fit the page; its type's smallest size
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -34,10 +35,13 @@ class Picture(NamedTuple):
 
 
 def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) -> str:
-    attributes = snapshot.attributes
+    attributes, test = snapshot.attributes, is_test(snapshot)
+    known = captions.COLUMNS | captions.OWN_COLUMNS.get(summarised_method(snapshot), {})
     filled = summary.dropna(axis=1, how="all").columns
-    table = rounded(scalars_first(summary), is_test(snapshot))[filled]
-    known = captions.COLUMNS | (captions.BOOTSTRAP_COLUMNS if "bias" in summary else {})
+    if test:  # whose `sd` repeats its `mcse`
+        known, filled = known | captions.TEST_COLUMNS, filled.drop("sd", errors="ignore")
+    table = rounded(scalars_first(summary), test)[filled].map(_typeset)
+    columns = [known.get(name, Column(name)) for name in filled]
     return render(
         "report.html",
         method=attributes["method"],
@@ -47,12 +51,23 @@ def as_report(snapshot: Snapshot, summary: "pd.DataFrame", warnings: list[str]) 
         methods=_with_minus_signs(methods_paragraph(snapshot, LEVEL)),
         error=attributes.get("error"),
         warnings=warnings,
-        table=table.map(_typeset),
-        columns=[known.get(name, Column(name)) for name in table.columns],
+        table=table,
+        columns=columns,
+        is_test=test,
+        shrink=min(1.0, max(_LEAST_SHRINK, _LINE / _letters(table, columns))),
         has_bounds=any(cell.startswith("< 0") for cell in table.to_numpy().flat),
         pictures=list(_pictures(snapshot, summary)),
         facts={title: rows for title, rows in _facts(snapshot).items() if rows},
     )
+
+
+def _letters(table: "pd.DataFrame", columns: list[Column]) -> int:
+    """About how wide the table is, with the space between its columns."""
+    labels = [table.index.unique(level).map(str) for level in range(table.index.nlevels)]
+    cells = [
+        [*table[name], *column.heading.split()] for name, column in zip(table, columns, strict=True)
+    ]
+    return sum(2 + min(30, max(map(len, texts), default=0)) for texts in labels + cells)
 
 
 def _typeset(cell: str) -> str:
@@ -100,7 +115,7 @@ def _facts(snapshot: Snapshot) -> dict[str, dict[str, Any]]:
     return {
         "Job": {name: attributes[name] for name in _JOB} | {"store": snapshot.backend.location},
         "Settings": {name: json.dumps(one, ensure_ascii=False) for name, one in given.items()},
-        "Priors": model.get("priors", {}),
+        "Priors": {n: _with_minus_signs(x) for n, x in model.get("priors", {}).items()},
         "Fixed parameters": model.get("fixed", {}),
         "Versions": attributes.get("versions", {}),
         "Fingerprints of data and code": _flat(

@@ -6,6 +6,7 @@ text of the user's, so it is never taken apart.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Selection(Snapshot):
         exact = {*self.wanted, *(name[:end] for name in self.wanted for end in _brackets(name))}
         arrays = tuple(f"{name}[" for name in self.wanted)
         chosen = np.array([one in exact or one.startswith(arrays) for one in labels], bool)
-        self.passed_over += [labels[place] for place in np.flatnonzero(~chosen)]
+        self.passed_over += compress(labels, ~chosen)
         return np.flatnonzero(chosen)
 
     def rows_of(

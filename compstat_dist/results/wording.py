@@ -24,9 +24,14 @@ def methods_paragraph(snapshot: Snapshot, level: float, **choices: Any) -> str:
     """The method's own sentences, between those that any run may have."""
     with snapshot.reading():
         own = list(summary_module(snapshot).methods_text(snapshot, level, **choices))
-    status = _UNFINISHED.get(status_of(snapshot), "").format(extent_of(snapshot))
-    sentences = [status, *own, *_failures(snapshot), _software(snapshot)]
+    sentences = [*_shortfall(snapshot), *own, *_failures(snapshot), _software(snapshot)]
     return printable(" ".join(filter(None, sentences)), one_line=True)
+
+
+def _shortfall(snapshot: Snapshot) -> Iterator[str]:
+    if sentence := _UNFINISHED.get(status_of(snapshot)):
+        yield sentence.format(extent_of(snapshot))
+        yield "It may not have reached every step that is described here."
 
 
 def _failures(snapshot: Snapshot) -> Iterator[str]:
@@ -37,9 +42,10 @@ def _failures(snapshot: Snapshot) -> Iterator[str]:
 def _software(snapshot: Snapshot) -> str:
     """A run that is made within an item has no versions, and is of this one."""
     version = snapshot.attributes.get("versions", {}).get("compstat-dist", __version__)
-    later = f", and the summary is by version {__version__}" * (version != __version__)
-    seed = snapshot.attributes["seed"]
-    return f"The computation used compstat-dist {version} with the seed {seed}{later}."
+    software = f"compstat-dist {version} with the seed {snapshot.attributes['seed']}"
+    if version == __version__:
+        return f"The computation used {software}."
+    return f"The computation was begun in {software}, and summarised in version {__version__}."
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

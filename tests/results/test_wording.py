@@ -164,3 +164,14 @@ def test_the_priors_of_inla():
     assert_says(
         run, "Flat for Intercept; Normal(-1, 2) for x", "default for site", "1.5 for sd_noise"
     )
+
+
+def test_an_item_keeps_the_description_of_its_model():
+    model = cs.Model({"m": stats.norm()}, simulator=lambda t, rng: t["m"])
+
+    def simulate(item, rng):
+        return cs.simulate(model, draws=3)
+
+    item = cs.for_each(simulate, ["a"], **OPTIONS).sel(0)
+    assert item.tree.attrs["model"] == cs.simulate(model, draws=3, **OPTIONS).tree.attrs["model"]
+    assert_says(item, "run 3 times, with parameters drawn from the prior")

@@ -47,7 +47,8 @@ def parallel_tempering(snapshot: Snapshot, level: float) -> Iterator[str]:
         f"{_kernels(snapshot)}."
     )
     yield from _lengths(snapshot, "independent ladder")
-    yield "The log evidence was estimated by stepping stones, and checked by path sampling."
+    if snapshot.length("ladder/log_likelihood"):
+        yield "The log evidence was estimated by stepping stones, and checked by path sampling."
     yield posterior_intervals(level, evidence=True)
 
 

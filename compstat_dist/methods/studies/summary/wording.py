@@ -27,7 +27,8 @@ def for_each(snapshot: Snapshot, level: float, **choices: Any) -> Iterator[str]:
         items = f"the item {quoted(study.labels[0])}"
     analysis = f"An analysis by {study.kind}" if of_runs else "A function supplied by the analyst"
     times = f", {counted(grid.replicates, 'time')} each" if grid.replicates else ""
-    yield f"{analysis} was applied to {items}{times}, with a separate random stream for each call."
+    applied = "applied" if snapshot.attributes["status"] == "complete" else "to be applied"
+    yield f"{analysis} was {applied} to {items}{times}, with a random stream for each call."
     if failed := len(study.statuses["failed"]):
         yield f"The results leave out {counted(failed, 'call')} that failed."
     if grid.replicates:
