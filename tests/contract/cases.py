@@ -10,7 +10,8 @@ from scipy import stats
 
 import compstat_dist as cs
 from tests.contract import series
-from tests.methods.prediction.models import X, Y, regression
+from tests.methods.prediction.models import X, Y
+from tests.methods.prediction.models import regression as line
 from tests.models.imported import models as imported
 
 VALUES = np.random.default_rng(0).exponential(size=400)
@@ -277,19 +278,19 @@ def partitions(**question):
 
 @cache
 def earlier_fit(draws):
-    model = regression(X[:, :2], vectorized=False)
+    model = line(X[:, :2], vectorized=False)
     return cs.mcmc(model, draws=draws, chains=2, warmup=100, seed=1, scheduler="sync")
 
 
 def warm_start():
-    return {"model": regression(X[:, :2], Y + 0.1), "initial": earlier_fit(300), "chains": 3}
+    return {"model": line(X[:, :2], Y + 0.1), "initial": earlier_fit(300), "chains": 3}
 
 
 def predictions(vectorized):
     """A vectorised block holds fewer draws, the wider the data are."""
     x, y = (np.repeat(one, 200 if vectorized else 1, axis=0) for one in (X[:, :2], Y))
     own = {"dims": {"beta": "term"}, "coords": {"term": ["a", "b"]}, "vectorized": vectorized}
-    model = regression(x, y, derived=lambda theta: {"sum": theta["beta"].sum(axis=-1)}, **own)
+    model = line(x, y, derived=lambda theta: {"sum": theta["beta"].sum(axis=-1)}, **own)
     return lambda: {"run": earlier_fit(300), "model": model, "observed": y}
 
 
