@@ -25,6 +25,7 @@ COLUMNS = {
     "fdr": Column("FDR", "p-value adjusted for the false discovery rate"),
     "mcse_fdr": Column("MCSE FDR"),
     "coefficient": Column("Coefficient", "least-squares coefficient of the tested term"),
+    "observed": Column("Observed"),
     "median": Column("Median"),
     "ess": Column("ESS", "effective sample size"),
     "ess_bulk": Column("Bulk ESS", "effective sample size for the centre of the posterior"),
@@ -86,6 +87,7 @@ FIGURES = {
     "smoothed": "Means of the smoothed states over time, ± 1.96 standard deviations, and the data.",
     "ess": "The effective number of particles at each time.",
     "simulations": "Distributions of the simulated quantities.",
+    "predictive": "Data simulated from the model, beside those observed, where there are any.",
     "convergence": "The running estimate, ± 1.96 Monte Carlo standard errors.",
     "profile": "Profile log-likelihoods relative to the maximum, with their normal approximations. "
     "A 95% profile interval ends where the curve has fallen by 1.92.",

@@ -102,7 +102,6 @@ def test_aic_refuses_or_doubts_what_cannot_be_compared():
         cs.compare(runs | {"b": best(X[:, :1], 2 * Y)})
     with (
         pytest.raises(cs.InputError, match="equally many parameters"),
-        pytest.warns(match="different x"),
     ):
         cs.compare(runs | {"b": best(X[:, 1:2])}, test=True)
     with pytest.warns(cs.DiagnosticWarning, match="fits worse than the smaller"):

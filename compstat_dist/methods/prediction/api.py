@@ -21,6 +21,7 @@ from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, Prior, parameters, prior_identity, require_model
 from compstat_dist.models.space import Space
+from compstat_dist.results.families import summary_module
 from compstat_dist.results.fitted import require_same_labels
 from compstat_dist.results.run import Run, as_run, snapshot_of
 from compstat_dist.results.table import listed
@@ -63,7 +64,7 @@ def predict(
     mend = "The posterior lacks that parameter: give it a proper prior, or fit it"
     require_proper(model, "predict", mend, but=fit.names)
     facts = {
-        "fitted_by": fit.snapshot.attributes["method"],
+        "fit_text": _fit_text(fit.snapshot),
         "fit_warnings": run.warnings,
         "effective_draws": _effective_draws(run, fit.names),
         "drawn": drawn,
@@ -87,6 +88,16 @@ def _space(model: Model) -> Space | None:
         if model.log_likelihood is not None:
             raise
         return None
+
+
+def _fit_text(snapshot: Snapshot) -> list[str]:
+    """How the posterior was made, without what its own summary says of estimates."""
+    if "fit_text" in snapshot.result:
+        return list(snapshot.result["fit_text"])
+    with snapshot.reading():
+        said = summary_module(snapshot).methods_text(snapshot, 0.95)
+        sentences = [one for one in said if one and not one.startswith("Estimates")]
+    return [*sentences, f"That fit had the seed {snapshot.attributes['seed']}."]
 
 
 def _effective_draws(run: Run, names: list[str]) -> float | None:

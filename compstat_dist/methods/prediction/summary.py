@@ -1,5 +1,6 @@
 """The summary and warnings of `predict`."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from compstat_dist.results.elements import labelled_slabs
 from compstat_dist.results.table import Block, Columns, describe_draws, listed
+from compstat_dist.results.wording import counted, joined, percent
 from compstat_dist.stats.convergence import LEAST_DRAWS
 from compstat_dist.stats.elementwise import mean_error_of_each
 from compstat_dist.store.columns import Slab
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("forest",)
+PLOTS = ("predictive", "forest")
 
 
 def summary(snapshot: Snapshot, level: float) -> Iterator[Block]:
@@ -55,6 +57,27 @@ def _chain_error(slab: Slab, described: Columns) -> np.ndarray:
             error[usable] = mean_error_of_each(filled[usable])
         variance += (error * piece.shape[2] / slab.rows) ** 2
     return np.sqrt(variance)
+
+
+def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
+    result, thin = snapshot.result, snapshot.settings["thin"]
+    sizes = (
+        math.prod(snapshot.specs[f"observed_data/{n}"].shape)
+        for n in snapshot.names("observed_data")
+    )
+    if count := sum(sizes):
+        yield f"The data were {counted(count, 'observed value')}."
+    yield from result["fit_text"]
+    draws = counted(snapshot.attributes["progress"]["done"], "posterior draw")
+    made = {
+        "simulate new data": set(snapshot.names("posterior_predictive")) - set(result["drawn"]),
+        f"draw {joined(result['drawn'])} from the prior": result["drawn"],
+        "compute each observation's log-likelihood": snapshot.names("log_likelihood"),
+        f"derive {joined(result['derived'])}": result["derived"],
+    }
+    if steps := [step for step, names in made.items() if names]:
+        yield f"The model was evaluated at {draws}{f', one in every {thin:,},' * (thin > 1)} to {joined(steps)}."
+    yield f"Estimates are means over those draws, with equal-tailed {percent(level)} intervals."
 
 
 def warnings(snapshot: Snapshot) -> list[str]:

@@ -24,6 +24,7 @@ from compstat_dist.results.plots.marks import (
 )
 from compstat_dist.results.plots.subject import Subject
 from compstat_dist.results.plots.variables import Variable, variables_in
+from compstat_dist.results.rounding import pvalue_bound
 
 _LEAST_LIKELY, _PVALUE_BINS = 9, 20  # of many outputs, those with a panel; bins for all
 
@@ -68,7 +69,11 @@ def null(subject: Subject, figure: Figure) -> None:
         histogram(axes, replicates[output], labels[output], label="replicates")
         mark(axes, observed[output], "observed")
         if np.isfinite(pvalues[output]):
-            name_panel(axes, f"p = {pvalues[output]:.2g}" + " (unadjusted)" * (len(labels) > 1))
+            bound = pvalue_bound(pvalues[output], subject.summary["mcse"].iloc[2 * output + 1])
+            name_panel(
+                axes,
+                f"p {bound or f'= {pvalues[output]:.2g}'}" + " (unadjusted)" * (len(labels) > 1),
+            )
 
     each = tiled([partial(draw, output) for output in outputs])
     lay_out(figure, [Section([partial(_pvalues, finite(pvalues))] * many, 1, 2.0), each])

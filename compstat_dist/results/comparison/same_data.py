@@ -1,5 +1,6 @@
 """Whether likelihoods are of the same data."""
 
+import re
 from collections.abc import Mapping
 from itertools import combinations
 
@@ -10,6 +11,7 @@ from compstat_dist.results.table import listed
 from compstat_dist.store.reader import Snapshot
 
 _MEND = "Fit every model to the same data, untransformed."
+_RESPONSE = re.compile(r"(?i)\b(y|y_?obs|obs|observed|response|outcome)\W*$")  # its usual names
 _STAN = "the data variable "  # as fingerprints call those of a Stan program
 
 
@@ -66,7 +68,7 @@ def _doubts(a: str, ours: Mapping[str, str], b: str, theirs: Mapping[str, str]) 
             f"{a!r} and {b!r} were fitted to different data: {listed(sorted(changed))} differs, "
             f"and their log-likelihoods read no array in common. {_MEND}"
         )
-    if changed:
+    if changed and not any(_RESPONSE.search(name) and ours[name] in shared for name in ours):
         return [f"The log-likelihoods of {a!r} and {b!r} read different {listed(sorted(changed))}."]
     if ours and theirs and not shared:
         return [f"{a!r} read {listed(list(ours))}, and {b!r} only other values."]

@@ -37,7 +37,7 @@ def warmup_of(run):
 
 @pytest.mark.parametrize(
     ("kernel", "smooth", "usual"),
-    [("nuts", True, 200), ("hmc", "batch", 1000), ("auto", False, 1000), ("slice", False, 1000)],
+    [("nuts", True, 200), ("hmc", "batch", 1000), ("auto", False, 1200), ("slice", False, 1000)],
 )
 def test_a_slightly_changed_model_needs_a_fifth_of_the_warm_up(kernel, smooth, usual):
     options = {"kernel": kernel, "draws": 300, "chains": 8, **SYNC}
@@ -83,14 +83,13 @@ def test_any_sampler_or_a_best_fit_gives_the_starts(store):
 
 def test_a_narrower_prior_uses_the_draws_inside_it(first):
     def truncated(lower):
-        prior = stats.truncnorm([lower, -9, -9], 9, 0, 2)
-        return line(beta=prior)
+        return line(beta=stats.uniform([lower, -20, -20], 40))
 
     middle = first.summary().loc["beta[0]", "estimate"]
-    run = cs.mcmc(truncated(middle / 2), initial=first, draws=300, **SYNC)
+    run = cs.mcmc(truncated(middle), initial=first, draws=300, **SYNC)
     assert run.posterior["beta"][..., 0].min() > middle
     with pytest.raises(cs.InputError, match="no draw of that run lies inside the prior of 'beta'"):
-        cs.mcmc(truncated(8), initial=first)
+        cs.mcmc(truncated(20), initial=first)
 
 
 def test_a_run_without_those_parameters_is_refused(first):

@@ -58,7 +58,7 @@ def test_arviz_checks_predictions_and_sensitivity(fitted):
             pytest.skip("these are the names of ArviZ 0.23")
         data = az.from_datatree(tree)
         assert az.loo(data).elpd_loo == pytest.approx(exact_loo().sum(), abs=0.3)
-        assert stats.kstest(az.loo_pit(data, "y"), "uniform")[1] > 0.001
+        assert stats.kstest(az.loo_pit(data, y="y"), "uniform")[1] > 0.001
         prior, likelihood = (az.psens(data, component=c)["beta"] for c in ("prior", "likelihood"))
         assert (prior < 0.05).all() and (likelihood > 0.05).all()
         assert az.plot_ppc(data, num_pp_samples=5).has_data()
@@ -178,6 +178,7 @@ def test_the_fit_is_kept_safe_and_known(store, tmp_path):
         cs.predict(cs.smc(regression(), draws=200, seed=2), regression(), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["pymc", "numpyro"])
 def test_an_imported_model_brings_its_data(library):
     model = getattr(imported, library)()

@@ -94,6 +94,8 @@ def _lengths(snapshot: Snapshot, noun: str) -> Iterator[str]:
         f"kept {counted(draws, 'draw')}{f', one in every {thin:,} iterations' * (thin > 1)}"
         f"{f' ({count * draws:,} in all)' * (count > 1)}."
     )
+    if snapshot.result.get("inherited_tuning"):
+        yield "The chains started from the draws of an earlier run, and were tuned to those."
     if settings["ess"]:
         yield (
             f"Sampling was set to stop once every effective sample size reached "
