@@ -91,12 +91,12 @@ def _space(model: Model) -> Space | None:
 
 
 def _fit_text(snapshot: Snapshot) -> list[str]:
-    """How the posterior was made, without what its own summary says of estimates."""
+    """How the posterior was made: its sentences, but for those on intervals, which name a level."""
     if "fit_text" in snapshot.result:
         return list(snapshot.result["fit_text"])
     with snapshot.reading():
-        said = summary_module(snapshot).methods_text(snapshot, 0.95)
-        sentences = [one for one in said if one and not one.startswith("Estimates")]
+        texts = (summary_module(snapshot).methods_text(snapshot, level) for level in (0.9, 0.95))
+        sentences = [one for one, other in zip(*texts, strict=True) if one and one == other]
     return [*sentences, f"That fit had the seed {snapshot.attributes['seed']}."]
 
 

@@ -76,7 +76,8 @@ def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
         f"derive {joined(result['derived'])}": result["derived"],
     }
     if steps := [step for step, names in made.items() if names]:
-        yield f"The model was evaluated at {draws}{f', one in every {thin:,},' * (thin > 1)} to {joined(steps)}."
+        thinned = f", one in every {thin:,}," * (thin > 1)
+        yield f"The model was evaluated at {draws}{thinned} to {joined(steps)}."
     yield f"Estimates are means over those draws, with equal-tailed {percent(level)} intervals."
 
 
