@@ -34,7 +34,9 @@ from .methods.studies.api.calibration import sbc as sbc
 from .methods.studies.api.for_each import for_each as for_each
 from .methods.studies.summary.performance import performance as performance
 from .methods.validation.api.cross_validation import cross_validate as cross_validate
+from .models.lkj import LKJ as LKJ
 from .models.model import Model as Model
+from .models.priors import Circular as Circular
 from .models.priors import Flat as Flat
 from .models.state_space import GaussianStateSpace as GaussianStateSpace
 from .models.state_space import StateSpace as StateSpace

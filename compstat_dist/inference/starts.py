@@ -7,7 +7,7 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.dependent import Fixed
+from compstat_dist.models.dependent import Unconditional
 from compstat_dist.models.imported.space import ImportedSpace
 from compstat_dist.models.model import (
     allowed,
@@ -34,7 +34,7 @@ def dispersed(
         values = space.program.constrain(space.program.starts(count, rng))
         return space.name(np.nan_to_num(values)) | (given or {})
 
-    def draw(prior: Fixed, count: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(prior: Unconditional, count: int, rng: np.random.Generator) -> np.ndarray:
         if count == 1 or not isinstance(prior, Parameter):
             return plausible(prior, count, rng, reach)
         draws = plausible(prior, _STRATUM * count, rng, reach)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from compstat_dist.errors import InputError
+from compstat_dist.models import lkj
 from compstat_dist.models.joint import JointParameter
 
 Evaluated = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -15,6 +16,7 @@ _TINY = float(np.finfo(float).tiny)
 _STEP = 1e-5  # of a central difference
 _SLACK = 1e-8  # within which a simplex sums to one, and a matrix is symmetric
 _WORST_CONDITION = 1e13  # beyond which a matrix cannot be told from a singular one
+_SATURATED = 11  # a coordinate beyond which a correlation is within 1e-9 of ±1
 
 
 class Bijector(ABC):
@@ -162,6 +164,41 @@ class _Covariance(Bijector):
         return u
 
 
+class _Correlation(Bijector):
+    """An LKJ matrix, by the inverse hyperbolic tangents of its partial correlations."""
+
+    def __init__(self, prior: lkj.LKJ) -> None:
+        self.side, self.constant = prior.n, -lkj.log_normaliser(prior)
+        self.powers = 2 * lkj.beta_shapes(prior)  # of each coordinate's sech, in its density
+        self.jacobian_powers = 2 * lkj.beta_shapes(lkj.LKJ(prior.n))
+        self.size = len(self.powers)
+
+    def many(self, u: np.ndarray) -> Evaluated:
+        x, logs = lkj.matrices_at(u, self.side).reshape(len(u), self.side**2), lkj.log_sech(u)
+        log_density = np.vecdot(logs, self.powers) + self.constant
+        return x, log_density, np.vecdot(logs, self.jacobian_powers)
+
+    def locate(self, x: np.ndarray) -> np.ndarray:
+        return lkj.coordinates_of(x.reshape(-1, self.side, self.side))
+
+    def scatter(self, u: np.ndarray, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Under a small eta, many draws lie in a tail that is exponential."""
+        if not (far := (abs(u) > _SATURATED) & (self.powers < 1)).any():
+            return u
+        depths = rng.standard_exponential(u.shape) / self.powers
+        return np.where(far, np.sign(u) * (_SATURATED + depths), u)
+
+    def pullback(self, u: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        side, (rows, columns), z = self.side, lkj.lower_triangle(self.side), np.tanh(u)
+        factors, lengths = lkj.factors_at(u, side)
+        by_entry = slope.reshape(-1, side, side) * (1 - np.eye(side))
+        by_factor = (by_entry + by_entry.mT) @ factors
+        # A coordinate sets its own entry of the factor, and shrinks the rest of that row.
+        onwards = (by_factor * factors)[..., ::-1].cumsum(axis=2)[..., ::-1]
+        own = (by_factor * lengths)[:, rows, columns] * (1 - z * z)
+        return own - z * (onwards[:, rows, columns + 1] + self.powers)
+
+
 class _Unbounded(Bijector):
     """Any other density on the whole space, through SciPy."""
 
@@ -217,6 +254,8 @@ def _chart_of(parameter: JointParameter) -> Bijector:
             f"prior: {parameter.name!r} has a singular covariance, and so no density. Use fewer "
             "dimensions, and get the rest from `derived`."
         ) from None
+    if isinstance(given, lkj.LKJ):
+        return _Correlation(given)
     if family == "dirichlet":
         return _Simplex(np.asarray(given.alpha, float))
     if family in ("wishart", "invwishart"):
@@ -225,6 +264,11 @@ def _chart_of(parameter: JointParameter) -> Bijector:
         return _Counts(parameter)
     if family in ("matrix_normal", "matrix_t"):
         return _Unbounded(parameter)
+    if not type(given).__module__.startswith("scipy."):
+        raise InputError(
+            f"prior: the {family} of {parameter.name!r} needs logpdf, rvs and support for this "
+            "method, but lacks support, which gives (lower, upper)."
+        )
     raise InputError(
         f"prior: {parameter.name!r} is a {family}, which this method cannot move over. Build it "
         "from simpler parameters: a direction, for example, is a normal vector over its length."

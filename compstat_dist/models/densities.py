@@ -15,7 +15,9 @@ from scipy import stats
 from scipy.special import betaln, expit, gammaln
 
 from compstat_dist.errors import InputError
+from compstat_dist.models.angles import Ring, Unrolled, circle_of
 from compstat_dist.models.bijectors import Bijector, Evaluated, chart_of
+from compstat_dist.models.custom import CustomParameter
 from compstat_dist.models.joint import JointParameter
 from compstat_dist.models.priors import Flat, Parameter
 from compstat_dist.models.transforms import (
@@ -104,7 +106,7 @@ FORMULAS = {
 class Density(Bijector):
     """A coordinate an element. Called with `(m, u)`, it gives `many`'s results by element.
 
-    This one serves any continuous prior, through SciPy. `on_floats` says that it needs no NumPy.
+    This one serves any continuous prior, by its own `logpdf`. `on_floats` says it needs no NumPy.
     """
 
     through_scipy = True
@@ -115,7 +117,7 @@ class Density(Bijector):
 
     def __call__(self, m: Any, u: Any) -> tuple[Any, Any, Any]:
         x, log_jacobian = self.transform.forward(m, u)
-        log_density = self.parameter.distribution.logpdf(x) + log_jacobian
+        log_density = self.parameter.logpdf(x) + log_jacobian
         if not isinstance(self.transform, Line) and np.any(abs(u) > _NEAR_BOUND):
             for edge, outwards, height, slope in self._tails:
                 beyond = ((u - edge) * outwards > 0) & np.isfinite(height + slope)
@@ -133,7 +135,7 @@ class Density(Bijector):
                 steps = np.reshape(_TAIL_STEPS, (2, *[1] * np.ndim(bound)))
                 x = np.where(np.isinf(bound), nearest / steps, bound + steps * (nearest - bound))
                 u = self.transform.inverse(x)
-                heights = parameter.distribution.logpdf(x) + self.transform.forward(np, u)[1]
+                heights = parameter.logpdf(x) + self.transform.forward(np, u)[1]
                 slope = np.where(
                     abs(u[1]) > _NEAR_BOUND, np.diff(heights, axis=0) / np.diff(u, axis=0), np.nan
                 )
@@ -230,6 +232,18 @@ class _Improper(Density):
         return 0.0 if isinstance(self.transform, Line) else super()._slope(u)
 
 
+class _JointInBox(Density):
+    """A user's density of whole draws, whose elements have bounds but are not independent."""
+
+    one, scatter, pullback = Bijector.one, Bijector.scatter, Bijector.pullback
+
+    def many(self, u: np.ndarray) -> Evaluated:
+        shape = (len(u), *self.shape)
+        x, terms = self.transform.forward(np, u.reshape(shape))
+        log_jacobian = np.broadcast_to(terms, shape).reshape(u.shape).sum(axis=1)
+        return x.reshape(u.shape), self.parameter.logpdf(x) + log_jacobian, log_jacobian
+
+
 class _Discrete(Density):
     on_floats = True
 
@@ -256,11 +270,14 @@ class _Discrete(Density):
         return x, self.known[x], 0.0
 
 
-def density_of(parameter: Parameter | JointParameter) -> Bijector:
+def density_of(parameter: Parameter | JointParameter, unrolled: bool = False) -> Bijector:
+    """`unrolled` gives an angle one periodic coordinate, in place of a sampler's two."""
     if isinstance(parameter, JointParameter):
         return chart_of(parameter)
     if parameter.discrete:
         return _Discrete(parameter)
+    if circle_of(parameter):
+        return (Unrolled if unrolled else Ring)(parameter)
     given, family = parameter.distribution, parameter.family
     loc, scale = parameter.loc, parameter.scale
     if isinstance(given, stats.Normal):
@@ -269,6 +286,8 @@ def density_of(parameter: Parameter | JointParameter) -> Bijector:
     elif isinstance(given, stats.Uniform) or (isinstance(given, Flat) and parameter.proper):
         family = "uniform"
     transform = onto(parameter.lower, parameter.upper, loc, scale)
+    if isinstance(parameter, CustomParameter) and parameter.joint:
+        return _JointInBox(parameter, transform)
     if family in FORMULAS and all(np.isfinite(shape).all() for shape in parameter.shapes):
         return _Closed(parameter, transform, family)
     return (Density if parameter.proper else _Improper)(parameter, transform)

@@ -1,4 +1,4 @@
-"""A parameter whose prior is one of SciPy's multivariate distributions."""
+"""A parameter whose prior is `LKJ`, or one of SciPy's multivariate distributions."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from compstat_dist.models.distributions import as_distribution
+from compstat_dist.models.lkj import LKJ
 
 _TINY = float(np.finfo(float).tiny)
 # Below this, NumPy's Dirichlet breaks a stick, and all that is left under 1e-16 becomes zero.
@@ -14,6 +15,11 @@ _SPARSE = 0.1
 
 def is_joint(given: Any) -> bool:
     return hasattr(given, "rvs") and not hasattr(given, "support")
+
+
+def is_correlation(prior: Any) -> bool:
+    """Whether a parameter, dependent or not, is a correlation matrix."""
+    return isinstance(getattr(getattr(prior, "example", prior), "distribution", None), LKJ)
 
 
 class JointParameter:
@@ -32,6 +38,8 @@ class JointParameter:
             lower, upper = 0.0, 1.0
         self.lower = np.full(self.shape, lower)
         self.upper = np.full(self.shape, upper)
+        if isinstance(distribution, LKJ):  # the ones on the diagonal must not lie on a bound
+            self.lower, self.upper = np.eye(distribution.n) - 1, np.eye(distribution.n) + 1
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         if self.family != "dirichlet":

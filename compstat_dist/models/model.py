@@ -8,12 +8,18 @@ import numpy as np
 
 from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
-from compstat_dist.models.dependent import DependentParameter, Fixed, fixed_parameter, is_dependent
+from compstat_dist.models.dependent import (
+    DependentParameter,
+    Unconditional,
+    is_dependent,
+    parameter_of,
+)
+from compstat_dist.models.fixed import FixedValues
 from compstat_dist.models.imported.program import require_extra
 from compstat_dist.models.priors import Parameter
 
-Prior = Fixed | DependentParameter
-Draw = Callable[[Fixed, int, np.random.Generator], np.ndarray]
+Prior = Unconditional | DependentParameter
+Draw = Callable[[Unconditional, int, np.random.Generator], np.ndarray]
 STORE_NAMES = ("chain", "draw", "candidate", "failure", "attempt", "message")
 _ROLES = ("log_likelihood", "simulator", "gradient", "constraint", "derived")
 _TRIALS = 8  # of a dependent prior's function, when the model is made
@@ -25,8 +31,10 @@ class Model:
     """A prior with a `log_likelihood(theta)`, a `simulator(theta, rng)` or both.
 
     `prior` maps names to SciPy distributions (frozen or new-style; continuous, discrete or
-    multivariate; array arguments make an array parameter), to `Flat`, or to a function of the
-    earlier parameters that returns one of those. `theta` maps the names to numbers or arrays,
+    multivariate; array arguments make an array parameter), to `Flat`, `Circular` or `LKJ`, to any
+    object with `logpdf`, `rvs` and `support`, or to a function of the earlier parameters that
+    returns a prior. A number or an array fixes its parameter, which is then left out of the
+    attribute `prior` and of all results. `theta` maps the names to numbers or arrays,
     always inside the prior's support. With `vectorized=True` each has a leading batch axis, and so
     has each result; only a prior's function is never batched.
 
@@ -42,6 +50,8 @@ class Model:
     >>> Model({"p": stats.uniform()}, simulator=lambda theta, rng: rng.binomial(10, theta["p"]))
     Model(p; simulator)
     """
+
+    fixed = FixedValues({})  # the model's functions add these to `theta` themselves
 
     def __init__(
         self,
@@ -59,23 +69,31 @@ class Model:
                 'prior must be a dict of distributions, such as {"mu": stats.norm(0, 1)}, '
                 f"not {prior!r}."
             )
+        if (fixed := FixedValues(prior)).values:  # stored fingerprints count a model's attributes
+            self.fixed = fixed
+        by_library = isinstance(gradient, str)
         if isinstance(gradient, str):
-            log_likelihood, gradient = _differentiated(log_likelihood, gradient, vectorized)
+            log_likelihood, gradient = _differentiated(
+                log_likelihood, gradient, vectorized, self.fixed
+            )
         self.log_likelihood, self.simulator, self.gradient = log_likelihood, simulator, gradient
         self.constraint, self.derived = constraint, derived
         for role in _ROLES:
             if (function := getattr(self, role)) is not None:
                 _require_function(role, function)
+                if not (by_library and role in ("log_likelihood", "gradient")):
+                    setattr(self, role, self.fixed.bind(function, vectorized))
         if not isinstance(vectorized, bool | np.bool_):
             raise InputError(f"vectorized must be true or false, not {vectorized!r}.")
-        self.prior, self.vectorized = dict(prior), bool(vectorized)
-        self._parameters = _checked_priors(prior)
+        self.prior = {name: one for name, one in prior.items() if name not in self.fixed.values}
+        self.vectorized, self._parameters = bool(vectorized), _checked_priors(prior, self.fixed)
         axes = (f"{p.name}_dim_{axis}" for p in self._parameters for axis in range(len(p.shape)))
         refuse_names(self, [*STORE_NAMES, *axes])
 
     def __repr__(self) -> str:
         parts = [role for role in _ROLES if getattr(self, role)]
-        return f"Model({', '.join(self.prior)}; {', '.join(parts) or 'prior only'})"
+        names = [*self.prior, *(f"{name} fixed" for name in self.fixed.values)]
+        return f"Model({', '.join(names)}; {', '.join(parts) or 'prior only'})"
 
     @staticmethod
     def from_stan(
@@ -120,6 +138,7 @@ class Model:
 
     def _identity(self) -> dict[str, Any]:
         each = {f"the prior of {p.name}": p.identity for p in self._parameters}
+        each |= {f"the fixed value of {name}": one for name, one in self.fixed.values.items()}
         return each | {role: f for role in ("constraint", "derived") if (f := getattr(self, role))}
 
     def _lack(self, method: str, role: str) -> str:
@@ -130,14 +149,17 @@ class Model:
         return draw_in_order(self._parameters, count, rng, plausible, given)
 
 
-def _differentiated(function: Any, library: str, vectorized: bool) -> tuple[Any, Any]:
+def _differentiated(
+    function: Any, library: str, vectorized: bool, fixed: FixedValues
+) -> tuple[Any, Any]:
     """The log-likelihood and its gradient, as `library` computes them."""
     if library != "jax":
         raise InputError(f'gradient must be a function or "jax", not {library!r}.')
     _require_function("log_likelihood", function)
     require_extra("jax", 'gradient="jax"')
-    from compstat_dist.models.imported.jax_likelihood import JaxLikelihood
+    from compstat_dist.models.imported.jax_likelihood import JaxLikelihood, WithFixedInJax
 
+    function = WithFixedInJax(function, fixed, batch=False) if fixed.values else function
     likelihood = JaxLikelihood(function, bool(vectorized))
     return likelihood, likelihood.gradient
 
@@ -153,15 +175,16 @@ def _require_function(role: str, function: Any) -> None:
         )
 
 
-def _checked_priors(prior: Mapping[str, Any]) -> list[Prior]:
+def _checked_priors(prior: Mapping[str, Any], fixed: FixedValues) -> list[Prior]:
     checked: list[Prior] = []
     for name, given in prior.items():
         require_name("prior", name)
         if is_dependent(given):
             trials = draw_in_order(checked, _TRIALS, np.random.default_rng(0), plausible)
-            checked.append(DependentParameter(name, given, list(each_theta(trials, _TRIALS))))
-        else:
-            checked.append(fixed_parameter(name, given))
+            thetas = list(each_theta(trials, _TRIALS))
+            checked.append(DependentParameter(name, given, thetas, fixed))
+        elif name not in fixed.values:
+            checked.append(parameter_of(name, given))
     return checked
 
 
@@ -169,7 +192,14 @@ def parameters(model: Model) -> list[Prior]:
     return model._parameters
 
 
-def plausible(prior: Fixed, count: int, rng: np.random.Generator, reach: float = 1) -> np.ndarray:
+def whole_prior(model: Model) -> dict[str, Any]:
+    """The prior dict as it was given, with the fixed values."""
+    return model.fixed.added_to(model.prior)
+
+
+def plausible(
+    prior: Unconditional, count: int, rng: np.random.Generator, reach: float = 1
+) -> np.ndarray:
     """Draws from `prior`, or values near the origin if it is improper."""
     if isinstance(prior, Parameter) and not prior.proper:
         return prior.near_origin(count, rng, reach)
@@ -204,7 +234,7 @@ def sample_prior(
     Parameters that are `given` keep those values, and the constraint is then not applied.
     """
     priors, given = model._parameters, given or {}
-    if model.constraint is None or not given.keys().isdisjoint(model.prior):
+    if model.constraint is None or not priors or not given.keys().isdisjoint(model.prior):
         return model._draw(count, rng, given)
     kept, found, tried = [], 0, 0
     most = max(count, _BATCH_VALUES // sum(prior.size for prior in priors))
@@ -255,11 +285,19 @@ def prior_identity(model: Model) -> dict[str, Any]:
     return {"the list of parameters": list(model.prior), **model._identity()}
 
 
-def require_model(model: Any, method: str, role: str) -> Model:
-    """`model`, which must be a `Model` with the function that `method` calls."""
+def require_model(model: Any, method: str, role: str, fits: bool = True) -> Model:
+    """`model`, which must be a `Model` with the function that `method` calls.
+
+    For a method that `fits` it, it must have a free parameter too.
+    """
     if not isinstance(model, Model):
         hint = " Wrap it in cs.Model.from_pymc." if is_pymc_model(model) else ""
         raise InputError(f"model must be a cs.Model, not {model!r}.{hint}")
+    if fits and not model.prior:
+        raise InputError(
+            f"prior: every parameter is fixed, so {method} has nothing to fit. Give one of "
+            f"{', '.join(model.fixed.values)} a distribution."
+        )
     if getattr(model, role) is None:
         raise InputError(f"model: {model._lack(method, role)}.")
     return model

@@ -40,6 +40,20 @@ class Flat:
     shape: int | tuple[int, ...] = ()
 
 
+@dataclass(frozen=True)
+class Circular(Flat):
+    """A uniform prior for an angle: `lower` and `upper`, which may be arrays, are the same point.
+
+    Samplers cross that seam, and summaries are circular. Values lie between the bounds.
+
+    >>> Circular(0, 24)  # a time of day
+    Circular(lower=0, upper=24, shape=())
+    """
+
+    lower: Any = -math.pi
+    upper: Any = math.pi
+
+
 # Standardised draws, `draw(rng, size, *shapes)`, without the 50 µs that SciPy spends on a call.
 _DRAWS: dict[str, Callable[..., np.ndarray]] = {
     "uniform": lambda rng, size: rng.random(size),
@@ -101,6 +115,8 @@ class Parameter:
         given = self.distribution
         if isinstance(given, Flat):
             lower, upper = np.asarray(given.lower, float), np.asarray(given.upper, float)
+            if isinstance(given, Circular) and not np.isfinite(upper - lower).all():
+                raise ValueError("the bounds of an angle must be finite, and one turn apart")
             shape = np.broadcast_shapes(given.shape, lower.shape, upper.shape)
             return np.broadcast_to(lower, shape), upper
         generic = stats.rv_continuous | stats.rv_discrete
@@ -135,7 +151,8 @@ class Parameter:
             return given.support()
         raise InputError(
             f"prior: {self.name!r} must be a SciPy distribution such as stats.norm(0, 1), "
-            f"cs.Flat(), or a function that returns one, not {given!r}."
+            "cs.Flat(), an object with logpdf, rvs and support, or a function that returns one of "
+            f"those; or else a number or an array that fixes it. It cannot be {repr(given)[:80]}."
         )
 
     @property
@@ -143,9 +160,15 @@ class Parameter:
         """What tells this prior from another, however its arguments were spelled."""
         if self.family is not None:
             return self.family, self.shapes, self.loc, self.scale
+        if isinstance(self.distribution, Circular):
+            return "circular", self.lower, self.upper
         return (
             (self.lower, self.upper) if isinstance(self.distribution, Flat) else self.distribution
         )
+
+    def logpdf(self, x: Any) -> Any:
+        """By element, for a continuous prior that is not `Flat`."""
+        return self.distribution.logpdf(x)
 
     def sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draws of shape `(count, *shape)` from a proper prior, never on a continuous one's bound.

@@ -2,7 +2,7 @@
 
 A *position* is that vector, of `size` coordinates. Its *values* are the `width` elements of the
 parameters on their natural scale, and `theta` is those values by name. The two lengths differ for
-a simplex or a symmetric matrix.
+a simplex, a symmetric matrix or an angle.
 
 A dependent parameter's coordinates are standardised by its prior at the earlier parameters. So a
 hierarchical model is non-centred, and a support may move with those parameters. Where every such
@@ -43,10 +43,11 @@ class Space:
     """`log_prior` is always the density of the position, so it includes the log Jacobian.
 
     It is -inf wherever user code must not be called; the other results then mean nothing. It is
-    not renormalised for a constraint.
+    not renormalised for a constraint. If `unrolled`, angles have periodic coordinates, which no
+    sampler can use.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, unrolled: bool = False) -> None:
         self.model, self.parameters = model, parameters(model)
         self.parts: list[Part] = []
         self.size = self.width = 0
@@ -57,7 +58,7 @@ class Space:
                 bijector = density_of(parameter.example)
                 self._parents.update(parameter.parents)
             else:
-                bijector = own = density_of(parameter)
+                bijector = own = density_of(parameter, unrolled)
             coordinates = slice(self.size, self.size + bijector.size)
             elements = slice(self.width, self.width + parameter.size)
             self.parts.append(Part(parameter, coordinates, elements, own))
@@ -68,7 +69,7 @@ class Space:
     @property
     def is_tied(self) -> bool:
         """Whether the support is more than each element's bounds say, as a simplex's is."""
-        return self.size != self.width
+        return any(own.stop - own.start < p.size for p, own, _, _ in self.parts)
 
     @cached_property
     def table(self) -> "Table | None":

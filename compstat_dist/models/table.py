@@ -13,7 +13,7 @@ from compstat_dist.models.tape import FIELDS, Tape
 
 
 class Table:
-    """Instructions for `table_kernels`, and the fixed parts that have none: the `others`.
+    """Instructions for `table_kernels`, and the parts that have none: the `others`.
 
     Their bijectors run before the instructions, which may read their values, and are pulled back
     after them. A table knows nothing of the constraint, and never changes, so threads may share it.

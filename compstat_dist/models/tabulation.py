@@ -88,7 +88,7 @@ def _trace(tape: Tape, parameter: DependentParameter, earlier: list[Part]) -> An
     for parent, _, elements, _ in earlier:
         nodes = [Node(tape, register) for register in range(elements.start, elements.stop)]
         theta[parent.name] = np.array(nodes).reshape(parent.shape)[()]
-    distribution = call_with(TRACEABLE, parameter.function, theta)
+    distribution = call_with(TRACEABLE, parameter.function, parameter.fixed.added_to(theta))
     if tape.refused:
         raise UntraceableError
     return distribution

@@ -9,7 +9,7 @@ from compstat_dist.inference.filtering.estimates import Filtering
 from compstat_dist.inference.filtering.particles import FilterDesign
 from compstat_dist.inference.filtering.propagation import PROPOSALS
 from compstat_dist.models.calls import misfit_of
-from compstat_dist.models.model import Model
+from compstat_dist.models.model import Model, require_model, whole_prior
 from compstat_dist.models.series import Series
 from compstat_dist.models.state_space import AnyStateSpace
 from compstat_dist.stats.ancestors import SCHEMES
@@ -41,9 +41,12 @@ def filter_model(prior: Any, build: Any) -> Model:
     if misfit := misfit_of(build, 1):
         raise InputError(f"build must be a function of theta alone, but it takes {misfit}.")
     if not isinstance(prior, Model):
-        return Model(prior, log_likelihood=build)
-    parts = {name: getattr(prior, name) for name in ("constraint", "derived", "vectorized")}
-    return Model(prior.prior, log_likelihood=build, **parts)
+        model = Model(prior)
+    else:
+        model = Model(whole_prior(prior), vectorized=prior.vectorized)
+        model.constraint, model.derived = prior.constraint, prior.derived
+    model.log_likelihood = model.fixed.bind(build)  # which never gets a batch
+    return require_model(model, "the sampler", "log_likelihood")
 
 
 def checked_filtering(

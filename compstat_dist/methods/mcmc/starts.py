@@ -15,6 +15,7 @@ from compstat_dist.inference.rows import join, take
 from compstat_dist.inference.starts import START_TRIES, dispersed, prior_draws
 from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes
 from compstat_dist.methods.mcmc.kernels.covariance import SIZES
+from compstat_dist.models.angles import circle_of
 from compstat_dist.models.calls import Draws, show
 from compstat_dist.models.derived import derive, layout_of
 from compstat_dist.models.imported.space import ImportedSpace
@@ -57,6 +58,7 @@ def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
     if any(one.keys() != each[0].keys() for one in each):
         raise InputError("initial must name the same parameters for every chain.")
     names = [p.name for p in space.parameters]
+    space.model.fixed.refuse("initial", each[0])
     for name in each[0]:
         if name not in names:
             raise InputError(f"initial: there is no parameter {name!r}. {suggestion(name, names)}")
@@ -76,6 +78,8 @@ def _checked_values(given: Any, parameter: Prior, rows: int) -> np.ndarray:
         by_chain = f", or have shape {shape} for a start a chain" if rows > 1 else ""
         raise InputError(f"initial: {name!r} must {wanted}{by_chain}, not {got}.")
     values = np.broadcast_to(values, shape)
+    if (circle := circle_of(parameter)) and np.isfinite(values).all():
+        values = circle.wrap(values)
     inside = (parameter.lower < values) & (values < parameter.upper)
     if parameter.discrete:
         inside = (parameter.lower <= values) & (values <= parameter.upper) & np.isfinite(values)

@@ -62,7 +62,7 @@ def simulate(
     if tabled and callable(model):
         checked, simulator = None, model
     else:
-        checked = require_model(model, "simulate", "simulator")
+        checked = require_model(model, "simulate", "simulator", fits=False)
         refuse_names(checked, _AXES)
         simulator = checked.simulator  # type: ignore[assignment]
     vectorized = checked is not None and checked.vectorized
@@ -77,7 +77,10 @@ def simulate(
     else:
         assert checked is not None
         source = FromPrior(checked)
-        if given is not None:
+        if given is None and not checked.prior:  # a simulation needs a row of parameters
+            fixed = checked.fixed.values.items()
+            source = FromTable(None, columns := {name: np.array([one]) for name, one in fixed})
+        elif given is not None:
             columns = _posterior(as_run("given", given, "a DataFrame"), checked)
             stride = even_stride(len(next(iter(columns.values()))))
             source, origin = FromTable(checked, columns, stride), "posterior"
@@ -128,8 +131,9 @@ def _settings(frame: Any, model: Model | None) -> Draws:
         columns[name] = np.array(cells)
     if model is None:
         return columns
-    fixed = columns.keys() & model.prior.keys()
-    if model.constraint is not None and 0 < len(fixed) < len(model.prior):
+    model.fixed.refuse("given", columns)
+    supplied = columns.keys() & model.prior.keys()
+    if model.constraint is not None and 0 < len(supplied) < len(model.prior):
         raise InputError(
             "given: the model's constraint ties its parameters together, so the settings must "
             "have a column for all of them or for none."
@@ -139,6 +143,8 @@ def _settings(frame: Any, model: Model | None) -> Draws:
 
 def _posterior(run: Run, model: Model) -> Draws:
     """Its draws of the model's parameters, chain after chain."""
+    if not model.prior:
+        raise InputError("given: every parameter of the model is fixed, so leave given out.")
     snapshot = snapshot_of(run)
     paths = {name: f"posterior/{name}" for name in model.prior}
     for name, path in paths.items():

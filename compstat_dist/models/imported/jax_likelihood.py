@@ -10,9 +10,20 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.models.calls import Theta
+from compstat_dist.models.fixed import WithFixed
 from compstat_dist.models.imported.program import Shapes, split_columns
 
 JAX_ROWS = 4  # chains that share each call, whose fixed cost is that of a small gradient
+
+
+class WithFixedInJax(WithFixed):
+    """Fixed arrays are JAX's, as the free ones are. Fixed numbers stay Python's, and so static."""
+
+    def __call__(self, theta: Theta, *rest: Any) -> Any:
+        import jax.numpy as jnp
+
+        whole = self.fixed.added_to(theta).items()
+        return self.func({n: jnp.asarray(v) if type(v) is np.ndarray else v for n, v in whole})
 
 
 class JaxLikelihood:

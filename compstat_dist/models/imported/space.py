@@ -60,8 +60,8 @@ class ImportedSpace(Space):
         return gradient
 
 
-def space_of(model: Model) -> Space:
-    return ImportedSpace(model) if isinstance(model, ImportedModel) else Space(model)
+def space_of(model: Model, unrolled: bool = False) -> Space:
+    return ImportedSpace(model) if isinstance(model, ImportedModel) else Space(model, unrolled)
 
 
 def _finite(rows: np.ndarray) -> np.ndarray:

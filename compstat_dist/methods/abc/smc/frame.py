@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from compstat_dist.models.imported.space import space_of
-from compstat_dist.models.model import Model, allowed, sample_prior
+from compstat_dist.models.model import Model, allowed, sample_prior, whole_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 
@@ -83,7 +83,7 @@ def _allowed_share(model: Model, hits: int, rng: np.random.Generator) -> tuple[f
     """How much of the prior the constraint allows, and the variance of its logarithm."""
     if model.constraint is None:
         return 1.0, 0.0
-    free, found, tried = Model(model.prior), 0, 0
+    free, found, tried = Model(whole_prior(model)), 0, 0
     while found < hits and (tried < _MOST_TRIALS or not found):
         found += int(allowed(model, sample_prior(free, 4096, rng), 4096).sum())
         tried += 4096

@@ -89,17 +89,17 @@ def _is_label(part: Part) -> bool:
 
 
 def _kernels(kernel: KernelSpec, space: Space) -> list[Kernel]:
-    parts = _parts(kernel, space)
+    parts, model = _parts(kernel, space), space.model
     names, coordinates = _names(parts), _coordinates(parts)
     if isinstance(kernel, Gibbs):
-        return [GibbsKernel(names, kernel.draw)]
+        return [GibbsKernel(names, model.fixed.bind(kernel.draw, model.vectorized))]
     if isinstance(kernel, Hamiltonian):
         kind = NutsKernel if isinstance(kernel, NUTS) else HamiltonianKernel
         return [kind(names, coordinates, kernel)]
     if not isinstance(kernel, Metropolis):
         return [SliceKernel(names, coordinates)]
     if kernel.propose is not None:
-        return [Proposed(names, kernel.propose)]
+        return [Proposed(names, model.fixed.bind(kernel.propose, model.vectorized))]
     if kernel.scale is not None:
         return _fixed_walks(kernel, parts)
     if kernel.block:
@@ -109,6 +109,7 @@ def _kernels(kernel: KernelSpec, space: Space) -> list[Kernel]:
 
 def _parts(kernel: KernelSpec, space: Space) -> list[Part]:
     known, kind = _names(space.parts), type(kernel).__name__
+    space.model.fixed.refuse("kernel", kernel.names or ())
     for name in kernel.names or ():
         if name not in known:
             raise InputError(
