@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compstat_dist.models.labels import labels_at
+from compstat_dist.results.angles import describe_slab
 from compstat_dist.results.families import is_study
-from compstat_dist.results.table import Block, describe_draws
+from compstat_dist.results.supports import circle_at, is_constant, recentred
+from compstat_dist.results.table import Block
+from compstat_dist.stats.circular import Circle
 from compstat_dist.stats.convergence import LEAST_ESS
 from compstat_dist.store.columns import Slab, slabs, width_of
 from compstat_dist.store.reader import Snapshot
@@ -71,6 +74,7 @@ def labelled_slabs(
     widths = [width_of(snapshot, f"{group}/{name}") for name in names]
     for name, places in zip(names, wanted_places(snapshot, widths, rows_each), strict=True):
         spec = snapshot.specs[f"{group}/{name}"]
+        places = places[~is_constant(snapshot, spec.path, places)]
         for slab in slabs(snapshot, spec.path, places) if len(places) else ():
             yield labels_at(name, spec.shape[spec.axis + 1 :], slab.places), slab
 
@@ -78,17 +82,22 @@ def labelled_slabs(
 def independent_draws(snapshot: Snapshot, level: float) -> list[Block]:
     """The summary of a posterior whose draws are independent."""
     return [
-        Block(labels, describe_draws(slab.pooled, slab.chains * slab.rows, level))
+        Block(labels, describe_slab(snapshot, slab, level)[1])
         for labels, slab in labelled_slabs(snapshot, "posterior")
     ]
 
 
 def each_element(
     snapshot: Snapshot, group: str, names: Sequence[str]
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Each wanted element's label and values, for a population that its method held in memory."""
+) -> Iterator[tuple[str, np.ndarray, Circle | None]]:
+    """Each wanted element's label and values, and its circle if it is an angle.
+
+    It is for a population that its method held in memory.
+    """
     for labels, slab in labelled_slabs(snapshot, group, names):
-        yield from zip(labels, np.hstack(list(slab.pooled())), strict=True)
+        circle = circle_at(snapshot, slab.path)
+        circles = (circle and circle.at(place) for place in slab.places)
+        yield from zip(labels, np.hstack(list(slab.pooled())), circles, strict=True)
 
 
 def thinning(snapshot: Snapshot, path: str) -> int:
@@ -103,7 +112,10 @@ def thinning(snapshot: Snapshot, path: str) -> int:
 
 
 def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
-    return snapshot.read(path, thinning(snapshot, path))
+    """By chain and draw, at the step of `thinning`. Angles are recentred."""
+    draws = snapshot.read(path, thinning(snapshot, path))
+    table = draws.reshape(*draws.shape[:2], width_of(snapshot, path))
+    return recentred(snapshot, path, table).reshape(draws.shape)
 
 
 def thinned_blocks(
@@ -129,4 +141,4 @@ def thinned_blocks(
             rows = table[:, -number * spec.chunk_length % step :: step, columns]
             block[:, filled : filled + rows.shape[1]] = rows
             filled += rows.shape[1]
-        yield own, block
+        yield own, recentred(snapshot, path, block, own)

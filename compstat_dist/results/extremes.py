@@ -8,6 +8,7 @@ import numpy as np
 
 from compstat_dist.models.labels import labels_at
 from compstat_dist.results.elements import read_thinned
+from compstat_dist.results.seams import seam_warnings
 from compstat_dist.results.table import listed
 from compstat_dist.store.reader import Snapshot
 
@@ -73,7 +74,8 @@ def extreme_warnings(
             found.add(labels, columns, np.array([effective.get(n, math.nan) for n in labels]))
         else:
             found.add(labels, columns, effective)
-    return found.warnings(longer)
+    yield from found.warnings(longer)
+    yield from seam_warnings(snapshot)
 
 
 def _kurtosis(columns: np.ndarray) -> np.ndarray:

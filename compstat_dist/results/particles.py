@@ -6,6 +6,7 @@ import numpy as np
 
 from compstat_dist.results.elements import each_element
 from compstat_dist.results.table import Row
+from compstat_dist.stats.circular import Circle
 from compstat_dist.stats.weights import (
     effective_size,
     normalise,
@@ -19,7 +20,7 @@ LOG_WEIGHT = "log_weight"
 
 def particle_elements(
     snapshot: Snapshot, group: str = "particles"
-) -> Iterator[tuple[str, np.ndarray]]:
+) -> Iterator[tuple[str, np.ndarray, Circle | None]]:
     ours = (LOG_WEIGHT, "generation") if group == "populations" else (LOG_WEIGHT,)
     return each_element(snapshot, group, [n for n in snapshot.names(group) if n not in ours])
 
@@ -34,15 +35,18 @@ def particle_rows(
     """A row for each scalar in `group` from row `start` on, with the `ess` of the weights.
 
     `mcse` takes the particles for independent. A method whose particles are not gives `errors`,
-    which returns what to replace in the row of some values.
+    which returns what to replace in the row of some values. It gets angles recentred.
     """
     stop = snapshot.length(f"{group}/{LOG_WEIGHT}")
     if stop <= start:
         return {}
     weights, _ = normalise(snapshot.rows(f"{group}/{LOG_WEIGHT}", start, stop))
     rows, ess = {}, effective_size(weights)
-    for label, column in particle_elements(snapshot, group):
-        mean, sd, error = weighted_moments(values := column[start:], weights)
+    for label, column, circle in particle_elements(snapshot, group):
+        values = column[start:]
+        if circle:
+            values = circle.around(values, centre := circle.mean(values, weights))
+        mean, sd, error = weighted_moments(values, weights)
         lower, upper = weighted_quantiles(values, weights, [(1 - level) / 2, (1 + level) / 2])
         row = {
             "estimate": mean,
@@ -52,5 +56,8 @@ def particle_rows(
             "mcse": error,
             "ess": ess,
         }
-        rows[label] = row | errors(values, row)
+        rows[label] = row = row | errors(values, row)
+        if circle:
+            sd, factor = circle.spread(circle.deviations(values, centre) @ weights)
+            row |= {"estimate": centre, "sd": sd, "mcse": factor * row["mcse"]}
     return rows

@@ -10,6 +10,7 @@ import numpy as np
 
 from compstat_dist.models.labels import label_of
 from compstat_dist.results.families import is_study, summary_module
+from compstat_dist.results.supports import described
 from compstat_dist.results.table import Row
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.store.reader import Snapshot
@@ -25,9 +26,11 @@ def stored_ranks(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:
         arrays = summary_module(snapshot).ranks(snapshot)
     else:
         arrays = ((name, snapshot.read(f"ranks/{name}")) for name in snapshot.names("ranks"))
+    matrices = described(snapshot.attributes, "correlations")  # whose diagonals are constant
     for name, ranks in arrays:
         for index in np.ndindex(ranks.shape[1:]):
-            yield label_of(name, index), ranks[:, *index]
+            if not (name in matrices and index[0] == index[1]):
+                yield label_of(name, index), ranks[:, *index]
 
 
 def depths(ranks: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class Slab(NamedTuple):
     chains: int
     rows: int
     scan: Callable[[], Iterator[np.ndarray]]
+    path: str  # of their array
 
     def pooled(self) -> Iterator[np.ndarray]:
         """The pieces as `(elements, values)`."""
@@ -48,7 +49,8 @@ def slabs(arrays: Arrays, path: str, places: np.ndarray | None = None) -> Iterat
     chains = math.prod(spec.shape[: spec.axis])
     if spec.chunk_count == 1 and 0 < len(places) * chains * spec.length <= SLAB_VALUES:
         table = next(arrays.scan(path)).reshape(chains, spec.length, -1)
-        yield Slab(places, chains, spec.length, [table.transpose(2, 0, 1)[places].copy()].__iter__)
+        whole = [table.transpose(2, 0, 1)[places].copy()]
+        yield Slab(places, chains, spec.length, whole.__iter__, path)
         return
     step = max(1, SLAB_VALUES // max(1, chains * spec.length))
     parts = [slice(start, start + step) for start in range(0, len(places), step)]
@@ -61,7 +63,7 @@ def slabs(arrays: Arrays, path: str, places: np.ndarray | None = None) -> Iterat
             if chains * spec.length <= SLAB_VALUES:
                 empty = np.empty((len(places[part]), chains, 0), spec.blank(0).dtype)
                 scan = [np.concatenate([empty, *scan()], axis=2)].__iter__  # type: ignore[assignment]
-            yield Slab(places[part], chains, spec.length, scan)
+            yield Slab(places[part], chains, spec.length, scan, path)
 
 
 def _gather(

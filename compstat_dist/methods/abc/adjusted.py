@@ -4,6 +4,7 @@ The sampler leaves its draws in the group `unadjusted`. One block fits the regre
 first of them, and further blocks move them all, a slab each.
 """
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.space import Space, log_prior
+from compstat_dist.stats.circular import Circle
 from compstat_dist.stats.weights import normalise
 
 _ADJUSTING = 2  # the stage of these rounds
@@ -46,25 +48,33 @@ class Adjuster:
         self._moved = [one for one in source.unknowns if not one.discrete]
         self.names = element_names(self._moved)
         self._bounds = np.hstack([one.bounds.reshape(2, -1) for one in self._moved])
+        self._angles = np.concatenate([np.full(u.bounds[0].size, u.circular) for u in self._moved])
+        self._circle = Circle(*self._bounds[:, self._angles])
+        self._bounds[:, self._angles] = [[-np.inf], [np.inf]]
         self._space: Space | None = None
         self._free = np.empty(0, int)
         # The elements of a simplex or a covariance matrix move together, as their coordinates. So
         # do those of an imported model, whose bounds are not known.
-        if model is not None and (space := space_of(model)).is_tied:
+        if model is not None and (space := space_of(model, unrolled=True)).is_tied:
             parts = [part for part in space.parts if not part.parameter.discrete]
             self._space = space
             self._free = np.concatenate([np.arange(space.size)[p.coordinates] for p in parts])
             self._bounds = np.full((2, len(self._free)), [[-np.inf], [np.inf]])
             self.names = [p.parameter.name for p in parts for _ in range(space.size)[p.coordinates]]
+            self._angles = np.isin(self.names, [one.name for one in self._moved if one.circular])
+            self._circle = Circle(-math.pi, math.pi)
 
     def fit(self, sample: Accepted, weights: np.ndarray, total: int) -> Adjustment:
-        draws, distances = self._regression(sample), sample.distance
+        draws, distances, means = self._regression(sample), sample.distance, None
+        if self._angles.any():
+            means = self._circle.mean(draws.x[:, self._angles], weights)
+            draws = self._regression(sample, means)
         fit = regression.fit_adjustment(draws, weights, distances, self._bounds, total)
-        return replace(fit, worst=self.names[fit.misfit[0]])
+        return replace(fit, worst=self.names[fit.misfit[0]], means=means)
 
     def move(self, fit: Adjustment, sample: Accepted) -> tuple[Draws, np.ndarray]:
         """The moved parameters, and which rows were held back to stay in the support."""
-        draws = self._regression(sample)
+        draws = self._regression(sample, fit.means)
         moved = regression.adjust(fit, draws)
         theta, model = self._named(moved, sample.draws), self._model
         held_back = np.zeros(len(moved), bool)
@@ -85,9 +95,12 @@ class Adjuster:
         assert self._space is not None
         return self._space.locate(draws, np.random.default_rng(0))  # only integers are jittered
 
-    def _regression(self, sample: Accepted) -> regression.Regressands:
+    def _regression(self, sample: Accepted, means: Any = None) -> regression.Regressands:
+        """Angles are taken within half a turn of their `means`."""
         draws = sample.draws
         x = self._positions(draws)[:, self._free] if self._space else as_table(self._moved, draws)
+        if means is not None:
+            x[:, self._angles] = self._circle.around(x[:, self._angles], means)
         return regression.Regressands(x, sample.gaps, as_table(self._held, draws))
 
     def _named(self, x: np.ndarray, draws: Draws) -> Draws:
@@ -96,7 +109,8 @@ class Adjuster:
             positions[:, self._free] = x
             return self._space.name(self._space.evaluate(positions)[0])
         theta = {name: values.copy() for name, values in draws.items()}
-        start = 0
+        x, start = x.copy(), 0
+        x[:, self._angles] = self._circle.wrap(x[:, self._angles])
         for one in self._moved:
             stop = start + one.bounds[0].size
             theta[one.name], start = x[:, start:stop].reshape(draws[one.name].shape).copy(), stop

@@ -10,7 +10,7 @@ from compstat_dist.inference.rows import between, join
 from compstat_dist.methods.abc.metric import DistanceMetric, fit_metric
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison, Request
-from compstat_dist.methods.abc.sources import as_table
+from compstat_dist.methods.abc.sources import learning_targets
 
 PREPARING = 1  # the stage of the rounds that come before sampling
 
@@ -44,5 +44,5 @@ def fit_to_pilot(problem: Problem, tables: ReadableTables) -> tuple[DistanceMetr
     comparison, count = problem.comparison, problem.pilot
     raw, table = tables.rows("pilot_stats/summaries", 0, count), None
     if problem.learn:
-        table = as_table(comparison.source.unknowns, read_group(tables, "pilot", 0, count))
+        table = learning_targets(comparison.source.unknowns, read_group(tables, "pilot", 0, count))
     return fit_metric(problem.distance, comparison.target.flat, raw, table)

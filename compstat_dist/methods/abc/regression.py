@@ -59,6 +59,7 @@ class Adjustment:
     inflation: float = 1.0  # by which the fit raises the error of a mean
     misfit: list[Any] = UNSET  # what `_misfit` found
     worst: str = ""  # the name of the coordinate that it names
+    means: np.ndarray | None = None  # of the coordinates that are angles, which are cut opposite
 
 
 class Regressands(NamedTuple):

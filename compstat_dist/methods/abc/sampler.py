@@ -6,6 +6,7 @@ Those then count as the run's first simulations, so none is wasted.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -27,7 +28,7 @@ from compstat_dist.methods.abc.metric import digest_of, measure, size_of
 from compstat_dist.methods.abc.pilot import fit_to_pilot, plan_pilot, run_pilot, store_pilot
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Request, Simulated
-from compstat_dist.methods.abc.sources import element_names
+from compstat_dist.methods.abc.sources import target_names
 from compstat_dist.methods.abc.state import AbcState, Accepted
 from compstat_dist.models.calls import Draws
 from compstat_dist.stats.ties import distance_slack
@@ -181,6 +182,7 @@ class AbcSampler(Method[_State]):
             "basis": problem.basis | {"scales": digest_of(metric)},
         }
         if metric.learned is not None:
-            shares = zip(element_names(source.unknowns), metric.learned.explained, strict=True)
-            found["untold"] = [name for name, share in shares if share < _UNTELLING]
+            names = target_names(source.unknowns)
+            told = set(compress(names, ~(metric.learned.explained < _UNTELLING)))
+            found["untold"] = [name for name in dict.fromkeys(names) if name not in told]
         return found | source.facts(state.simulations)

@@ -15,6 +15,7 @@ from compstat_dist.inference.simulation.parameter_sources import FromPrior
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
 from compstat_dist.models.model import Model, sample_prior
+from compstat_dist.stats.circular import Circle
 
 _PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20  # the most draws and numbers in the group `prior`
 _DEPENDENT_DRAWS = 250  # a dependent prior calls its function for each draw
@@ -27,6 +28,8 @@ class Unknown(NamedTuple):
     name: str
     bounds: np.ndarray  # lower and upper, each in the parameter's shape
     discrete: bool
+    circular: bool = False
+    correlation: bool = False
 
 
 class SimulationSource(Protocol):
@@ -157,6 +160,32 @@ def as_table(unknowns: list[Unknown], draws: Draws) -> np.ndarray:
     count = len(next(iter(draws.values())))
     columns = [draws[one.name].reshape(count, one.bounds[0].size) for one in unknowns]
     return np.hstack([np.empty((count, 0)), *columns])
+
+
+def learning_targets(unknowns: list[Unknown], draws: Draws) -> np.ndarray:
+    """What learned summaries predict: the elements, but for an angle its cosine and its sine."""
+    columns = []
+    for one in unknowns:
+        table = as_table([one], draws)
+        if one.circular:
+            columns.append(Circle(*one.bounds.reshape(2, -1)).vectors(table).view(float))
+        else:
+            columns.append(table.take(_varying(one), axis=1))
+    return np.hstack(columns)
+
+
+def target_names(unknowns: list[Unknown]) -> list[str]:
+    """The element behind each column of `learning_targets`."""
+    each = (
+        np.array(element_names([one]))[_varying(one)].repeat(1 + one.circular) for one in unknowns
+    )
+    return np.concatenate(list(each)).tolist()
+
+
+def _varying(unknown: Unknown) -> np.ndarray:
+    """The places of its elements; of a correlation matrix, those above the diagonal."""
+    every = np.ones(unknown.bounds.shape[1:])
+    return np.flatnonzero(np.triu(every, 1) if unknown.correlation else every)
 
 
 def element_names(unknowns: list[Unknown]) -> list[str]:

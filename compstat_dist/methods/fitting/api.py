@@ -39,7 +39,7 @@ def maximum_likelihood(
     >>> maximum_likelihood(coin, seed=1).summary().loc["p"].round(4).tolist()
     [0.8, 0.1265, 0.5006, 0.9636, 0.0]
     """
-    space = space_of(require_model(model, "maximum_likelihood", "log_likelihood"))
+    space = space_of(require_model(model, "maximum_likelihood", "log_likelihood"), unrolled=True)
     refuse_names(model, NAMES)
     for parameter in space.parameters:
         if parameter.discrete:

@@ -53,7 +53,7 @@ def examine(surface: LikelihoodSurface, point: FitPoint) -> Optimum:
         before = point.log_likelihood
         if higher.log_likelihood <= before + negligible(surface, before):
             return optimum._replace(converged=converged)
-        point = higher
+        point = higher._replace(position=surface.angles.nearest(higher.position))
     return _describe(surface, point)
 
 
@@ -145,7 +145,8 @@ def other_optima(
     def parted(low: FitPoint, high: FitPoint) -> bool:
         if ridge and low.log_likelihood > high.log_likelihood - _SAME:
             return False
-        between = surface(low.position + shares * (high.position - low.position))
+        end = surface.angles.nearest(high.position, low.position)
+        between = surface(low.position + shares * (end - low.position))
         return bool(
             between.min() < low.log_likelihood - _SAME - negligible(surface, low.log_likelihood)
         )

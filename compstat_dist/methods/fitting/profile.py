@@ -25,13 +25,16 @@ def trace(surface: LikelihoodSurface, optimum: Optimum, quantity: int, scale: fl
     """Knots away from the optimum, in the direction of the sign of `scale`.
 
     They end at a root deviance of `DEEPEST`, or else with a knot of log-likelihood -inf at the
-    quantity's bound, which is infinite if none was met. A trace that is lost ends with neither.
+    quantity's bound, which is infinite if none was met, and half a turn away for an angle. A trace
+    that is lost ends with neither.
     """
     axes, stride, sign = optimum.axes, _STRIDE * scale, math.copysign(1, scale)
-    here = optimum.point.position
+    here, reach = optimum.point.position, surface.angles.half_turn(quantity)
     first = value = _value(surface, here, quantity)
     knots, root, heading, retries, stalls = [], 0.0, None, 0, 0
     for _ in range(_TRIES if math.isfinite(scale + first) and scale else 0):
+        if reach < math.inf:  # no stride may step over a valley, or past the opposite point
+            stride = sign * min(abs(stride), reach / 8, reach - abs(value - first))
         penalty = Penalty(quantity, value + stride, _STIFFNESS / stride**2)
         there = _penalised_maximum(surface, penalty, here, heading, axes, bool(optimum.irregular))
         log_likelihood, reached = surface.log_likelihood(there), _value(surface, there, quantity)
@@ -50,8 +53,8 @@ def trace(surface: LikelihoodSurface, optimum: Optimum, quantity: int, scale: fl
         knots.append((reached, log_likelihood, -penalty.force(reached)))
         if deeper >= DEEPEST:
             break
-        if abs(reached - first) > _UNBOUNDED * abs(scale):
-            knots.append((sign * math.inf, -math.inf, math.nan))
+        if abs(reached - first) > min(0.99 * reach, _UNBOUNDED * abs(scale)):
+            knots.append((first + sign * reach, -math.inf, math.nan))
             break
         heading = (there - here) / moved if moved else None
         here, value, root, retries, stalls = there, reached, deeper, 0, 0

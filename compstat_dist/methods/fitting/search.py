@@ -110,6 +110,7 @@ class MaximumLikelihood(Method[FitState]):
             return None
         surface.likelihood.lenient = True  # a line search may overshoot to anywhere
         point, converged = maximise(surface, point, np.eye(self.space.size))
+        point = point._replace(position=surface.angles.nearest(point.position))
         values = self.space.evaluate(point.position[None])[0][0]
         return LocalMaximum(point, converged, values, surface.likelihood.calls)
 

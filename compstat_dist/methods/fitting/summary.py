@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.fitting.intervals import DEEPEST, profile_end
+from compstat_dist.results.supports import described
 from compstat_dist.results.table import Row, listed
 from compstat_dist.store.reader import Snapshot
 
@@ -57,6 +58,8 @@ def summary(snapshot: Snapshot, level: float, interval: str | None = None) -> di
         names = [name for name in names if name not in ("log_likelihood", "converged", "calls")]
         values = np.hstack([snapshot.read(f"starts/{n}")[heights.argmax()].ravel() for n in names])
         rows = {label: {"estimate": value} for label, value in zip(rows, values, strict=True)}
+    for label in _diagonals(snapshot):
+        del rows[label]
     size, count = result["free_parameters"], snapshot.settings["n_observations"] or result["terms"]
     criteria = {
         "log_likelihood": best,
@@ -67,6 +70,13 @@ def summary(snapshot: Snapshot, level: float, interval: str | None = None) -> di
         name: {} if math.isnan(value) else {"estimate": value, "mcse": 0}
         for name, value in criteria.items()
     }
+
+
+def _diagonals(snapshot: Snapshot) -> Iterator[str]:
+    """The labels of the ones in correlation matrices."""
+    for name in described(snapshot.attributes, "correlations"):
+        own = [label for label in snapshot.result["parameters"] if label.startswith(f"{name}[")]
+        yield from own[:: math.isqrt(len(own)) + 1]
 
 
 def _checked_interval(snapshot: Snapshot, given: str | None, root: float) -> str:

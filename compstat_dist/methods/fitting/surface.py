@@ -8,6 +8,7 @@ import numpy as np
 from compstat_dist.inference.density import ModelDensity, Point
 from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.inference.method import Work
+from compstat_dist.methods.fitting.angles import Angles
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.derived import derive
 from compstat_dist.models.space import Space
@@ -37,7 +38,7 @@ class LikelihoodSurface:
     """
 
     def __init__(self, space: Space, work: Work, block: int) -> None:
-        self.space, self._work = space, work
+        self.space, self._work, self.angles = space, work, Angles(space)
         self.differentiated = list(space.model.prior) if space.model.gradient else []
         self.likelihood = Likelihood(space, work, differentiated=self.differentiated)
         self.likelihood.searching, self.likelihood.attempt = True, block * _ATTEMPTS
@@ -80,8 +81,9 @@ class LikelihoodSurface:
         log_likelihoods, inside = points.log_likelihood.copy(), points.log_likelihood > -np.inf
         if self.penalty is not None and inside.any():
             quantity, centre, stiffness = self.penalty
-            values = points.values[inside]
-            values = values if quantity < self.space.width else self._with_derived(values)
+            values = self._quantities(
+                points.position[inside], points.values[inside], quantity >= self.space.width
+            )
             log_likelihoods[inside] -= 0.5 * stiffness * (values[:, quantity] - centre) ** 2
         return np.where(np.isnan(log_likelihoods), -np.inf, log_likelihoods)
 
@@ -109,7 +111,8 @@ class LikelihoodSurface:
         slopes = self.likelihood.gradient(point.values, np.ones(1, bool))
         if self.penalty is not None:
             quantity = self.penalty.quantity
-            slopes[0, quantity] += self.penalty.force(point.values[0, quantity])
+            values = self.angles.unwrapped(point.position, point.values)
+            slopes[0, quantity] += self.penalty.force(values[0, quantity])
         with_prior, prior = (
             self.space.gradient(point.position, point.values, given)[0]
             for given in (slopes, np.zeros_like(slopes))
@@ -118,8 +121,9 @@ class LikelihoodSurface:
 
     def quantities(self, position: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The quantities at `position`, and their change by each step; NaN off the support."""
-        values, log_prior, _ = self.space.evaluate(np.vstack([position, position + steps]))
-        found = self._with_derived(values[log_prior > -np.inf])
+        positions = np.vstack([position, position + steps])
+        values, log_prior, _ = self.space.evaluate(positions)
+        found = self._quantities(positions[log_prior > -np.inf], values[log_prior > -np.inf])
         quantities = np.full((len(values), found.shape[1]), np.nan)
         quantities[log_prior > -np.inf] = found
         return quantities[0], quantities[1:] - quantities[0]
@@ -132,6 +136,11 @@ class LikelihoodSurface:
     def derived(self, values: np.ndarray) -> Draws:
         return derive(self.space.model, self.space.name(values), self._work.watch)
 
-    def _with_derived(self, values: np.ndarray) -> np.ndarray:
+    def _quantities(
+        self, positions: np.ndarray, values: np.ndarray, derived: bool = True
+    ) -> np.ndarray:
+        own = self.angles.unwrapped(positions, values)
+        if not derived:
+            return own
         columns = (one.reshape(len(values), -1) for one in self.derived(values).values())
-        return np.hstack([values, *columns])
+        return np.hstack([own, *columns])

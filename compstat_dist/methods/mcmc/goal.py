@@ -8,6 +8,9 @@ import numpy as np
 
 from compstat_dist.inference.method import Tables
 from compstat_dist.inference.stopping import check_lengths
+from compstat_dist.models.angles import circle_of
+from compstat_dist.models.joint import is_correlation
+from compstat_dist.models.model import Prior
 from compstat_dist.records import record
 from compstat_dist.stats.convergence import R_HAT, is_unanimous, mixing
 
@@ -56,19 +59,24 @@ class EffectiveGoal:
     def judge(
         self,
         tables: Tables,
-        parameters: Iterable[str],
+        parameters: Iterable[Prior],
         derived: Iterable[str],
         last: EssVerdict | None,
     ) -> EssVerdict:
         """Judge the stored draws, and stop at the first quantity that falls short.
 
-        An integer or a derived quantity may be constant.
+        An integer, a derived quantity or the diagonal of a correlation matrix may be constant.
         """
         assert self.ess is not None
-        names = {**dict.fromkeys(derived, False), **dict.fromkeys(parameters, True)}
+        priors = {prior.name: prior for prior in parameters}
+        names = dict.fromkeys(derived, False) | {
+            n: not is_correlation(p) for n, p in priors.items()
+        }
         verdict = EssVerdict(tables.length("sample_stats/lp"))
         for name in sorted(names, key=lambda name: last is None or name != last.worst):
             values = tables.read(f"posterior/{name}")
+            if circle := circle_of(priors.get(name)):
+                values = circle.around(values, circle.mean(np.concatenate(values)))
             for draws in np.moveaxis(values.reshape(*values.shape[:2], -1), 2, 0):
                 if is_unanimous(draws) or not (names[name] or 0 < np.ptp(draws) < np.inf):
                     continue

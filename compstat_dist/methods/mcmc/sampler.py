@@ -174,7 +174,7 @@ class ChainSampler(Method[ChainState]):
         draws = self._draws(state)
         if state.done == iterations.start + draws * self.config.thin and goal.is_due(draws):
             state.verdict = goal.judge(
-                tables, self.model.prior, state.layout.derived, state.verdict
+                tables, self.space.parameters, state.layout.derived, state.verdict
             )
 
     def _next_window(self, state: ChainState) -> None:

@@ -22,8 +22,10 @@ from compstat_dist.methods.abc.observed import Observed, as_parts
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.methods.abc.sources import Replayed, SimulationSource, Simulator, Unknown
+from compstat_dist.models.angles import circle_of
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
+from compstat_dist.models.joint import is_correlation
 from compstat_dist.models.model import (
     Model,
     parameters,
@@ -47,10 +49,14 @@ class PosedProblem(NamedTuple):
     data: dict[str, Any]
     code: dict[str, Any]
     data_v1: dict[str, Any]
-    model: Model | None
+    source: "Given"
 
     def job(self, method: Method[Any], settings: dict[str, Any], counts: dict[str, Any]) -> Job:
-        return Job(method, settings, counts, self.data, self.code, self.data_v1, model=self.model)
+        model, stored = self.source.model, self.source.store
+        job = Job(method, settings, counts, self.data, self.code, self.data_v1, model=model)
+        if stored is not None and "model" in stored.snapshot.attributes:
+            job.description = {"model": stored.snapshot.attributes["model"]}
+        return job
 
 
 class Given(NamedTuple):
@@ -76,7 +82,14 @@ def checked_source(given: Any, method: str, store: Any, taken: tuple[str, ...] =
         model = require_model(given, method, "simulator")
         require_proper(model, method, "Give it finite bounds")
         unknowns = [
-            Unknown(p.name, np.stack([p.lower, p.upper]), p.discrete) for p in parameters(model)
+            Unknown(
+                p.name,
+                np.stack([p.lower, p.upper]),
+                p.discrete,
+                bool(circle_of(p)),
+                is_correlation(p),
+            )
+            for p in parameters(model)
         ]
         source = Given(model, None, unknowns, model.vectorized)
     for unknown in source.unknowns:
@@ -167,7 +180,7 @@ def pose(
     elif source.store is not None:
         data["the run of simulate"] = source.store.identity(v1=False)
         older["the run of simulate"] = source.store.identity(v1=True)
-    return PosedProblem(problem, settings, data, code, older, source.model)
+    return PosedProblem(problem, settings, data, code, older, source)
 
 
 def _summaries(given: Any) -> tuple[Callable[[Any], Any] | None, bool]:

@@ -9,6 +9,7 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.methods.abc.sources import Unknown
 from compstat_dist.models.calls import Draws
+from compstat_dist.results.supports import described
 from compstat_dist.store.backends import Memory
 from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot
@@ -57,8 +58,13 @@ class StoredSimulations:
         result = self.snapshot.result
         if not result["parameters"]:
             raise InputError("model: those simulations have no prior. Give simulate a cs.Model.")
+        attributes = self.snapshot.attributes
+        kinds = (
+            result["discrete"],
+            *(described(attributes, k) for k in ("circular", "correlations")),
+        )
         return [
-            Unknown(name, self.snapshot.read(f"support/{name}"), name in result["discrete"])
+            Unknown(name, self.snapshot.read(f"support/{name}"), *(name in one for one in kinds))
             for name in result["parameters"]
         ]
 

@@ -8,6 +8,7 @@ import numpy as np
 from compstat_dist.methods.mcmc.summary.findings import Findings, check_elements
 from compstat_dist.methods.mcmc.summary.kernels import kernel_warnings
 from compstat_dist.models.labels import labels_at
+from compstat_dist.results.angles import describe_slab
 from compstat_dist.results.elements import (
     SHOWN_ROWS,
     Excerpt,
@@ -16,7 +17,8 @@ from compstat_dist.results.elements import (
     thinned_blocks,
     thinning,
 )
-from compstat_dist.results.table import Block, describe_draws, listed
+from compstat_dist.results.seams import seam_warnings
+from compstat_dist.results.table import Block, listed
 from compstat_dist.stats.convergence import (
     LEAST_DRAWS,
     LEAST_ESS,
@@ -50,8 +52,9 @@ def parameter_rows(snapshot: Snapshot, level: float) -> list[Block]:
         longest //= max(1, min(width, SHOWN_ROWS) // 2)
     blocks = []
     for labels, slab in labelled_slabs(snapshot, "posterior"):
-        columns = describe_draws(slab.pooled, slab.chains * slab.rows, level)
-        blocks.append(Block(labels, columns | _diagnostics(slab, longest)))
+        recentred, columns, factor = describe_slab(snapshot, slab, level)
+        columns |= _diagnostics(recentred, longest)
+        blocks.append(Block(labels, columns | {"mcse": factor * columns["mcse"]}))
     return blocks
 
 
@@ -90,7 +93,7 @@ def chain_warnings(snapshot: Snapshot, modes: str, longer: str) -> list[str]:
         *_few_effective(elements.low_ess, longer),
     ]
     found = mixed_badly or list(_lost_mode(snapshot, elements.ranges, modes))
-    found = [*found, *kernel_warnings(snapshot)]
+    found = [*found, *kernel_warnings(snapshot), *seam_warnings(snapshot)]
     if not mixed_badly:
         found += elements.extremes.warnings(longer)
     if unanimous := elements.unanimous:

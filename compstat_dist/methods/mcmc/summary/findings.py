@@ -9,6 +9,7 @@ import numpy as np
 from compstat_dist.models.labels import labels_at
 from compstat_dist.results.elements import thinned_blocks, thinning
 from compstat_dist.results.extremes import Extremes, may_be_at_edge
+from compstat_dist.results.supports import is_constant, recentred
 from compstat_dist.stats.convergence import LEAST_ESS, R_HAT, frozen_chains, is_unanimous
 from compstat_dist.stats.elementwise import CACHED_VALUES, mixing_of_each
 from compstat_dist.store.columns import width_of
@@ -50,18 +51,20 @@ def check_elements(snapshot: Snapshot) -> Findings:
         path, ranges = f"posterior/{name}", [np.empty((2, 0))]
         shape, is_parameter = snapshot.specs[path].shape[2:], name in snapshot.result["parameters"]
         prior = snapshot.read(f"prior/{name}")[0] if name in like_prior else np.empty(0)
+        if name in like_prior:
+            prior = recentred(snapshot, path, prior.reshape(len(prior), -1))
         for places, block in thinned_blocks(snapshot, path):
             low, high = _ranges(block)
             ranges.append(np.array([low, high]))
-            doubtful = np.flatnonzero(~_cleared(block, low, high) if screening else places >= 0)
+            free = ~is_constant(snapshot, path, places)
+            doubtful = np.flatnonzero(free & ~_cleared(block, low, high) if screening else free)
             step = max(1, CACHED_VALUES // block[..., 0].size)
             for start in range(0, len(doubtful), step):
                 own = doubtful[start : start + step]
                 slab = np.ascontiguousarray(block.take(own, axis=2).transpose(2, 0, 1))
                 _diagnose(found, labels_at(name, shape, places[own]), slab, is_parameter)
             if name in like_prior and not all(
-                _is_like(block[..., j], prior.reshape(len(prior), -1)[:, place])
-                for j, place in enumerate(places)
+                _is_like(block[..., j], prior[:, places[j]]) for j in np.flatnonzero(free)
             ):
                 like_prior.remove(name)
         found.ranges[name] = np.hstack(ranges)

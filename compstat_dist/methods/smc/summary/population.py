@@ -56,7 +56,10 @@ def smc_warnings(snapshot: Snapshot, mend: str) -> Iterator[str]:
     if not snapshot.length(f"particles/{LOG_WEIGHT}"):
         return
     groupings = _groupings(snapshot)
-    rows = {label: _errors(values, groupings) for label, values in particle_elements(snapshot)}
+    rows = {
+        label: _errors(circle.around(values, circle.mean(values)) if circle else values, groupings)
+        for label, values, circle in particle_elements(snapshot)
+    }
     if low := sorted(
         (n for n in rows if rows[n]["ess"] < _FEW_DRAWS), key=lambda n: rows[n]["ess"]
     ):

@@ -30,7 +30,7 @@ from compstat_dist.results.run import Run, snapshot_of
 from compstat_dist.results.table import as_columns
 from compstat_dist.store.layout import dtype_name
 
-_KEPT = ("method", "algorithm_version", "settings", "seed", "result", "notes")
+_KEPT = ("method", "algorithm_version", "settings", "seed", "result", "notes", "model")
 _SCALAR, _BY_QUANTITY = Column((), "float64"), Column(("quantity",), "float64")
 _METHOD = "method"
 _FLOATS = (float, int, np.float64, np.int64)
@@ -65,7 +65,7 @@ def outcome_of_run(run: Run) -> Outcome:
     columns[f"{SUMMARY}/quantity"] = Column(("quantity",), "string")
     for name, values in zip(statistics, table, strict=True):
         arrays[f"{SUMMARY}/{name}"], columns[f"{SUMMARY}/{name}"] = values, _BY_QUANTITY
-    kept = {name: attributes[name] for name in _KEPT}
+    kept = {name: attributes[name] for name in _KEPT if name in attributes}
     kept["progress"] = {name: attributes["progress"][name] for name in ("done", "total", "unit")}
     if "v1" in attributes.get("fingerprints", ()):  # another method may take it as input
         kept["fingerprints"] = attributes["fingerprints"]

@@ -9,6 +9,7 @@ import pandas as pd
 from compstat_dist.methods.studies.labels import as_coordinate
 from compstat_dist.methods.studies.outcomes import NUMBERS, OUTPUTS
 from compstat_dist.methods.studies.stored import StoredStudy
+from compstat_dist.methods.studies.summary.angles import recentre_estimates
 from compstat_dist.methods.studies.summary.findings import failures, warnings_by_kind
 from compstat_dist.methods.studies.summary.quantities import pages_of_items, quantities_of
 from compstat_dist.methods.studies.summary.selection import select, study_of
@@ -35,8 +36,11 @@ def summary(snapshot: Snapshot, level: float, **choices: Any) -> pd.DataFrame:
     pieces = [pd.DataFrame({"item": items[:0], "quantity": np.empty(0, object)})]
     for own in pages_of_items(study, cells) if len(cells) else ():
         rows = quantities_of(snapshot, study, own, level, **choices)
-        rows["item"] = rows.pop("cell") // study.grid.width
-        pieces.append(_over_replicates(rows, study, level) if study.grid.replicates else rows)
+        rows["item"] = rows["cell"] // study.grid.width
+        replicated = study.grid.replicates
+        pieces.append(
+            _over_replicates(rows, study, level) if replicated else rows.drop(columns="cell")
+        )
     table = _with_failed(pd.concat(pieces[1:] or pieces, ignore_index=True), items)
     if isinstance(snapshot, Excerpt):
         snapshot.omitted = omitted * len(table) // max(1, len(items))
@@ -65,7 +69,7 @@ def _with_failed(table: pd.DataFrame, items: np.ndarray) -> pd.DataFrame:
 
 def _over_replicates(rows: pd.DataFrame, study: StoredStudy, level: float) -> pd.DataFrame:
     """The mean and spread of each estimate, without the replicates in which it is missing."""
-    groups = rows.groupby(_KEYS, sort=False)["estimate"]
+    groups = recentre_estimates(study, rows).groupby(_KEYS, sort=False)["estimate"]
     table = groups.agg(estimate="mean", sd="std", replicates="count")
     table["lower"], table["upper"] = (groups.quantile((1 + s * level) / 2) for s in (-1, 1))
     table["mcse"] = table["sd"] / np.sqrt(table["replicates"])

@@ -14,6 +14,7 @@ from compstat_dist.errors import InputError, suggestion, warn
 from compstat_dist.methods.studies.labels import statistic_tested_by
 from compstat_dist.methods.studies.outcomes import NUMBERS
 from compstat_dist.methods.studies.stored import StoredStudy
+from compstat_dist.methods.studies.summary.angles import turned_towards, with_periods
 from compstat_dist.methods.studies.summary.for_each import table_index
 from compstat_dist.methods.studies.summary.measures import FIELDS, measures
 from compstat_dist.methods.studies.summary.quantities import pages_of_items, quantities_of
@@ -61,8 +62,9 @@ def performance(run: Any, truth: Any, *, level: float = 0.95, null: float = 0.0)
         pieces = []
         for cells in pages_of_items(study, study.answered):
             fits = _fits(quantities_of(snapshot, study, cells, level), study)
-            fits = _with_truth(fits, truth, study)
-            pieces.append(measures(_completed(fits, level, null), 1 - level))
+            fits = _with_truth(with_periods(study, fits), truth, study)
+            fits = _completed(turned_towards(fits, null), level, null)
+            pieces.append(measures(turned_towards(fits, fits["truth"]), 1 - level))
         table = pd.concat(pieces).reset_index()
         _warn_of_gaps(study, table)
         items = table.pop("item").to_numpy()
