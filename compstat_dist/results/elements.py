@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from compstat_dist.models.labels import labels_at
+from compstat_dist.results.angles import describe_slab
 from compstat_dist.results.families import is_study
 from compstat_dist.results.rows import Selection, bulk, bulks_of, variable_of
-from compstat_dist.results.table import Block, describe_draws
+from compstat_dist.results.supports import circle_at, is_constant, recentred
+from compstat_dist.results.table import Block
+from compstat_dist.stats.circular import Circle
 from compstat_dist.stats.convergence import LEAST_ESS
 from compstat_dist.store.columns import Slab, slabs, width_of
 from compstat_dist.store.reader import Snapshot
@@ -90,7 +93,8 @@ def labelled_slabs(
     if isinstance(snapshot, Excerpt):
         snapshot.sizes |= {n: width * rows_each for n, width in zip(names, widths, strict=True)}
     for name, places in zip(names, wanted_places(snapshot, widths, rows_each), strict=True):
-        keys = snapshot.keys(path := f"{group}/{name}") if len(places) else []
+        places = places[~is_constant(snapshot, path := f"{group}/{name}", places)]
+        keys = snapshot.keys(path) if len(places) else []
         if isinstance(snapshot, Selection):
             places = snapshot.places(labels_at(name, keys, places))
         for slab in slabs(snapshot, path, places) if len(places) else ():
@@ -100,17 +104,22 @@ def labelled_slabs(
 def independent_draws(snapshot: Snapshot, level: float) -> list[Block]:
     """The summary of a posterior whose draws are independent."""
     return [
-        Block(labels, describe_draws(slab.pooled, slab.chains * slab.rows, level))
+        Block(labels, describe_slab(snapshot, slab, level)[1])
         for labels, slab in labelled_slabs(snapshot, "posterior")
     ]
 
 
 def each_element(
     snapshot: Snapshot, group: str, names: Sequence[str]
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Each wanted element's label and values, for a population that its method held in memory."""
+) -> Iterator[tuple[str, np.ndarray, Circle | None]]:
+    """Each wanted element's label and values, and its circle if it is an angle.
+
+    It is for a population that its method held in memory.
+    """
     for labels, slab in labelled_slabs(snapshot, group, names):
-        yield from zip(labels, np.hstack(list(slab.pooled())), strict=True)
+        circle = circle_at(snapshot, slab.path)
+        circles = (circle and circle.at(place) for place in slab.places)
+        yield from zip(labels, np.hstack(list(slab.pooled())), circles, strict=True)
 
 
 def thinning(snapshot: Snapshot, path: str) -> int:
@@ -125,7 +134,10 @@ def thinning(snapshot: Snapshot, path: str) -> int:
 
 
 def read_thinned(snapshot: Snapshot, path: str) -> np.ndarray:
-    return snapshot.read(path, thinning(snapshot, path))
+    """By chain and draw, at the step of `thinning`. Angles are recentred."""
+    draws = snapshot.read(path, thinning(snapshot, path))
+    table = draws.reshape(*draws.shape[:2], width_of(snapshot, path))
+    return recentred(snapshot, path, table).reshape(draws.shape)
 
 
 def thinned_blocks(
@@ -151,4 +163,4 @@ def thinned_blocks(
             rows = table[:, -number * spec.chunk_length % step :: step, columns]
             block[:, filled : filled + rows.shape[1]] = rows
             filled += rows.shape[1]
-        yield own, block
+        yield own, recentred(snapshot, path, block, own)

@@ -11,6 +11,7 @@ import numpy as np
 
 from compstat_dist.models.labels import labels_at
 from compstat_dist.results.families import is_study, summary_module
+from compstat_dist.results.supports import described
 from compstat_dist.results.table import Row
 from compstat_dist.stats.proportions import proportion
 from compstat_dist.store.reader import Snapshot
@@ -27,9 +28,12 @@ def stored_ranks(snapshot: Snapshot) -> Iterator[tuple[str, np.ndarray]]:
     else:
         paths = {name: f"ranks/{name}" for name in snapshot.names("ranks")}
         arrays = ((name, snapshot.keys(path), snapshot.read(path)) for name, path in paths.items())
+    matrices = described(snapshot.attributes, "correlations")  # whose diagonals are constant
     for name, keys, ranks in arrays:
-        columns = ranks.reshape(len(ranks), math.prod(ranks.shape[1:])).T
-        yield from zip(labels_at(name, keys, range(len(columns))), columns, strict=True)
+        places = np.arange(math.prod(ranks.shape[1:]))
+        columns = ranks.reshape(len(ranks), len(places)).T
+        places = places[places % (len(keys[0]) + 1) > 0] if name in matrices else places
+        yield from zip(labels_at(name, keys, places), columns[places], strict=True)
 
 
 def depths(ranks: np.ndarray) -> np.ndarray:

@@ -105,6 +105,10 @@ def model_sentences(
         yield f"The model was written in {language}."
     if with_priors and priors:
         yield f"The {'prior was' if len(priors) == 1 else 'priors were'} {described(priors)}."
+    if with_priors and model.get("constrained"):
+        yield "A constraint truncated the joint prior."
+    if angles := with_priors and list(model.get("circular", ())):
+        yield f"The means and intervals of {joined(angles)} are circular."
     if fixed:
         yield f"The fixed {'value was' if len(fixed) == 1 else 'values were'} {described(fixed)}."
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -24,6 +25,7 @@ from compstat_dist.models.space import Space
 from compstat_dist.results.families import summary_module
 from compstat_dist.results.fitted import require_same_labels
 from compstat_dist.results.run import Run, as_run, snapshot_of
+from compstat_dist.results.supports import described
 from compstat_dist.results.table import listed
 from compstat_dist.store.linked import LinkedRun
 from compstat_dist.store.reader import Snapshot
@@ -75,7 +77,11 @@ def predict(
     identity = {"the posterior": fit.digest(), "observed": vars(data), **prior_identity(model)}
     code = {"log_likelihood": model.log_likelihood, "simulator": model.simulator}
     settings = {"thin": fit.thin, "vectorized": model.vectorized}
-    return Job(method, settings, {}, identity, code, model=model)
+    job = Job(method, settings, {}, identity, code, model=model)
+    own, fitted = job.description["model"], partial(described, fit.snapshot.attributes)
+    own["circular"] = {**fitted("circular"), **own.get("circular", {})}  # of the copied draws too
+    own["correlations"] = sorted({*fitted("correlations"), *own.get("correlations", ())})
+    return job
 
 
 def _space(model: Model) -> Space | None:

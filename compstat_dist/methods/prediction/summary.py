@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from compstat_dist.results.angles import describe_slab
 from compstat_dist.results.elements import labelled_slabs
 from compstat_dist.results.table import Block, Columns, describe_draws, listed
 from compstat_dist.results.wording import counted, joined, percent
@@ -19,22 +20,24 @@ PLOTS = ("predictive", "forest")
 
 def summary(snapshot: Snapshot, level: float) -> Iterator[Block]:
     """The posterior's elements, and then the predictions, with the `observed` values if stored."""
-    effective = snapshot.result["effective_draws"]
     for labels, slab in labelled_slabs(snapshot, "posterior"):
-        yield Block(labels, _describe(slab, level, effective))
+        yield Block(labels, _describe(snapshot, slab, level))
     for labels, slab in labelled_slabs(snapshot, "posterior_predictive"):
-        columns = _describe(slab, level, effective)
+        columns = _describe(snapshot, slab, level)
         if (path := f"observed_data/{labels[0].partition('[')[0]}") in snapshot:
             columns["observed"] = snapshot.read(path).ravel()[slab.places]
         yield Block(labels, columns)
 
 
-def _describe(slab: Slab, level: float, effective: float | None) -> Columns:
-    scan = partial(_successes, slab)
-    columns = describe_draws(scan, sum(piece.shape[1] for piece in scan()), level)
+def _describe(snapshot: Snapshot, slab: Slab, level: float) -> Columns:
+    count = sum(piece.shape[1] for piece in _successes(slab))
+    if count == slab.chains * slab.rows:
+        slab, columns, factor = describe_slab(snapshot, slab, level)
+    else:
+        columns, factor = describe_draws(partial(_successes, slab), count, level), 1.0
     if columns:
-        floor = columns["sd"] / np.sqrt(effective) if effective else 0
-        columns["mcse"] = np.maximum(_chain_error(slab, columns), floor)
+        floor = columns["sd"] / np.sqrt(snapshot.result["effective_draws"] or np.inf)
+        columns["mcse"] = np.maximum(factor * _chain_error(slab, columns), floor)
     return columns
 
 

@@ -22,9 +22,11 @@ from compstat_dist.methods.abc.observed import Observed, as_parts
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.methods.abc.sources import Replayed, SimulationSource, Simulator, Unknown
+from compstat_dist.models.angles import circle_of
 from compstat_dist.models.axes import Labelling, axes_in
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
+from compstat_dist.models.joint import is_correlation
 from compstat_dist.models.labels import require_name
 from compstat_dist.models.model import (
     Model,
@@ -49,12 +51,15 @@ class PosedProblem(NamedTuple):
     data: dict[str, Any]
     code: dict[str, Any]
     data_v1: dict[str, Any]
-    model: Model | None
+    source: "Given"
     labelling: Labelling
 
     def job(self, method: Method[Any], settings: dict[str, Any], counts: dict[str, Any]) -> Job:
-        identity = self.data, self.code, self.data_v1
-        return Job(method, settings, counts, *identity, model=self.model, labelling=self.labelling)
+        model, stored, identity = self.source.model, self.source.store, (self.data, self.code)
+        job = Job(method, settings, counts, *identity, self.data_v1, False, model, self.labelling)
+        if stored is not None and "model" in stored.snapshot.attributes:
+            job.description = {"model": stored.snapshot.attributes["model"]}
+        return job
 
 
 class Given(NamedTuple):
@@ -80,7 +85,14 @@ def checked_source(given: Any, method: str, store: Any, taken: tuple[str, ...] =
         model = require_model(given, method, "simulator")
         require_proper(model, method, "Give it finite bounds")
         unknowns = [
-            Unknown(p.name, np.stack([p.lower, p.upper]), p.discrete) for p in parameters(model)
+            Unknown(
+                p.name,
+                np.stack([p.lower, p.upper]),
+                p.discrete,
+                bool(circle_of(p)),
+                is_correlation(p),
+            )
+            for p in parameters(model)
         ]
         source = Given(model, None, unknowns, model.vectorized)
     for unknown in source.unknowns:
@@ -171,9 +183,7 @@ def pose(
     elif source.store is not None:
         data["the run of simulate"] = source.store.identity(v1=False)
         older["the run of simulate"] = source.store.identity(v1=True)
-    return PosedProblem(
-        problem, settings, data, code, older, source.model, _labelling(source, observed)
-    )
+    return PosedProblem(problem, settings, data, code, older, source, _labelling(source, observed))
 
 
 def _labelling(source: Given, observed: Any) -> Labelling:
