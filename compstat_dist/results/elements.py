@@ -96,7 +96,7 @@ def labelled_slabs(
         places = places[~is_constant(snapshot, path := f"{group}/{name}", places)]
         keys = snapshot.keys(path) if len(places) else []
         if isinstance(snapshot, Selection):
-            places = snapshot.places(labels_at(name, keys, places))
+            places = places[snapshot.places(labels_at(name, keys, places))]
         for slab in slabs(snapshot, path, places) if len(places) else ():
             yield labels_at(name, keys, slab.places), slab
 

@@ -85,7 +85,10 @@ class Run:
                 f"This run of {tree.attrs['method']} holds no posterior. "
                 f"Its groups are: {', '.join(tree.children) or 'none yet'}."
             )
-        return tree["posterior"].to_dataset().load()
+        draws = tree["posterior"].to_dataset().load()
+        # xarray's `idxmax` fails on a coordinate of NumPy's own strings.
+        texts = {name: one for name, one in draws.coords.items() if one.dtype.kind == "T"}
+        return draws.assign_coords({name: one.values.astype(object) for name, one in texts.items()})
 
     def summary(
         self,

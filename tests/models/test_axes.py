@@ -67,6 +67,7 @@ def test_variables_that_share_a_dimension_align(store, tmp_path):
     assert (posterior["twice"] / posterior["a"] == 2).dims == ("chain", "draw", "county")
     assert run.tree["log_likelihood/y"].sel(county="Aitkin").shape == (2, 40)
     assert "a[Aitkin]" in " ".join(run.warnings)
+    assert run.posterior["a"].mean(["chain", "draw"]).idxmax() == "100%"
     CliRunner().invoke(main, ["export", str(store), str(tmp_path / "draws.csv")])
     assert list(pd.read_csv(tmp_path / "draws.csv"))[2:5] == ROWS
 
@@ -123,6 +124,15 @@ def test_a_dimension_may_repeat_be_unnamed_or_have_no_labels():
     assert run.posterior["m"].dims[2:] == ("effect", "effect_bis")
     assert {"m[level, slope]", "w[0, slope]", "v[3]"} <= {*run.summary().index}
     assert run.posterior["lag"].values.tolist() == [0, 1, 2, 3]
+
+
+def test_a_correlation_is_picked_by_its_labels():
+    labels = {"dims": {"R": ("x", "x")}, "coords": {"x": ["a", "b"]}}
+    model = cs.Model({"R": cs.LKJ(2)}, simulator=lambda theta, rng: 0.0, **labels)
+    run = cs.abc_rejection(model, 0.0, epsilon=1, draws=20, **SYNC)
+    for own in (run, cs.predict(run, model, **SYNC)):
+        assert list(own.summary(var_names="R[b, a]").index) == ["R[b, a]"]
+        assert "R[a, a]" not in own.summary().index
 
 
 def test_arviz_makes_a_frame_of_unlabelled_arrays():
