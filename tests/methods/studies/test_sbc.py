@@ -6,7 +6,8 @@ from matplotlib import pyplot
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.methods.studies.calibration import ranked
+from compstat_dist.methods.studies.calibration import store_ranks
+from compstat_dist.store.held import HeldRun
 
 PRIOR = {"mu": stats.norm(0, 1)}
 MODEL = cs.Model(PRIOR, simulator=lambda theta, rng: rng.normal(theta["mu"], 1, 4))
@@ -55,13 +56,12 @@ def test_a_wrong_likelihood_is_flagged(fit, fault):
 def test_ranks_are_uniform_despite_ties_and_autocorrelation():
     from scipy.signal import lfilter
 
-    rng, found = np.random.default_rng(0), []
+    rng, found = np.random.default_rng(0), HeldRun()
     for _ in range(400):
         sticky = lfilter([(1 - 0.95**2) ** 0.5], [1, -0.95], rng.normal(size=(2, 700)))[:, 200:]
         truth = {"x": rng.normal(), "k": rng.poisson(1)}
-        arrays = ranked(truth, {"x": sticky, "k": rng.poisson(1, (2, 500))}, rng).arrays
-        found.append([arrays[path] for path in ("ranks/x", "ranks/k", "replicate_stats/draws")])
-    x, k, draws = np.array(found).T
+        store_ranks(truth, {"x": sticky, "k": rng.poisson(1, (2, 500))}, rng, found)
+    x, k, draws = map(found.read, ("ranks/x", "ranks/k", "replicate_stats/draws"))
     assert min(stats.kstest(ranks, "uniform").pvalue for ranks in (x, k)) > 0.001
     assert 15 < draws.mean() < 40  # 1,000 draws are worth 26
 
