@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.methods.abc.observed import Observed
+from compstat_dist.inference.simulation.observed import Observed
 from compstat_dist.methods.abc.simulation import Simulated
 from compstat_dist.methods.abc.state import AbcState, Accepted
 from compstat_dist.records import UNSET, record

@@ -16,12 +16,12 @@ from compstat_dist.inference.method import Method
 from compstat_dist.inference.requirements import checked_batch, require_proper
 from compstat_dist.inference.simulation.groups import default_batch, page_size
 from compstat_dist.launch import Job
-from compstat_dist.methods.abc.api.stored_simulations import StoredSimulations
+from compstat_dist.results.stored_simulations import StoredSimulations
 from compstat_dist.methods.abc.metric import DISTANCES
-from compstat_dist.methods.abc.observed import Observed, as_parts
+from compstat_dist.inference.simulation.observed import Observed, as_parts
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
-from compstat_dist.methods.abc.sources import Replayed, SimulationSource, Simulator, Unknown
+from compstat_dist.inference.simulation.sources import Replayed, SimulationSource, Simulator, Unknown
 from compstat_dist.models.angles import circle_of
 from compstat_dist.models.axes import Labelling, axes_in
 from compstat_dist.models.imported.model import ImportedModel

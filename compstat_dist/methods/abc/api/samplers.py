@@ -20,7 +20,7 @@ from compstat_dist.methods.abc.coverage import Coverage
 from compstat_dist.methods.abc.rejection import Nearest, WithinTolerance
 from compstat_dist.methods.abc.sampler import AbcSampler
 from compstat_dist.methods.abc.smc.sampler import AbcSmc
-from compstat_dist.methods.abc.sources import Simulator
+from compstat_dist.inference.simulation.sources import Simulator
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, require_model
 from compstat_dist.results.run import Run

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.methods.abc.sources import Unknown
+from compstat_dist.inference.simulation.sources import Unknown
 from compstat_dist.models.calls import Draws
 from compstat_dist.results.supports import described
 from compstat_dist.store.linked import LinkedRun
