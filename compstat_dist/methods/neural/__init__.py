@@ -1,0 +1,1 @@
+"""Inference from simulations, through a likelihood that neural networks learn from them."""

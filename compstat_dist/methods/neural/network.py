@@ -1,0 +1,118 @@
+"""A mixture density network (Bishop, 1994) for the summaries, given the parameters.
+
+Each component is a normal distribution, written as each summary's regression on those before it.
+So a count or a censored value has the exact probability of its interval. A further output is the
+probability that a simulation succeeds.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jax.scipy.special import log_ndtr, logsumexp
+
+from compstat_dist.methods.neural.architecture import Architecture
+
+_LEAST_LOG_SD = -9.0  # below which single precision fails
+_NARROW, _FAR = 0.05, 1e4  # in sds: an interval that counts as a point, and an end at infinity
+
+
+class Network(eqx.Module):
+    """`linear` adds to the means alone, which makes a linear model the simplest to learn."""
+
+    hidden: eqx.nn.MLP
+    linear: jax.Array
+    shape: Architecture = eqx.field(static=True)
+
+    def __init__(self, shape: Architecture, key: jax.Array) -> None:
+        first, second = jax.random.split(key)
+        size, self.shape = 1 + shape.components * shape.per_component, shape
+        hidden = eqx.nn.MLP(shape.inputs, size, shape.width, shape.depth, jax.nn.silu, key=first)
+        last = hidden.layers[-1]
+        offsets = jnp.zeros((shape.components, shape.per_component))
+        spread = 0.1 * jax.random.normal(second, (shape.components, shape.summaries))
+        offsets = offsets.at[:, 1 : 1 + shape.summaries].set(spread)
+        start = 0.01 * last.weight, jnp.append(3.0, offsets)
+        self.hidden = eqx.tree_at(lambda m: (m.layers[-1].weight, m.layers[-1].bias), hidden, start)
+        self.linear = jnp.zeros((shape.summaries, shape.inputs))
+
+    def __call__(self, theta: jax.Array) -> "Conditional":
+        shape, outputs = self.shape, self.hidden(theta)
+        cuts = np.cumsum([1, shape.summaries, shape.summaries])
+        logits, means, log_sds, slopes = jnp.split(
+            outputs[1:].reshape(shape.components, -1), cuts, 1
+        )
+        return Conditional(
+            outputs[0],
+            jax.nn.log_softmax(logits[:, 0]),
+            means + self.linear @ theta,
+            _LEAST_LOG_SD + jax.nn.softplus(log_sds - _LEAST_LOG_SD),
+            slopes.reshape(shape.components, -1, shape.summaries),
+        )
+
+
+class Conditional(NamedTuple):
+    """The distribution of the summaries at one parameter. Arrays are by component."""
+
+    success: jax.Array  # as a logit
+    log_shares: jax.Array
+    means: jax.Array
+    log_sds: jax.Array  # given the summaries before
+    slopes: jax.Array  # by lag and summary, on the standardised residuals of those before
+
+    def scores(self, ends: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Those of the intervals' ends, which in each component are independent standard normals."""
+        lower, upper = (
+            (end.clip(-_FAR, _FAR) - self.means) * jnp.exp(-self.log_sds) for end in ends
+        )
+        nearest, (_, lags, size) = jnp.clip(0.0, lower, upper), self.slopes.shape
+        padded = jnp.pad(nearest, [(0, 0), (lags, 0)])
+        before = padded[:, np.arange(lags)[:, None] + np.arange(size)]
+        shift = (self.slopes * before).sum(axis=1)
+        return lower + shift, upper + shift
+
+    def log_density(self, ends: jax.Array, has_intervals: bool) -> jax.Array:
+        """Given that the simulation succeeds, and up to a term that depends on `ends` alone."""
+        lower, upper = self.scores(ends)
+        width = ends[1].clip(max=_FAR) - ends[0].clip(min=-_FAR)
+        terms = -0.125 * (lower + upper) ** 2 - self.log_sds
+        if has_intervals:
+            wide = upper - lower > _NARROW
+            terms += jnp.log(jnp.where(width > 0, width, 1)) - 0.5 * np.log(2 * np.pi)
+            terms = jnp.where(wide, _log_mass(lower, jnp.where(wide, upper, lower + 1)), terms)
+        return logsumexp(self.log_shares + terms.sum(axis=1))
+
+    def misfit(self, ends: jax.Array) -> jax.Array:
+        """The squared Mahalanobis distance from the nearest component, plus its cost in shares."""
+        squares = jnp.clip(0.0, *self.scores(ends)) ** 2
+        return (squares.sum(axis=1) - 2 * self.log_shares).min()
+
+
+def _log_mass(lower: jax.Array, upper: jax.Array) -> jax.Array:
+    """log(Φ(upper) − Φ(lower)), taken in the lower tail, where it keeps its digits."""
+    flip = lower + upper > 0
+    low, high = jnp.where(flip, -upper, lower), jnp.where(flip, -lower, upper)
+    top = log_ndtr(high.clip(-_FAR, 8))
+    return top + jnp.log(-jnp.expm1(jnp.minimum(log_ndtr(low.clip(-_FAR)) - top, -1e-6)))
+
+
+def first_weights(shape: Architecture, seed: int) -> np.ndarray:
+    """All of a new network's, as one vector."""
+    arrays = eqx.filter(Network(shape, jax.random.key(seed)), eqx.is_array)
+    return np.asarray(ravel_pytree(arrays)[0])
+
+
+@cache
+def _parts(shape: Architecture) -> tuple[Any, Any]:
+    with jax.ensure_compile_time_eval():
+        arrays, rest = eqx.partition(Network(shape, jax.random.key(0)), eqx.is_array)
+        return ravel_pytree(arrays)[1], rest
+
+
+def network_of(shape: Architecture, weights: jax.Array) -> Network:
+    unravel, rest = _parts(shape)
+    return eqx.combine(unravel(weights), rest)
