@@ -23,6 +23,7 @@ from .methods.mcmc.api import mcmc as mcmc
 from .methods.mcmc.api import parallel_tempering as parallel_tempering
 from .methods.mcmc.api import pmmh as pmmh
 from .methods.nested.api import nested_sampling as nested_sampling
+from .methods.neural.api import neural_inference as neural_inference
 from .methods.optimisation.api import bayes_optimize as bayes_optimize
 from .methods.prediction.api import predict as predict
 from .methods.resampling.api.bootstrap import bootstrap as bootstrap

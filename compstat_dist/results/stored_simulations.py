@@ -1,4 +1,4 @@
-"""A stored run of `simulate`, as the driver of an ABC run reads it."""
+"""A stored run of `simulate`, as the driver of a run that learns from it reads it."""
 
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,16 @@ from compstat_dist.models.calls import Draws
 from compstat_dist.results.supports import described
 from compstat_dist.store.linked import LinkedRun
 from compstat_dist.store.reader import Snapshot
+
+
+def stored_unknowns(snapshot: Snapshot) -> list[Unknown]:
+    """The parameters of a run that has the group `support`."""
+    result, attributes = snapshot.result, snapshot.attributes
+    kinds = result["discrete"], *(described(attributes, k) for k in ("circular", "correlations"))
+    return [
+        Unknown(name, snapshot.read(f"support/{name}"), *(name in one for one in kinds))
+        for name in result["parameters"]
+    ]
 
 
 class StoredSimulations(LinkedRun):
@@ -27,18 +37,9 @@ class StoredSimulations(LinkedRun):
 
     @property
     def unknowns(self) -> list[Unknown]:
-        result = self.snapshot.result
-        if not result["parameters"]:
+        if not self.snapshot.result["parameters"]:
             raise InputError("model: those simulations have no prior. Give simulate a cs.Model.")
-        attributes = self.snapshot.attributes
-        kinds = (
-            result["discrete"],
-            *(described(attributes, k) for k in ("circular", "correlations")),
-        )
-        return [
-            Unknown(name, self.snapshot.read(f"support/{name}"), *(name in one for one in kinds))
-            for name in result["parameters"]
-        ]
+        return stored_unknowns(self.snapshot)
 
     def identity(self, v1: bool) -> Any:
         """What tells these simulations from others, however many of them there are by now."""
@@ -68,10 +69,16 @@ class StoredSimulations(LinkedRun):
         failed = self.snapshot.rows("failures/attempt", 0, count) if count else np.empty(0, int)
         return failed - np.arange(count)
 
+    def _lost_behind(self, count: int) -> int:
+        return int(np.searchsorted(self._lost, count + (count == self.length)))
+
+    def failed(self, count: int) -> Draws:
+        names = self.snapshot.result["parameters"] if (lost := self._lost_behind(count)) else ()
+        return {name: self.snapshot.rows(f"failures/{name}", 0, lost) for name in names}
+
     def facts(self, count: int) -> dict[str, Any]:
-        lost = np.searchsorted(self._lost, count + (count == self.length))
         source = {"support": self.snapshot.result["support"], "rows": self.length}
         source["given"] = self.snapshot.settings["given"]
         known = (*self._outputs, *self.snapshot.result["parameters"])
         source["others"] = [n for n in self.snapshot.names("simulations") if n not in known]
-        return {"lost": int(lost), "source": source}
+        return {"lost": self._lost_behind(count), "source": source}

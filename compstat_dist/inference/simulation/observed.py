@@ -1,12 +1,14 @@
 """The observed summaries, and simulated ones laid out the same way."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from compstat_dist.errors import InputError
-from compstat_dist.models.numbers import numbers
+from compstat_dist.errors import InputError, UserCodeError, user_traceback
+from compstat_dist.models.labels import require_name
+from compstat_dist.models.numbers import as_array, numbers
 
 
 def as_parts(value: Any, name: str) -> dict[str, np.ndarray]:
@@ -19,6 +21,48 @@ def as_parts(value: Any, name: str) -> dict[str, np.ndarray]:
             )
         parts[key] = array
     return parts
+
+
+def storable(observed: Any) -> dict[str, np.ndarray]:
+    """The arrays of the group `observed_data`."""
+    parts = as_parts(observed, "observed")
+    return {require_name("observed", key): part for key, part in parts.items() if part.size}
+
+
+def summarised(observed: Any, summaries: Callable[[Any], Any] | None, vectorized: bool) -> Any:
+    """A copy of the observed data, or their `summaries`."""
+    observed = _each(_array_unless_labelled, copy.deepcopy(observed))
+    if summaries is None:
+        return observed
+    if vectorized:
+        observed = _each(lambda part: as_array(part)[None], observed)
+    try:
+        result = summaries(observed)
+    except Exception as error:
+        given = "the observed data, as a batch of one" if vectorized else "the observed data"
+        raise UserCodeError(f"summaries failed on {given}.\n{user_traceback(error)}") from None
+    return _each(_only_row, result) if vectorized else result
+
+
+def _only_row(part: Any) -> Any:
+    array = numbers(part)
+    if array is None or array.shape[:1] != (1,):
+        got = repr(part)[:80] if array is None else f"shape {array.shape}"
+        raise InputError(
+            f"summaries returned {got} for a batch of one data set. With vectorized=True it must "
+            "keep the first axis: reduce with axis=-1, and join with np.stack(…, axis=-1)."
+        )
+    return array[0]
+
+
+def _array_unless_labelled(part: Any) -> Any:
+    return as_array(part) if isinstance(part, list | tuple) else part
+
+
+def _each(function: Callable[[Any], Any], value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: function(part) for key, part in value.items()}
+    return function(value)
 
 
 class Observed:
@@ -36,8 +80,8 @@ class Observed:
                 index = tuple(map(int, np.argwhere(~np.isfinite(part))[0]))
                 where = f"{name}[{key!r}]" if self.keyed else name
                 raise InputError(
-                    f"{where}{list(index) if index else ''} is {part[index]}; distances need "
-                    "finite numbers. Leave such values out with `summaries`."
+                    f"{where}{list(index) if index else ''} is {part[index]}, and only finite "
+                    "numbers can be compared. Leave such values out with `summaries`."
                 )
         self.flat = np.concatenate([part.ravel() for part in self.parts.values()])
         given = value if self.keyed else {name: value}
@@ -50,10 +94,17 @@ class Observed:
             if element < part.size:
                 index = list(map(int, np.unravel_index(element, part.shape)))
                 if key in self._labels:
-                    index = [axis[i] for axis, i in zip(self._labels[key], index, strict=True)]
+                    axes = zip(self._labels[key], index, strict=True)
+                    index = [axis[i : i + 1].tolist()[0] for axis, i in axes]
+                elif (array := self._arrays.get(key)) is not None:
+                    dims = zip(array.dims, index, strict=True)
+                    index = [array.get_index(dim)[i : i + 1].tolist()[0] for dim, i in dims]
                 return f"{key}{index or ''}"
             element -= part.size
         raise IndexError(element)
+
+    def labels(self) -> list[str]:
+        return list(map(self.label, range(len(self.flat))))
 
     def unflatten(self, flat: np.ndarray) -> Any:
         """The inverse of `row`, or for a batch of `rows`."""

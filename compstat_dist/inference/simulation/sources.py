@@ -1,4 +1,4 @@
-"""Where an ABC run's simulations come from: a model's simulator, or a stored run of `simulate`."""
+"""Where a run's simulations come from: a model's simulator, or a stored run of `simulate`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -101,6 +101,9 @@ class SimulationStore(Protocol):
 
     def parameters(self, start: int, stop: int) -> Draws:
         """The prior's parameters alone, without reading outputs, which may be large."""
+
+    def failed(self, count: int) -> Draws:
+        """The prior's parameters in the calls that failed among those behind `count` rows."""
 
     def facts(self, count: int) -> dict[str, Any]:
         """Entries for the report. `lost` counts the failures behind the first `count` rows."""

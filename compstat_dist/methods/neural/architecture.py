@@ -13,7 +13,6 @@ class Architecture(NamedTuple):
     inputs: int
     summaries: int
     has_intervals: bool  # whether any summary is a count, or is censored
-    has_failures: bool = False
     width: int = 64
     depth: int = 3
 

@@ -5,7 +5,7 @@ So a count or a censored value has the exact probability of its interval. A furt
 probability that a simulation succeeds.
 """
 
-from functools import cache
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -16,7 +16,9 @@ from jax.flatten_util import ravel_pytree
 from jax.scipy.special import log_ndtr, logsumexp
 
 from compstat_dist.methods.neural.architecture import Architecture
+from compstat_dist.models.imported.jax_functions import jit
 
+_CHUNK = 128  # rows in a call, always as many so that it is compiled once
 _LEAST_LOG_SD = -9.0  # below which single precision fails
 _NARROW, _FAR = 0.05, 1e4  # in sds: an interval that counts as a point, and an end at infinity
 
@@ -51,7 +53,7 @@ class Network(eqx.Module):
             jax.nn.log_softmax(logits[:, 0]),
             means + self.linear @ theta,
             _LEAST_LOG_SD + jax.nn.softplus(log_sds - _LEAST_LOG_SD),
-            slopes.reshape(shape.components, -1, shape.summaries),
+            slopes.reshape(shape.components, shape.lags, shape.summaries),
         )
 
 
@@ -65,14 +67,14 @@ class Conditional(NamedTuple):
     slopes: jax.Array  # by lag and summary, on the standardised residuals of those before
 
     def scores(self, ends: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Those of the intervals' ends, which in each component are independent standard normals."""
+        """The intervals' ends as independent standard normals, in each component."""
         lower, upper = (
             (end.clip(-_FAR, _FAR) - self.means) * jnp.exp(-self.log_sds) for end in ends
         )
         nearest, (_, lags, size) = jnp.clip(0.0, lower, upper), self.slopes.shape
-        padded = jnp.pad(nearest, [(0, 0), (lags, 0)])
-        before = padded[:, np.arange(lags)[:, None] + np.arange(size)]
-        shift = (self.slopes * before).sum(axis=1)
+        # A product with zeros and ones picks them, as its gradient is far quicker than indexing's.
+        picks = np.arange(size)[:, None, None] == np.arange(size) - 1 - np.arange(lags)[:, None]
+        shift = (self.slopes * jnp.tensordot(nearest, picks.astype(np.float32), 1)).sum(axis=1)
         return lower + shift, upper + shift
 
     def log_density(self, ends: jax.Array, has_intervals: bool) -> jax.Array:
@@ -100,19 +102,48 @@ def _log_mass(lower: jax.Array, upper: jax.Array) -> jax.Array:
     return top + jnp.log(-jnp.expm1(jnp.minimum(log_ndtr(low.clip(-_FAR)) - top, -1e-6)))
 
 
-def first_weights(shape: Architecture, seed: int) -> np.ndarray:
+def first_weights(shape: Architecture, rng: np.random.Generator) -> np.ndarray:
     """All of a new network's, as one vector."""
-    arrays = eqx.filter(Network(shape, jax.random.key(seed)), eqx.is_array)
-    return np.asarray(ravel_pytree(arrays)[0])
+    with jax.enable_x64(False):
+        return np.asarray(_first_weights(shape, rng.integers(2**31, dtype=np.int32)))
 
 
-@cache
-def _parts(shape: Architecture) -> tuple[Any, Any]:
-    with jax.ensure_compile_time_eval():
-        arrays, rest = eqx.partition(Network(shape, jax.random.key(0)), eqx.is_array)
-        return ravel_pytree(arrays)[1], rest
+@partial(jit, static_argnums=0)
+def _first_weights(shape: Architecture, seed: jax.Array) -> jax.Array:
+    network = Network(shape, jax.random.key(seed, impl="rbg"))
+    return ravel_pytree(eqx.filter(network, eqx.is_array))[0]
 
 
 def network_of(shape: Architecture, weights: jax.Array) -> Network:
-    unravel, rest = _parts(shape)
-    return eqx.combine(unravel(weights), rest)
+    outline = eqx.filter_eval_shape(Network, shape, jax.random.key(0))
+    arrays, rest = eqx.partition(outline, lambda leaf: isinstance(leaf, jax.ShapeDtypeStruct))
+    return eqx.combine(ravel_pytree(jax.tree.map(jnp.zeros_like, arrays))[1](weights), rest)
+
+
+class Assessed(NamedTuple):
+    """What a network says of each pair of parameters and summaries."""
+
+    success: np.ndarray  # as a logit
+    log_density: np.ndarray  # given success
+    misfit: np.ndarray
+
+
+def assess(
+    shape: Architecture, weights: np.ndarray, inputs: np.ndarray, ends: np.ndarray
+) -> Assessed:
+    """`ends` has a row for each of the `inputs`, or is one for all."""
+    ends = np.broadcast_to(ends, (len(inputs), *ends.shape[-2:]))
+    chunks = np.resize(np.arange(len(inputs)), (-(-len(inputs) // _CHUNK), _CHUNK))
+    with jax.enable_x64(False):
+        weights = jnp.asarray(weights)
+        found = [_assess(shape, weights, inputs[rows], ends[rows]) for rows in chunks]
+    return Assessed(*np.hstack(found, dtype=float)[:, : len(inputs)])
+
+
+@partial(jit, static_argnums=0)
+def _assess(shape: Architecture, weights: jax.Array, inputs: jax.Array, ends: jax.Array) -> Any:
+    def one(conditional: Conditional, own: jax.Array) -> jax.Array:
+        density = conditional.log_density(own, shape.has_intervals)
+        return jnp.stack([conditional.success, density, conditional.misfit(own)])
+
+    return jax.vmap(one, out_axes=1)(jax.vmap(network_of(shape, weights))(inputs), ends)

@@ -10,47 +10,28 @@ from compstat_dist.records import record
 
 PLAIN, ROOT, LOG = range(3)  # the maps of a summary
 _ATOM = 0.02  # the share of the values at an extreme, from which that is no accident
+_TIED = 0.9  # the share of values that are distinct, below which a summary is discrete
 _REACH = 20  # spreads from the centre, beyond which values are drawn in
 _TINY = 1e-300
 
 
 @record
-class Standardised:
-    """Each column's median and spread."""
-
-    centre: np.ndarray
-    spread: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, least: np.ndarray | float = 0.0) -> "Standardised":
-        """The spread is the sd, unless the tails are heavy; or 1 for a constant."""
-        low, centre, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
-        spread = np.where(
-            high > low, np.minimum(values.std(axis=0), high - low), values.std(axis=0)
-        )
-        return cls(centre, np.where(spread > 0, np.maximum(spread, least), 1.0))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        scores = (values - self.centre) / self.spread
-        return (_REACH * np.arcsinh(scores / _REACH)).astype(np.float32)
-
-
-@record
 class ParameterScaling:
-    """A parameter with one bound is taken by the log of its distance from that; NaN is none."""
+    """A parameter with one `bound` is taken by the log of its distance from that; NaN is none."""
 
     bound: np.ndarray
-    standardised: Standardised
+    centre: np.ndarray
+    spread: np.ndarray
 
     @classmethod
     def of(cls, values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> "ParameterScaling":
         one_sided = np.isfinite(lower) != np.isfinite(upper)
         bound = np.where(one_sided, np.where(np.isfinite(lower), lower, upper), np.nan)
-        bound[(values == bound).any(axis=0)] = np.nan  # as a count may be
-        return cls(bound, Standardised.of(_from_bound(values, bound)))
+        bound[(values % 1 == 0).all(axis=0)] = np.nan  # as a count may lie on it
+        return cls(bound, *_centre_and_spread(_from_bound(values, bound)))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self.standardised(_from_bound(values, self.bound))
+        return _standardised(_from_bound(values, self.bound), self.centre, self.spread)
 
 
 def _from_bound(values: np.ndarray, bound: np.ndarray) -> np.ndarray:
@@ -59,40 +40,69 @@ def _from_bound(values: np.ndarray, bound: np.ndarray) -> np.ndarray:
 
 @record
 class SummaryScaling:
-    """A summary's value stands for an interval: a point, a whole number's cell, or a whole tail.
+    """A summary's value stands for an interval: a point, a cell of width `step`, or a whole tail.
 
     Values at or beyond a `floor` or a `ceiling` are censored there.
     """
 
     maps: np.ndarray
-    whole: np.ndarray
+    step: np.ndarray
     floor: np.ndarray
     ceiling: np.ndarray
-    standardised: Standardised
+    centre: np.ndarray
+    spread: np.ndarray
 
     @classmethod
     def of(cls, values: np.ndarray) -> "SummaryScaling":
-        least, most, whole = values.min(axis=0), values.max(axis=0), (values % 1 == 0).all(axis=0)
+        least, most = values.min(axis=0), values.max(axis=0)
+        step = np.array([_step(column) for column in values.T])
         common = max(2, _ATOM * len(values))
-        floor = np.where((values == least).sum(axis=0) >= common, least, -np.inf)
-        floor = np.where(whole & (least >= 0), np.where(least, -np.inf, 0), floor)
-        at_top = ((values == most).sum(axis=0) >= common) & (most > least) & ~whole
+        at_floor = ((values == least).sum(axis=0) >= common) & (step == 0)
+        floor = np.where(at_floor | ((step > 0) & (least == 0)), least, -np.inf)
+        at_ceiling = ((values == most).sum(axis=0) >= common) & (most > least) & (step == 0)
         skews = [_skew(_mapped(values, np.array(kind))) for kind in (PLAIN, LOG)]
-        maps = np.where(whole | (least == 0), ROOT, np.where(skews[1] < skews[0], LOG, PLAIN))
+        maps = np.where((step > 0) | (least == 0), ROOT, np.where(skews[1] < skews[0], LOG, PLAIN))
         maps = np.where(least < 0, PLAIN, maps)
-        standardised = Standardised.of(_mapped(values, maps), least=0.5 * whole)
-        return cls(maps, whole, floor, np.where(at_top, most, np.inf), standardised)
+        centre, spread = _centre_and_spread(_mapped(values, maps))
+        cell = _mapped(least + step, maps) - _mapped(least, maps)
+        ceiling = np.where(at_ceiling, most, np.inf)
+        return cls(maps, step, floor, ceiling, centre, np.maximum(spread, cell / 2))
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        return _standardised(_mapped(values, self.maps), self.centre, self.spread)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The intervals' ends along a further axis, which is the last but one."""
-        values, half = values.clip(self.floor, self.ceiling), 0.5 * self.whole
-        lower, upper = (self.standardised(_mapped(values + s, self.maps)) for s in (-half, half))
+        values = values.clip(self.floor, self.ceiling)
+        lower, upper = self.scores(values - self.step / 2), self.scores(values + self.step / 2)
         lower[values <= self.floor], upper[values >= self.ceiling] = -np.inf, np.inf
         return np.stack([lower, upper], axis=-2)
 
     @property
     def has_intervals(self) -> bool:
-        return bool((self.whole | np.isfinite(self.floor) | np.isfinite(self.ceiling)).any())
+        return bool(((self.step > 0) | np.isfinite(self.floor) | np.isfinite(self.ceiling)).any())
+
+
+def _step(values: np.ndarray) -> float:
+    """The least gap between the values of a discrete summary, such as a proportion; else 0."""
+    if (values % 1 == 0).all():
+        return float(max(1, np.gcd.reduce(values.clip(-(2**53), 2**53).astype(np.int64))))
+    inner = np.sort(values[(values > values.min()) & (values < values.max())])
+    gaps = np.diff(inner)
+    gaps = gaps[gaps > 1e-12 * abs(inner[1:])]  # and not mere rounding
+    return float(gaps.min()) if 0 < len(gaps) < _TIED * (len(inner) - 1) else 0.0
+
+
+def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's median, and its sd unless its tails are heavy. A constant has a spread of 1."""
+    low, centre, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
+    sd = values.std(axis=0)
+    spread = np.where(high > low, np.minimum(sd, high - low), sd)
+    return centre, np.where(np.ptp(values, axis=0) > 0, spread, 1.0)
+
+
+def _standardised(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    return (_REACH * np.arcsinh((values - centre) / spread / _REACH)).astype(np.float32)
 
 
 def _mapped(values: np.ndarray, maps: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from compstat_dist.inference.density import ModelDensity, Point
 from compstat_dist.inference.filtering.particles import SavedCloud
 from compstat_dist.inference.gradient_check import check_gradient
+from compstat_dist.inference.kernels.mixed import MixedKernel
 from compstat_dist.inference.likelihood import Likelihood
 from compstat_dist.inference.method import Work
-from compstat_dist.methods.smc.moves import MixedKernel
 from compstat_dist.methods.smc.population import Generation, Particles
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.derived import derive

@@ -8,11 +8,11 @@ import numpy as np
 
 from compstat_dist.inference.density import Point
 from compstat_dist.inference.groups import append_sample
+from compstat_dist.inference.kernels.mixed import MoveTuning
+from compstat_dist.inference.levels import Level
 from compstat_dist.inference.likelihood import Box
 from compstat_dist.inference.method import Tables
 from compstat_dist.inference.rows import join, take
-from compstat_dist.methods.smc.levels import Level
-from compstat_dist.methods.smc.moves import MoveTuning
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.derived import layout_of, require_layout
 from compstat_dist.models.space import Space

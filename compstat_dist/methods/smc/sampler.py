@@ -14,6 +14,8 @@ import numpy as np
 from compstat_dist.errors import InputError
 from compstat_dist.inference.failures import require_success, store_failures
 from compstat_dist.inference.groups import append_row, append_sample
+from compstat_dist.inference.kernels import mixed
+from compstat_dist.inference.levels import Level, next_levels
 from compstat_dist.inference.likelihood import EVERYWHERE, NOWHERE, Likelihood, box_around
 from compstat_dist.inference.method import (
     BlockResults,
@@ -26,9 +28,8 @@ from compstat_dist.inference.method import (
 )
 from compstat_dist.inference.rows import map_arrays, take
 from compstat_dist.inference.starts import prior_draws
-from compstat_dist.methods.smc import lineages, moves
+from compstat_dist.methods.smc import lineages
 from compstat_dist.methods.smc.lane import Lane, LaneCarry, LaneRows
-from compstat_dist.methods.smc.levels import Level, next_levels
 from compstat_dist.methods.smc.population import Generation, Particles, gathered, publish
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
@@ -73,7 +74,7 @@ class Smc(Method[SmcState]):
         self.lanes = np.array_split(np.arange(self.chains), -(-self.chains // batch))
 
     def start(self) -> SmcState:
-        tuning, prior = moves.first_tuning(self.space.size, self.hamiltonian), Level(0, 0.0)
+        tuning, prior = mixed.first_tuning(self.space.size, self.hamiltonian), Level(0, 0.0)
         first = Generation(0, prior, tuning, NOWHERE if self.excuses_failures else EVERYWHERE)
         carries = [LaneCarry(len(chains)) for chains in self.lanes]
         return SmcState(first, carries, self.left(prior, prior), float(self.size))
@@ -120,7 +121,7 @@ class Smc(Method[SmcState]):
     def _end_generation(self, state: SmcState, tables: Tables, rng: np.random.Generator) -> None:
         generation, found = state.generation, gathered(state.pieces, axis=1)
         columns = np.dstack([found.point.position, found.point.log_likelihood])
-        persistence = moves.persistence(columns) if generation.number else math.nan
+        persistence = mixed.persistence(columns) if generation.number else math.nan
         found = map_arrays(lambda values: values.reshape(self.size, *values.shape[2:]), found)
         facts = self.described(state) | {
             "log_evidence": state.log_evidence,
@@ -141,7 +142,7 @@ class Smc(Method[SmcState]):
         state.history.append((lineages.excess(weights, self.chains), picks // self.length))
         state.history, state.ess = state.history[-lineages.LAG :], effective_size(weights)
         state.generation = new = self.following(state, level, persistence)
-        new.tuning = moves.fitted(new.tuning, found.point.position, weights)
+        new.tuning = mixed.fitted(new.tuning, found.point.position, weights)
         if new.final and self.excuses_failures:
             new.bulk = box_around(found.point.position[picks])
         state.left = 0 if new.final else max(1, self.left(generation.level, level))
@@ -177,7 +178,7 @@ class Smc(Method[SmcState]):
         attempts = old.attempts + self._steps(old) * self.chains
         new = replace(old, number=old.number + 1, level=level, final=final, attempts=attempts)
         if old.number:
-            new.tuning = moves.adapted(old.tuning, state.tally, self.ceiling(state))
+            new.tuning = mixed.adapted(old.tuning, state.tally, self.ceiling(state))
             new.thin = self._thinning(old.thin, persistence)
         return new
 

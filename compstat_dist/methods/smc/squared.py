@@ -14,10 +14,10 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.filtering.estimates import Filtering
 from compstat_dist.inference.filtering.groups import store_observed
 from compstat_dist.inference.groups import append_row
+from compstat_dist.inference.levels import Level
 from compstat_dist.inference.method import BlockResults, Rows, Tables, Work
 from compstat_dist.methods.smc.filters import FilterLane
 from compstat_dist.methods.smc.lane import LaneCarry
-from compstat_dist.methods.smc.levels import Level
 from compstat_dist.methods.smc.population import Generation, Particles
 from compstat_dist.methods.smc.sampler import Smc, SmcState
 from compstat_dist.models.space import Space

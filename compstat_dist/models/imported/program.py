@@ -200,11 +200,12 @@ def one_row(arrays: Iterable[Any]) -> np.ndarray:
     return np.concatenate([np.ravel(array) for array in arrays], dtype=float)[None]
 
 
-def require_extra(extra: str, use: str) -> None:
-    """Import the library that has the name of that extra."""
+def require_extra(extra: str, use: str, *libraries: str) -> None:
+    """Import the extra's `libraries`, or else the one that has its name."""
     try:
-        import_module(extra)
+        for library in libraries or [extra]:
+            import_module(library)
     except ImportError as error:
         raise InputError(
-            f"{use} needs {extra}: pip install 'compstat-dist[{extra}]'. ({error})"
+            f"{use} needs {' and '.join(libraries) or extra}: pip install 'compstat-dist[{extra}]'. ({error})"
         ) from None

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.inference.levels import Level, next_levels
 from compstat_dist.methods.smc import lineages
-from compstat_dist.methods.smc.levels import Level, next_levels
 from compstat_dist.stats.weights import effective_size, normalise
 from tests.methods.mcmc.models import (
     assert_row,

@@ -13,8 +13,6 @@ from compstat_dist.methods.abc.api.problem import (
     PosedProblem,
     checked_epsilon,
     checked_simulations,
-    checked_source,
-    is_stored,
     pose,
 )
 from compstat_dist.methods.abc.coverage import Coverage
@@ -24,6 +22,7 @@ from compstat_dist.methods.abc.smc.sampler import AbcSmc
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, require_model
 from compstat_dist.results.run import Run
+from compstat_dist.results.simulation_input import checked_source, is_stored
 
 Summaries = Callable[[Any], Any] | str | Sequence[Callable[[Any], Any] | str] | None
 Distance = Callable[[Any, Any], Any] | str | None

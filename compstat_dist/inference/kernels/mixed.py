@@ -1,4 +1,4 @@
-"""The Markov kernel of a generation, and how it is fitted to the generation before.
+"""The Markov kernel of a tempered population, and how it is fitted to the particles.
 
 It mixes an independence proposal from a mixture of normals, which passes between modes, with a
 *local* move: a random walk, or HMC if the model has a gradient.

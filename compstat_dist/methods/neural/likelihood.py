@@ -1,0 +1,36 @@
+"""The learnt likelihood of some summaries, and the posterior that it gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_expit
+
+from compstat_dist.inference.simulation.sources import Unknown
+from compstat_dist.methods.neural.examples import Scalings
+from compstat_dist.methods.neural.network import Assessed, assess
+from compstat_dist.models.calls import Draws
+
+
+@dataclass
+class LearntLikelihood:
+    """Of the flat `summaries`, by the networks whose `weights` are its rows."""
+
+    unknowns: list[Unknown]
+    scalings: Scalings
+    weights: np.ndarray
+    summaries: np.ndarray
+
+    def assess(self, draws: Draws) -> Assessed:
+        """Arrays by network and draw."""
+        scalings = self.scalings
+        inputs, ends = scalings.inputs(self.unknowns, draws), scalings.summaries(self.summaries)
+        each = [assess(scalings.shape, one, inputs, ends) for one in self.weights]
+        return Assessed(*np.stack(each, axis=1))
+
+    def by_member(self, draws: Draws) -> np.ndarray:
+        """The log probability of succeeding and of giving those summaries."""
+        found = self.assess(draws)
+        return log_expit(found.success) + found.log_density
+
+    def __call__(self, draws: Draws) -> np.ndarray:
+        return self.by_member(draws).mean(axis=0)
