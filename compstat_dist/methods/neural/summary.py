@@ -25,13 +25,14 @@ from compstat_dist.store.reader import Snapshot
 PLOTS = ("posterior", "prior_posterior", "pairs", "ranks", "forest")
 _LIKELIHOODS = "sample_stats/learnt_log_likelihood"
 _LEAST_COVERAGE, _OFF_CENTRE = 0.8, 0.1  # of 90% intervals; and of the mean rank, from a half
-_DISAGREEMENT = 0.5  # an error of a mean, in posterior sds
+_SHARED = 2  # the members learn from mostly the same simulations, so their sd is half the error
+_DISAGREEMENT = 1.0  # an error of a mean, in posterior sds
 _RARE, _BEYOND = 1e-4, 0.5  # the chance of a misfit that is suspect; spreads beyond a range
 _STUCK = 0.5  # a correlation of the draws with where their last moves began
 
 
 def summary(snapshot: Snapshot, level: float) -> list[Block]:
-    """`mcse` joins the draws' error to the sd between the means that each network would give."""
+    """`mcse` joins the draws' error to the spread of the means that each network would give."""
     if not snapshot.length(_LIKELIHOODS):
         return []
     each, blocks = snapshot.read(_LIKELIHOODS)[0], []
@@ -40,7 +41,7 @@ def summary(snapshot: Snapshot, level: float) -> list[Block]:
         slab, columns, factor = describe_slab(snapshot, slab, level)
         with np.errstate(all="ignore"):  # a derived quantity may be infinite
             means = np.hstack(list(slab.pooled())) @ weights[: slab.rows]
-            error = np.hypot(columns["mcse"], factor * means.std(axis=1, ddof=1))
+            error = np.hypot(columns["mcse"], _SHARED * factor * means.std(axis=1, ddof=1))
         blocks.append(Block(labels, columns | {"mcse": error}))
     return blocks
 
@@ -82,12 +83,12 @@ def _disagreement(snapshot: Snapshot) -> Iterator[str]:
             label: error
             for labels, columns in summary(snapshot, 0.9)
             for label, error in zip(labels, columns["mcse"] / columns["sd"], strict=True)
-            if error > _DISAGREEMENT and columns["sd"].any()
+            if _DISAGREEMENT < error < math.inf
         }
-    if errors and snapshot.length(_LIKELIHOODS) > 1 / _DISAGREEMENT**4:
+    if errors:
         worst = sorted(errors, key=lambda label: -errors[label])
         yield (
-            f"The networks disagree about {listed(worst)}: their means differ by up to "
+            f"The networks disagree about {listed(worst)}: its mean is uncertain by up to "
             f"{errors[worst[0]]:.1f} posterior sds. {_more(snapshot)}."
         )
 

@@ -15,6 +15,7 @@ from compstat_dist.methods.neural.tempering import sample
 from compstat_dist.methods.neural.training import ROUGH, THOROUGH, Schedule, train
 
 _AIM_PARTICLES = 512, 2048  # the least and the most
+_POWERS = 1.0, 0.6, 0.3, 0.15  # of each member's likelihood, as it aims
 _POLISH = 2
 _USUAL = 0.99  # the quantile of held-out misfits that is kept
 
@@ -28,12 +29,14 @@ def aim(
 ) -> Aimed:
     """Train a member, and draw its share of the next round's parameters from its own posterior.
 
-    The round so goes wherever any member finds support, as in Thompson sampling.
+    The round so goes wherever any member finds support. Most members flatten their likelihood,
+    or else a mode that is underrated at first would never get the simulations to correct that.
     """
     likelihood = _trained(problem, lesson, simulations, member, ROUGH, rng)
     share = -(-lesson.wanted // MEMBERS)
     particles = int(np.clip(share, *_AIM_PARTICLES))
-    draws = sample(problem.prior(None), likelihood, particles, rng).draws
+    power = _POWERS[member]
+    draws = sample(problem.prior(None), lambda x: power * likelihood(x), particles, rng).draws
     return Aimed(likelihood.scalings, likelihood.weights[0], take(draws, slice(share)))
 
 

@@ -206,6 +206,7 @@ def require_extra(extra: str, use: str, *libraries: str) -> None:
         for library in libraries or [extra]:
             import_module(library)
     except ImportError as error:
+        needed = " and ".join(libraries) or extra
         raise InputError(
-            f"{use} needs {' and '.join(libraries) or extra}: pip install 'compstat-dist[{extra}]'. ({error})"
+            f"{use} needs {needed}: pip install 'compstat-dist[{extra}]'. ({error})"
         ) from None
