@@ -51,6 +51,21 @@ def is_distinct(labels: Sequence[Label]) -> bool:
     return len(set(map(str, labels))) == len(labels) and all(one == one for one in labels)
 
 
+def is_reordered(ours: Sequence[Label] | None, theirs: Sequence[Label] | None) -> bool:
+    """Whether matching two axes by position would contradict their labels.
+
+    Numbers that are only partly shared do not, since they may be what is left of a table's index.
+
+    >>> is_reordered(["a", "b"], ["b", "c"]), is_reordered([1, 2], [2, 5])
+    (True, False)
+    """
+    if not (ours and theirs) or ours == theirs:
+        return False
+    places = {label: place for place, label in enumerate(ours) if isinstance(label, str)}
+    moved = any(places.get(label, place) != place for place, label in enumerate(theirs))
+    return moved or set(ours) == set(theirs)
+
+
 @dataclass(frozen=True)
 class Labelling:
     """The `dims` and `coords` that were declared, and the axes `seen` on variables' values."""
@@ -115,10 +130,18 @@ class Labelling:
                     f"coords: {dim!r} has {len(labels)} labels, but {name!r} has {size} elements "
                     "along it."
                 )
-            own = seen[number].labels if seen else None
-            if own is not None and own != labels and set(own) == set(labels):
+            if seen and is_reordered(seen[number].labels, labels):
                 raise InputError(
                     f"coords: {name!r} has the labels of {dim!r} in another order, and values go "
+                    "by position. Reindex it."
+                )
+
+    def require_order(self, argument: str, name: str, shape: Sequence[int], value: Any) -> None:
+        """Refuse a `value` for a variable whose last axes have its labels in another order."""
+        for given, own in zip(axes_in(value)[::-1], self.axes(name, shape)[::-1], strict=False):
+            if is_reordered(given.labels, own.labels):
+                raise InputError(
+                    f"{argument}: {name!r} has the model's labels in another order, and values go "
                     "by position. Reindex it."
                 )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.axes import BARE, Axes, Labelling, axes_in, is_distinct
+from compstat_dist.models.axes import BARE, Axes, Labelling, axes_in, is_distinct, is_reordered
 from compstat_dist.models.labels import Label, as_labels, require_name
 
 
@@ -80,7 +80,7 @@ def _axes_of_arguments(prior: Any) -> Axes:
     for argument in arguments:
         for back, axis in zip(range(1, len(found) + 1), axes_in(argument)[::-1], strict=False):
             ours, theirs = found[-back].labels, axis.labels
-            if ours and theirs and ours != theirs and set(ours) == set(theirs):
+            if is_reordered(ours, theirs):
                 raise InputError(
                     f"prior: the arguments of {prior.name!r} have the same labels in different "
                     "orders, and SciPy matches them by position. Reindex one like the other."

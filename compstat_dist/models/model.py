@@ -102,6 +102,8 @@ class Model:
         refuse_names(self, [*STORE_NAMES, *axes])
         if dims is not None or coords is not None:
             self._labelling = checked_labelling(dims, coords, self._parameters, STORE_NAMES)
+            for name, value in self.fixed.values.items():
+                self._labelling.require_order("prior", name, np.shape(value), prior[name])
 
     def __repr__(self) -> str:
         parts = [role for role in _ROLES if getattr(self, role)]

@@ -173,11 +173,25 @@ SHUFFLED = pd.Series([0.0, 1, 2], COUNTIES[::-1])
         ({"prior": {"a": stats.norm(SHUFFLED)}}, "in another order"),
         ({"prior": {"a": stats.norm(SHUFFLED, SHUFFLED[::-1] + 1)}}, "in different orders"),
         ({"derived": lambda theta: {"twice": SHUFFLED}}, "in another order"),
+        ({"prior": {"a": stats.norm(SHUFFLED.rename({"100%": "Cook"}))}}, "in another order"),
+        ({"prior": {"a": SHUFFLED, "mu": stats.norm()}}, "prior: 'a' has .* in another order"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused(changes, message):
     with pytest.raises(cs.InputError, match=message):
         cs.mcmc(counties(**changes), **CHAINS, **SYNC)
+
+
+@pytest.mark.parametrize("initial", [{"a": SHUFFLED}, [{"a": Y}, {"a": SHUFFLED}]])
+def test_a_start_in_another_order_is_refused(initial):
+    with pytest.raises(cs.InputError, match="initial: 'a' has the model's labels in another order"):
+        cs.mcmc(counties(), initial=initial, **CHAINS, **SYNC)
+
+
+def test_groups_that_are_numbered_from_zero_keep_their_order():
+    run = cs.smc(counties(coords={"county": [0, 1, 2]}), draws=100, **SYNC)
+    with pytest.raises(cs.InputError, match=r"run has a\[0\] where the model has a\[2\]"):
+        cs.predict(run, counties(coords={"county": [2, 0, 1]}))
 
 
 def test_ten_thousand_labels():

@@ -1,6 +1,7 @@
 """Where chains begin: at the user's values, and else at draws spread evenly over the prior."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from compstat_dist.models.angles import circle_of
 from compstat_dist.models.calls import Draws, show
 from compstat_dist.models.derived import derive, layout_of
 from compstat_dist.models.imported.space import ImportedSpace
-from compstat_dist.models.model import Prior
+from compstat_dist.models.model import Prior, labelling_of
 from compstat_dist.models.numbers import numbers
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
@@ -63,7 +64,9 @@ def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
     for name in each[0]:
         if name not in names:
             raise InputError(f"initial: there is no parameter {name!r}. {suggestion(name, names)}")
-    rows = 1 if listed else chains
+    rows, labelling = 1 if listed else chains, labelling_of(space.model)
+    for one, p in product(each, space.parameters):
+        labelling.require_order("initial", p.name, p.shape, one.get(p.name))
     return {
         p.name: np.concatenate([_checked_values(one[p.name], p, rows) for one in each])
         for p in space.parameters
