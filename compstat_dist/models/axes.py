@@ -136,9 +136,9 @@ class Labelling:
                     "by position. Reindex it."
                 )
 
-    def require_order(self, argument: str, name: str, shape: Sequence[int], value: Any) -> None:
-        """Refuse a `value` for a variable whose last axes have its labels in another order."""
-        for given, own in zip(axes_in(value)[::-1], self.axes(name, shape)[::-1], strict=False):
+    def require_order(self, argument: str, name: str, shape: Sequence[int], seen: Axes) -> None:
+        """Refuse a value whose last axes, as `seen`, have a variable's labels in another order."""
+        for given, own in zip(seen[::-1], self.axes(name, shape)[::-1], strict=False):
             if is_reordered(given.labels, own.labels):
                 raise InputError(
                     f"{argument}: {name!r} has the model's labels in another order, and values go "

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from compstat_dist.errors import InputError
-from compstat_dist.models.axes import Labelling, default_dim
+from compstat_dist.models.axes import Labelling, axes_in, default_dim
 from compstat_dist.models.calls import Draws, Theta, call, each_theta, misfit_of
 from compstat_dist.models.dependent import (
     DependentParameter,
@@ -103,7 +103,7 @@ class Model:
         if dims is not None or coords is not None:
             self._labelling = checked_labelling(dims, coords, self._parameters, STORE_NAMES)
             for name, value in self.fixed.values.items():
-                self._labelling.require_order("prior", name, np.shape(value), prior[name])
+                self._labelling.require_order("prior", name, np.shape(value), axes_in(prior[name]))
 
     def __repr__(self) -> str:
         parts = [role for role in _ROLES if getattr(self, role)]

@@ -17,6 +17,7 @@ from compstat_dist.inference.starts import START_TRIES, dispersed, prior_draws
 from compstat_dist.methods.mcmc.config import ChainConfig, StoredShapes
 from compstat_dist.methods.mcmc.kernels.covariance import SIZES
 from compstat_dist.models.angles import circle_of
+from compstat_dist.models.axes import axes_in
 from compstat_dist.models.calls import Draws, show
 from compstat_dist.models.derived import derive, layout_of
 from compstat_dist.models.imported.space import ImportedSpace
@@ -66,7 +67,7 @@ def checked_initial(initial: Any, space: Space, chains: int) -> Initial:
             raise InputError(f"initial: there is no parameter {name!r}. {suggestion(name, names)}")
     rows, labelling = 1 if listed else chains, labelling_of(space.model)
     for one, p in product(each, space.parameters):
-        labelling.require_order("initial", p.name, p.shape, one.get(p.name))
+        labelling.require_order("initial", p.name, p.shape, axes_in(one.get(p.name)))
     return {
         p.name: np.concatenate([_checked_values(one[p.name], p, rows) for one in each])
         for p in space.parameters

@@ -1,12 +1,15 @@
 """One name, shape and set of labels for a variable's data, predictions and log-likelihood."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
+
+import numpy as np
 
 from compstat_dist.errors import InputError, suggestion
 from compstat_dist.inference.simulation import outputs
 from compstat_dist.methods.prediction.evaluation import ResultForms
-from compstat_dist.models.axes import BARE, UNNAMED_DATA, Labelling, axis_of
+from compstat_dist.models.axes import BARE, UNNAMED_DATA, Axes, Labelling, axis_of, is_reordered
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.labels import aligned, label_keys, require_name
@@ -62,10 +65,8 @@ class DataNames:
         return self._renamed(found, UNNAMED_DATA)
 
     def observations(self) -> Draws:
-        """In the order of the simulator's labels, where both have the same."""
-        found, known = {}, [*self._shapes, *self._renamed(self._forms.terms, UNNAMED_DATA)]
-        indexes, keys = self._renamed(self._observed.indexes), self._renamed(self._forms.keys)
-        for name, part in self._renamed(self._observed.parts).items():
+        known = [*self._shapes, *self._renamed(self._forms.terms, UNNAMED_DATA)]
+        for name, part in (parts := self._aligned().parts).items():
             if known and name not in known:
                 raise InputError(
                     f"observed has {name!r}, but the model's data are {', '.join(known)}. "
@@ -76,18 +77,36 @@ class DataNames:
                     f"observed: {name!r} has shape {part.shape}, but the simulator gives "
                     f"{self._shapes[name]}."
                 )
-            own = map(label_keys, indexes.get(name, ()))
-            found[name] = aligned(part, own, keys.get(name, {}).values())
-        return found
+        return parts
+
+    def _aligned(self) -> Observations:
+        """The observed data in the order of the simulator's labels, where both have the same."""
+        parts, indexes = (
+            dict(self._renamed(one)) for one in (self._observed.parts, self._observed.indexes)
+        )
+        for name, keys in self._renamed(self._forms.keys).items():
+            if name in indexes:
+                own, wanted = list(map(label_keys, indexes[name])), list(keys.values())
+                parts[name] = aligned(parts[name], own, wanted)
+                indexes[name] = [
+                    index[aligned(np.arange(len(index)), own[axis : axis + 1], wanted[axis:])]
+                    for axis, index in enumerate(indexes[name])
+                ]
+        return Observations(parts, indexes)
 
     def labelling(self, model: Labelling) -> Labelling:
         """The `model`'s, and then that of the simulator's results, and then the observed data's."""
         form = self._forms.outputs
-        observed = {n: tuple(map(axis_of, own)) for n, own in self._observed.indexes.items()}
+        observed = {n: tuple(map(axis_of, own)) for n, own in self._aligned().indexes.items()}
         observed = {name: axes for name, axes in observed.items() if any(a != BARE for a in axes)}
-        simulated = outputs.labelled_axes(form) if form and form.labels else {}
-        seen = self._renamed(observed) | self._renamed(simulated)
+        simulated = self._renamed(outputs.labelled_axes(form) if form and form.labels else {})
+        terms = self._renamed({n: model.seen.get(n, ()) for n in self._forms.terms}, UNNAMED_DATA)
+        _require_one_order({"log_likelihood": terms, "simulator": simulated, "observed": observed})
+        seen = {name: axes for name, axes in terms.items() if axes} | observed | simulated
         labelling = model.renaming_data(self._lone).seeing(seen)
+        for name, part in self._renamed(self._observed.parts).items():
+            if name not in self._shapes:
+                labelling.require_order("observed", name, part.shape, observed.get(name, ()))
         for name, shape in self._shapes.items():
             if name in (*self._model.prior, *self._forms.derived, *STORE_NAMES):
                 raise InputError(
@@ -96,3 +115,15 @@ class DataNames:
                 )
             labelling.require_fit(require_name("simulator", name), shape, seen.get(name, ()))
         return labelling
+
+
+def _require_one_order(sources: dict[str, dict[str, Axes]]) -> None:
+    """A variable has one set of labels in every group, so no source may contradict another."""
+    for (first, ours), (second, theirs) in combinations(sources.items(), 2):
+        for name in sorted(ours.keys() & theirs.keys()):
+            pairs = zip(ours[name], theirs[name], strict=False)
+            if any(is_reordered(one.labels, other.labels) for one, other in pairs):
+                raise InputError(
+                    f"{first} and {second} have the labels of {name!r} in different orders, and "
+                    "values go by position. Reindex one like the other."
+                )

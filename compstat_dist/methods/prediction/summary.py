@@ -8,6 +8,7 @@ import numpy as np
 
 from compstat_dist.results.angles import describe_slab
 from compstat_dist.results.elements import labelled_slabs
+from compstat_dist.results.supports import described
 from compstat_dist.results.table import Block, Columns, describe_draws, listed
 from compstat_dist.results.wording import counted, joined, percent
 from compstat_dist.stats.convergence import LEAST_DRAWS
@@ -81,6 +82,9 @@ def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
     if steps := [step for step, names in made.items() if names]:
         thinned = f", one in every {thin:,}," * (thin > 1)
         yield f"The model was evaluated at {draws}{thinned} to {joined(steps)}."
+    fixed = described(snapshot.attributes, "fixed")
+    if values := [f"{name} at {value}" for name, value in fixed.items()]:
+        yield f"That evaluation fixed {joined(values)}."
     yield f"Estimates are means over those draws, with equal-tailed {percent(level)} intervals."
 
 
@@ -91,6 +95,12 @@ def warnings(snapshot: Snapshot) -> list[str]:
         found.append(
             f"The posterior has no {listed(names)}, so that was drawn from its prior, whatever the "
             "data say. If it was fitted under another name, use that name."
+        )
+    fitted = set(snapshot.names("posterior")) - set(result["derived"])
+    if names := [name for name in described(snapshot.attributes, "fixed") if name in fitted]:
+        found.append(
+            f"The model fixes {listed(names)}, so the posterior's draws of that were not used. To "
+            "use them, give the model the prior with which it was fitted."
         )
     if unmatched := result["unmatched"]:
         found.append(

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.results.run import snapshot_of
+from compstat_dist.results.wording import methods_paragraph
 from tests.methods.prediction.models import X, Y, exact_loo, fit, predictive, regression
 from tests.models.imported import models as imported
 
@@ -85,6 +87,55 @@ def test_data_share_a_name_and_labels(fitted):
         assert run.tree[group]["score"].dims[-1] == "patient"
     assert run.tree["posterior_predictive/score"].dtype == np.int64
     assert run.summary().loc["score[p2]", "observed"] == Y[2]
+
+
+BY_PATIENT = pd.Series(Y, [f"p{row}" for row in range(30)])
+
+
+def test_observed_dates_move_with_their_values(fitted):
+    series = pd.Series(Y, pd.date_range("2020-01-01", periods=30))
+    model = regression(simulator=lambda theta, rng: series, vectorized=False)
+    row = cs.predict(fitted, model, series[::-1], **BRIEF).summary().loc["y[2020-01-03]"]
+    assert_allclose(row[["estimate", "observed"]], Y[2])
+
+
+@pytest.mark.parametrize(
+    ("changes", "observed", "message"),
+    [
+        (
+            {"log_likelihood": lambda theta: -BY_PATIENT},
+            BY_PATIENT[::-1],
+            "likelihood and observed",
+        ),
+        (
+            {"log_likelihood": lambda t: -BY_PATIENT, "simulator": lambda t, rng: BY_PATIENT[::-1]},
+            None,
+            "likelihood and simulator",
+        ),
+        (
+            {"simulator": lambda theta, rng: BY_PATIENT},
+            BY_PATIENT[::-1].rename({"p0": "p30"}),
+            "simulator and observed",
+        ),
+        (
+            {"dims": {"y": "patient"}, "coords": {"patient": BY_PATIENT.index}},
+            BY_PATIENT[::-1],
+            "observed: 'y' has the model's labels in another order",
+        ),
+    ],
+)
+def test_data_whose_labels_disagree_are_refused(fitted, changes, observed, message):
+    model = regression(**{"simulator": None, "vectorized": False} | changes)
+    with pytest.raises(cs.InputError, match=message):
+        cs.predict(fitted, model, observed, **BRIEF)
+
+
+def test_a_fitted_parameter_that_is_now_fixed_is_named():
+    prior = regression().prior
+    fitted = cs.smc(regression(prior=prior | {"s": stats.expon()}), draws=100, **SYNC)
+    with pytest.warns(cs.DiagnosticWarning, match="fixes s, so the posterior's draws of that"):
+        run = cs.predict(fitted, regression(prior=prior | {"s": 9.0}), **BRIEF)
+    assert "That evaluation fixed s at 9." in methods_paragraph(snapshot_of(run), 0.95)
 
 
 @pytest.mark.parametrize("vectorized", [True, False])
