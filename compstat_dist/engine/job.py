@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from compstat_dist.engine.code.data_read import data_digests
 from compstat_dist.engine.code.fingerprint import Fingerprint
 from compstat_dist.engine.code.fingerprint_v1 import FingerprintV1
 from compstat_dist.engine.code.shipping import pack, unpack
 from compstat_dist.errors import InputError
 from compstat_dist.inference.method import Method
 from compstat_dist.models.axes import Labelling
+from compstat_dist.models.data_digests import data_digests
 from compstat_dist.models.description import describe_model
 from compstat_dist.models.model import Model, labelling_of
 

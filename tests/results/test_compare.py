@@ -74,6 +74,37 @@ def test_loo_refuses_other_data(fits, x, y, stored, message):
         cs.compare({"a": predicted(X, Y), "b": predicted(x, y)}, by="loo")
 
 
+def test_loo_doubts_rows_in_another_order(fits):
+    turned = cs.predict(fits["two"], regression(X[::-1, :2], Y[::-1]), thin=20, **SYNC)
+    with pytest.warns(cs.DiagnosticWarning, match="read y in different orders"):
+        cs.compare({"one": fits["one"], "two": turned})
+
+
+def test_loo_refuses_labels_in_another_order_under_another_name(fits):
+    def predicted(name, rows):
+        terms = regression(DESIGNS["one"]).log_likelihood
+        labels = {"dims": {name: "row"}, "coords": {"row": list(map(str, rows))}}
+        model = regression(DESIGNS["one"], log_likelihood=lambda t: {name: terms(t)}, **labels)
+        return cs.predict(fits["one"], model, thin=100, **SYNC)
+
+    with pytest.raises(cs.InputError, match="observations in different orders"):
+        cs.compare({"a": predicted("y", range(30)), "b": predicted("z", range(30)[::-1])})
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "message"),
+    [
+        (X[:, 1:2], Y, "draws of 'b' were not fitted with the model that predict was given"),
+        (X[:, :1], Y / 2, "log-likelihood of 'b' did not read its observed data"),
+    ],
+)
+def test_loo_doubts_a_likelihood_that_is_not_of_the_fit_or_the_data(fits, x, y, message):
+    models = {"a": regression(X[:, :1]), "b": regression(x, y)}
+    runs = {n: cs.predict(fits["one"], m, Y, thin=20, **SYNC) for n, m in models.items()}
+    with pytest.warns(cs.DiagnosticWarning, match=message):
+        cs.compare(runs)
+
+
 def best(x, y=Y):
     return cs.maximum_likelihood(regression(x, y), starts=2, profile=False, **SYNC)
 

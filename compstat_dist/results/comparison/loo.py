@@ -6,6 +6,7 @@ gives `leave_one_out(snapshot)`, and `observation_labels(snapshot)`.
 
 import math
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,12 @@ from compstat_dist.store.reader import Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_CHECKED = 64  # draws at which a prediction's model is checked against the fit's
+_SAME, _ROUNDING = (
+    0.01,
+    1e-6,
+)  # in a log density: a difference, and a share lost in single precision
 
 
 def _paths(snapshot: Snapshot) -> list[str]:
@@ -45,6 +52,12 @@ def by_loo(runs: Mapping[str, Run]) -> "pd.DataFrame":
     order = sorted(found, key=lambda name: -found[name].elpd.sum())
     rows = [_row(found[name], found[order[0]]) for name in order]
     for name in order:
+        if _is_of_another_model(snapshots[name]):
+            warn(
+                f"The draws of {name!r} were not fitted with the model that predict was given. "
+                "Unless only the prior differs, its elpd_loo means nothing: give predict the same "
+                "log_likelihood, data and fixed values as the fit."
+            )
         if len(places := np.flatnonzero(found[name].pareto_k > found[name].k_limit)):
             worst = places[np.argsort(-found[name].pareto_k[places], kind="stable")]
             labels = np.array(_labels(snapshots[name]), object)[worst].tolist()
@@ -76,6 +89,22 @@ def _row(own: LeaveOneOut, best: LeaveOneOut) -> dict[str, float]:
     }
 
 
+def _is_of_another_model(snapshot: Snapshot) -> bool:
+    """Whether its log prior and likelihood differ from the fit's `lp` by more than a constant."""
+    priors = [f"log_prior/{name}" for name in snapshot.names("log_prior")]
+    if not priors or "sample_stats/lp" not in snapshot:
+        return False
+    chains, length = snapshot.specs[priors[0]].shape
+    places = np.arange(min(length, -(-_CHECKED // chains)))
+    with snapshot.reading(), np.errstate(invalid="ignore"):
+        lp, *parts = (
+            snapshot.take(path, places).reshape(chains * len(places), -1).sum(axis=1)
+            for path in ("sample_stats/lp", *priors, *_paths(snapshot))
+        )
+        lower, upper = np.quantile(lp - sum(parts), [0.25, 0.75])
+    return bool(upper - lower > _SAME + _ROUNDING * np.median(abs(lp)))
+
+
 def _labels(snapshot: Snapshot) -> list[str]:
     if hasattr(family := summary_module(snapshot), "observation_labels"):
         return family.observation_labels(snapshot)
@@ -90,8 +119,9 @@ def _labels(snapshot: Snapshot) -> list[str]:
 
 def _require_same_observations(runs: Mapping[str, Snapshot]) -> None:
     """They are paired by position, which labels that both runs have must not contradict."""
-    (first, ours), *others = ((name, _labels(snapshot)) for name, snapshot in runs.items())
-    for name, theirs in [(first, ours), *others]:
+    labels = {name: _without_lone_name(_labels(snapshot)) for name, snapshot in runs.items()}
+    first, ours = next(iter(labels.items()))
+    for name, theirs in labels.items():
         if len(theirs) < 2:
             raise InputError(
                 f"The log_likelihood of {name!r} is one number, but loo needs a term for each "
@@ -102,8 +132,15 @@ def _require_same_observations(runs: Mapping[str, Snapshot]) -> None:
                 f"{first!r} and {name!r} were fitted to different data: {len(ours):,} and "
                 f"{len(theirs):,} observations. Fit every model to the same rows."
             )
+    for (a, ours), (b, theirs) in combinations(labels.items(), 2):
         if ours != theirs and set(ours) == set(theirs):
-            raise InputError(f"{first!r} and {name!r} have their observations in different orders.")
+            raise InputError(f"{a!r} and {b!r} have their observations in different orders.")
+
+
+def _without_lone_name(labels: list[str]) -> list[str]:
+    """The same variable may have another name in each model."""
+    names, _, elements = zip(*(label.partition("[") for label in labels), strict=True)
+    return list(elements) if len(set(names)) == 1 else labels
 
 
 def _leave_one_out(name: str, snapshot: Snapshot) -> LeaveOneOut:
