@@ -242,3 +242,13 @@ def test_an_angle_is_another_job_than_a_flat_prior(store):
     cs.simulate(bearing(), draws=2, store=store, **SYNC)
     with pytest.raises(cs.InputError, match="the prior of a differs"):
         cs.simulate(bearing(prior=cs.Flat(-math.pi, math.pi)), draws=2, store=store, **SYNC)
+
+
+def test_plots_show_an_angle_in_one_piece():
+    run = cs.smc(bearing(), draws=500, **SYNC)
+    row = run.summary().loc["a"]
+    ((ends,),) = (lines.get_segments() for lines in run.plot("forest").axes[0].collections)
+    assert ends[:, 0] == pytest.approx(row[["lower", "upper"]].to_numpy(float), abs=SD / 4)
+    for kind in ("posterior", "pairs"):
+        low, high = run.plot(kind).axes[0].get_xlim()
+        assert low < row["lower"] < row["upper"] < high < low + math.pi

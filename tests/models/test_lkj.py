@@ -10,6 +10,7 @@ import compstat_dist as cs
 from compstat_dist.models.space import Space
 from tests.models.answers import SYNC, assert_near, slow
 from tests.models.test_joint import differences
+from tests.results.figures import labels
 
 COUNT, SCATTER = 12, np.array([[12.0, 7.0], [7.0, 11.0]])  # of standardised pairs
 CORRELATIONS = ["R[0, 1]", "R[1, 0]"]
@@ -254,3 +255,18 @@ def test_initial():
 def test_bad_arguments(arguments, message):
     with pytest.raises(cs.InputError, match=f"LKJ: {message}"):
         cs.LKJ(*arguments)
+
+
+def test_plots_leave_out_the_diagonal():
+    run = cs.smc(pairs(vectorized=True), draws=200, **SYNC)
+    assert labels(run.plot("posterior"), "x") == CORRELATIONS
+    assert set(labels(run.plot("pairs"), "x")) == set(CORRELATIONS)
+
+
+def test_a_matrix_without_its_diagonal_is_not_cut_into_curves():
+    coords = {"dims": {"R": ("depth", "depth")}, "coords": {"depth": np.linspace(0.5, 1, 12)}}
+    model = cs.Model({"R": cs.LKJ(12)}, simulator=lambda theta, rng: 0.0, **coords)
+    figure = cs.abc_rejection(model, 0.0, epsilon=0, draws=20, simulations=20, **SYNC).plot(
+        "forest"
+    )
+    assert sum(len(axes.get_yticks()) for axes in figure.axes) == 12 * 11

@@ -16,6 +16,7 @@ from compstat_dist.results.plots.variables import (
     variables_in,
     whole,
 )
+from compstat_dist.results.supports import is_constant, recentred
 from compstat_dist.store.columns import width_of
 from compstat_dist.store.reader import Snapshot
 
@@ -70,15 +71,21 @@ class Subject:
         return picked
 
     def variables(self, group: str, names: Sequence[str] = ()) -> list[Variable]:
-        """The group's arrays of numbers, or those of these `names`, in the order stored."""
+        """The group's arrays of numbers, or those of these `names`, in the order stored.
+
+        A correlation matrix is without its diagonal.
+        """
         specs = {
             n: self.snapshot.specs[f"{group}/{n}"] for n in names or self.snapshot.names(group)
         }
         return [
-            whole(name, *self.dimensions(spec.path))
+            self._without_constants(spec.path, whole(name, *self.dimensions(spec.path)))
             for name, spec in specs.items()
             if spec.dtype != "string" and width_of(self.snapshot, spec.path)
         ]
+
+    def _without_constants(self, path: str, variable: Variable) -> Variable:
+        return variable.part(~is_constant(self.snapshot, path, variable.places))
 
     def tabulated(self, labels: Sequence[str]) -> list[Variable]:
         """The variables of a summary's rows, with the dimensions of any stored array like them."""
@@ -114,8 +121,9 @@ class Subject:
         """Each number's values at those rows, with a leading chain axis, in the order stored."""
         found: Elements = {}
         for variable in self.variables(group, names):
-            values = self.snapshot.take(f"{group}/{variable.name}", places).astype(float)
-            table = values.reshape(-1, len(places), len(variable))
+            values = self.snapshot.take(path := f"{group}/{variable.name}", places).astype(float)
+            table = values.reshape(-1, len(places), width_of(self.snapshot, path))
+            table = recentred(self.snapshot, path, table)[..., variable.places]
             found |= zip(variable.labels, np.moveaxis(table, 2, 0), strict=True)
         return found
 
@@ -147,9 +155,10 @@ class Subject:
             yield table[:, columns].astype(float)
 
     def draws(self, path: str, columns: np.ndarray, values: int = 2**16) -> np.ndarray:
-        """The `pieces` as one table, of bounded size."""
+        """The `pieces` as one table, of bounded size. Angles are recentred, as in a summary."""
         values = min(values, _KEPT_VALUES // 2 // len(columns))
-        return np.concatenate(list(self.pieces(path, columns, values)))
+        table = np.concatenate(list(self.pieces(path, columns, values)))
+        return recentred(self.snapshot, path, table, columns)
 
 
 def _matching(name: str, labels: Sequence[str]) -> list[str]:

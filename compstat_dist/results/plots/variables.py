@@ -140,11 +140,11 @@ class Variable:
     def slices(self) -> list["Variable"]:
         """An array of several dimensions as lines along the continuous one, or else the longest.
 
-        One that is small, or that would give many lines which are not curves, stays whole.
+        One that is small, has gaps, or would give many lines which are not curves, stays whole.
         """
-        if len(self.varying) < 2:
-            return [self]
         sizes = {axis: len(self.dimensions[axis].keys) for axis in self.varying}
+        if len(sizes) < 2 or len(self) < np.prod(list(sizes.values())):
+            return [self]
         curved = [a for a in sizes if self.dimensions[a].continuous and sizes[a] >= _LEAST_POINTS]
         longest = max(sizes, key=sizes.__getitem__)
         along = max(curved or sizes, key=sizes.__getitem__)
