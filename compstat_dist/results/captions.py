@@ -1,5 +1,6 @@
 """What a report says of its table's columns and of its figures."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 
@@ -65,10 +66,10 @@ FIGURES = {
     "posterior": "Marginal posterior distributions, from the draws.",
     "prior_posterior": "Marginal posterior distributions, beside draws from the prior.",
     "pairs": "Posterior draws of each pair of quantities, with their marginals on the diagonal.",
-    "forest": "Estimates (points) and 95% intervals (lines).",
+    "forest": "Estimates, with their 95% intervals.",
     "trace": "The posterior of each quantity (left), and the chains' draws after warm-up (right).",
-    "rank": "How often each chain's draws have each rank among all draws, relative to the other "
-    "chains. Chains that agree show no pattern.",
+    "rank": "How often each chain's draws have each rank among all draws, relative to the mean "
+    "over chains. Chains that agree show no pattern.",
     "autocorrelation": "Autocorrelation of the kept draws by lag, for single chains and for all.",
     "swaps": "The rate of swaps between each pair of neighbouring temperatures.",
     "bootstrap": "The bootstrap distribution, with the estimate and its 95% interval.",
@@ -97,3 +98,21 @@ FIGURES = {
     "evaluations": "The value of each evaluation against each parameter, and the best point.",
     "predictions": "Observed values against their held-out predictions.",
 }
+_BY_HEADING = {  # where a kind of plot may be another picture altogether
+    "Confusion matrix of held-out predictions": "Counts of held-out predictions, by observed and "
+    "predicted class. Each cell is shaded by its share of the observed class.",
+    "Simulated outputs": "Means of the simulated outputs, with the ranges that hold 95% of the "
+    "simulations. For a yes-or-no output, the 95% interval is that of its probability.",
+}
+_FORMS = {  # that some panels may take, by the label of their axes
+    "band": "A curve is drawn as a line, and its pointwise intervals as a band.",
+    "forest": "Each point with a line through it is one estimate and its interval.",
+    "ranked": "The elements of a long array are in the order of their estimates.",
+    "pvalues": "The top panel counts the unadjusted p-values of all outputs.",
+}
+
+
+def caption_of(kind: str, heading: str, forms: Collection[object]) -> str:
+    """That of a figure with this `heading`, whose panels take those `forms`."""
+    first = _BY_HEADING.get(heading) or FIGURES.get(kind, f"{heading}.")
+    return " ".join([first, *(words for form, words in _FORMS.items() if form in forms)])

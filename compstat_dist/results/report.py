@@ -103,7 +103,7 @@ def _pictures(snapshot: Snapshot, summary: "pd.DataFrame") -> Iterator[Picture]:
         yield Picture(
             png=base64.b64encode(buffer.getvalue()).decode(),
             width=round(figure.get_figwidth() * _PIXELS),
-            caption=captions.FIGURES.get(kind, f"{heading}."),
+            caption=captions.caption_of(kind, heading, [axes.get_label() for axes in figure.axes]),
             alt=alt.replace(r"\$", "$"),
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.dummy import DummyClassifier
 
 import compstat_dist as cs
 from tests.processes import compstat
@@ -57,6 +58,20 @@ def test_warnings_come_before_the_results_and_users_text_stays_text(run, tmp_pat
     sections = [own["id"] for tag, own in page.tags if tag == "section"]
     assert sections == ["methods", "warnings", "summary", "plots", "repeat"]
     assert all(fact in page.text for fact in ("123456789", "epsilon", "numpy"))
+
+
+def test_captions_follow_what_is_drawn(tmp_path):
+    def captions(run):
+        html = run.report(tmp_path / "report.html").read_text(encoding="utf-8")
+        return re.findall(r"(?s)<figcaption.*?</figcaption>", html)
+
+    options, x = {"seed": 1, "scheduler": "sync"}, np.arange(20)
+    (matrix,) = captions(cs.cross_validate(DummyClassifier(), x[:, None], x % 2, cv=2, **options))
+    assert "by observed and predicted class" in matrix
+    model = cs.Model({"mu": stats.norm()}, simulator=lambda theta, rng: rng.normal(theta["mu"]))
+    grid = pd.DataFrame({"mu": np.linspace(0, 1, 20)})
+    curve, _, _ = captions(cs.simulate(model, given=grid, draws=10, **options))
+    assert "Means of the simulated outputs" in curve and "as a band" in curve
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")

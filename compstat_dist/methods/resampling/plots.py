@@ -84,7 +84,7 @@ def _pvalues(pvalues: np.ndarray, axes: Axes) -> None:
     axes.stairs(counts, bins, fill=True, color=GREY, alpha=0.6)
     words = "expected if no null is false"
     axes.axhline(counts.mean(), color="black", linestyle="--", linewidth=1, label=words)
-    axes.set(xlim=(0, 1), xlabel="unadjusted p-value", ylabel="outputs")
+    axes.set(xlim=(0, 1), xlabel="unadjusted p-value", ylabel="outputs", label="pvalues")
     ticks.counts(axes.yaxis)
 
 

@@ -114,6 +114,7 @@ def _curve(intervals: Intervals, axes: Axes) -> None:
         dots(axes, x, intervals.observed, **OBSERVED)
     if intervals.baseline is not None:
         axes.axhline(intervals.baseline, **_BASELINE)
+    axes.set_label("band")
     name_x(axes, dimension.name)
     name_y(axes, variable.title)
 
@@ -158,6 +159,7 @@ def _named(intervals: Intervals, dimension: str, names: list[str], own: slice, a
     axes.set_ylim(own.stop - own.start - 0.3, -0.7)
     axes.grid(color="0.92", linewidth=0.6)
     axes.set_axisbelow(True)
+    axes.set_label("forest")
     name_x(axes, intervals.variable.title)
     name_y(axes, dimension)
 
@@ -176,6 +178,7 @@ def _ranked(intervals: Intervals, dimension: str, axes: Axes) -> None:
         axes.axhline(intervals.baseline, **_BASELINE)
     if not len(own):
         remark(axes, "no finite estimates")
+    axes.set_label("ranked")
     ticks.counts(axes.xaxis)
     variable = intervals.variable
     size = math.prod(len(variable.dimensions[axis].keys) for axis in variable.varying)
