@@ -9,12 +9,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import Unconditional
 from compstat_dist.models.imported.space import ImportedSpace
-from compstat_dist.models.model import (
-    allowed,
-    draw_in_order,
-    plausible,
-    sample_prior,
-)
+from compstat_dist.models.prior_draws import allowed, draw_in_order, plausible, sample_prior
 from compstat_dist.models.priors import Parameter
 from compstat_dist.models.space import Space
 

@@ -61,7 +61,7 @@ def is_reordered(ours: Sequence[Label] | None, theirs: Sequence[Label] | None) -
     """
     if not (ours and theirs) or ours == theirs:
         return False
-    places = {label: place for place, label in enumerate(ours) if isinstance(label, str)}
+    places: dict[Label, int] = {one: i for i, one in enumerate(ours) if isinstance(one, str)}
     moved = any(places.get(label, place) != place for place, label in enumerate(theirs))
     return moved or set(ours) == set(theirs)
 

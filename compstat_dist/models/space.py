@@ -21,7 +21,8 @@ from compstat_dist.models.buffers import PriorBuffers, RowBuffers
 from compstat_dist.models.calls import Draws, Theta, each_theta
 from compstat_dist.models.densities import density_of
 from compstat_dist.models.dependent import DependentParameter
-from compstat_dist.models.model import Model, Prior, allowed, is_allowed, parameters
+from compstat_dist.models.model import Model, parameters
+from compstat_dist.models.prior_draws import Prior, allowed, is_allowed
 
 if TYPE_CHECKING:
     from compstat_dist.models.table import Table

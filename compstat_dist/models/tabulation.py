@@ -9,7 +9,7 @@ from compstat_dist.models import table_kernels as op
 from compstat_dist.models.bijectors import Evaluated
 from compstat_dist.models.densities import FORMULAS, is_closed
 from compstat_dist.models.dependent import DependentParameter
-from compstat_dist.models.model import plausible
+from compstat_dist.models.prior_draws import plausible
 from compstat_dist.models.priors import Flat
 from compstat_dist.models.space import Part, Space
 from compstat_dist.models.stand_ins import call_with

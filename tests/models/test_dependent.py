@@ -15,7 +15,8 @@ from scipy.stats._distn_infrastructure import rv_frozen
 import compstat_dist as cs
 from compstat_dist.engine.code.fingerprint import Fingerprint
 from compstat_dist.models import tape
-from compstat_dist.models.model import prior_identity, sample_prior
+from compstat_dist.models.model import prior_identity
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space, log_prior
 from tests.models.test_joint import differences
 from tests.models.test_table import random_inputs, through_buffers

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 from tests.models.answers import SYNC, assert_near, slow
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from compstat_dist.models.derived import derive
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space, log_prior
 from tests.models.test_space import CLOSED, GENERIC, space_of
 

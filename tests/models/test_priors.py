@@ -4,7 +4,7 @@ from scipy import stats
 
 import compstat_dist as cs
 from compstat_dist.engine.code.shipping import pack, unpack
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 
 NORMAL = stats.Normal(mu=5, sigma=2)
 

@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 
 import compstat_dist as cs
 from compstat_dist.methods.nested import moves
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 
 OPTIONS = {"seed": 1, "scheduler": "sync"}

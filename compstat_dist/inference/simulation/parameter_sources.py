@@ -7,7 +7,8 @@ from itertools import count as count_from
 import numpy as np
 
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import Model, sample_prior
+from compstat_dist.models.model import Model
+from compstat_dist.models.prior_draws import sample_prior
 
 
 @dataclass

@@ -10,7 +10,7 @@ from compstat_dist.inference.method import Tables
 from compstat_dist.inference.stopping import check_lengths
 from compstat_dist.models.angles import circle_of
 from compstat_dist.models.joint import is_correlation
-from compstat_dist.models.model import Prior
+from compstat_dist.models.prior_draws import Prior
 from compstat_dist.records import record
 from compstat_dist.stats.convergence import R_HAT, is_unanimous, mixing
 

@@ -15,7 +15,7 @@ from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig
 from compstat_dist.methods.mcmc.ladder import SwapTally
 from compstat_dist.methods.mcmc.runner import ChainCarry, ChainRunner
 from compstat_dist.methods.mcmc.sampler import joint_memory
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 

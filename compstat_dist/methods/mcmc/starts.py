@@ -21,8 +21,9 @@ from compstat_dist.models.axes import axes_in
 from compstat_dist.models.calls import Draws, show
 from compstat_dist.models.derived import derive, layout_of
 from compstat_dist.models.imported.space import ImportedSpace
-from compstat_dist.models.model import Prior, labelling_of
+from compstat_dist.models.model import labelling_of
 from compstat_dist.models.numbers import numbers
+from compstat_dist.models.prior_draws import Prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 

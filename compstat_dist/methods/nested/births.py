@@ -12,7 +12,7 @@ from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
 from compstat_dist.inference.simulation.groups import derived
 from compstat_dist.methods.nested.moves import ConstrainedChains, LivePoints, MoveTally, Proposals
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import UNSET, record
 

@@ -20,7 +20,8 @@ from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
-from compstat_dist.models.model import Model, Prior, parameters, prior_identity, require_model
+from compstat_dist.models.model import Model, parameters, prior_identity, require_model
+from compstat_dist.models.prior_draws import Prior
 from compstat_dist.models.space import Space
 from compstat_dist.results.families import summary_module
 from compstat_dist.results.fitted import require_same_labels

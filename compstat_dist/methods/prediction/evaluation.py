@@ -21,7 +21,8 @@ from compstat_dist.models.calls import Draws, Theta, copied, each_theta
 from compstat_dist.models.derived import derive, layout_of, require_layout
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.program import Shapes, split_columns, width_of
-from compstat_dist.models.model import Model, sample_prior
+from compstat_dist.models.model import Model
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 

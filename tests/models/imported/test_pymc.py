@@ -6,7 +6,7 @@ import compstat_dist as cs
 from compstat_dist.engine.code.fingerprint import Fingerprint
 from compstat_dist.inference.starts import prior_draws
 from compstat_dist.models.imported.space import space_of
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from tests.models.imported.models import Y, assert_exact, built_in_pymc, pymc
 from tests.processes import ROOT, compstat, write
 from tests.stores import arrays, assert_same_bits

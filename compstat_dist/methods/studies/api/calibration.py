@@ -23,8 +23,8 @@ from compstat_dist.models.model import (
     prior_identity,
     refuse_names,
     require_model,
-    sample_prior,
 )
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.results.families import is_study
 from compstat_dist.results.run import Run, snapshot_of
 from compstat_dist.store.held import HeldRun
