@@ -17,7 +17,9 @@ from compstat_dist.inference.method import Work
 from compstat_dist.methods.mcmc.config import ChainConfig
 from compstat_dist.methods.mcmc.kernels.base import Trace
 from compstat_dist.methods.mcmc.windows import is_climbing
+from compstat_dist.models.angles import circle_of
 from compstat_dist.models.calls import Draws
+from compstat_dist.models.prior_draws import allowed
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 
@@ -42,22 +44,29 @@ class EarlierDraws:
 
     def starts(self, space: Space, count: int) -> Draws:
         """Each chain's last draw; for further chains, earlier ones that lie far apart."""
-        inside = np.ones(next(iter(self.draws.values())).shape[:2], bool)
-        for own in (one for one in space.parameters if one.name in self.draws):
-            values = self.draws[own.name]
+        draws, inside = self.draws.copy(), np.ones(next(iter(self.draws.values())).shape[:2], bool)
+        for own in (one for one in space.parameters if one.name in draws):
+            if circle := circle_of(own):  # whose seam may now be elsewhere
+                draws[own.name] = circle.wrap(draws[own.name])
+            values = draws[own.name]
             within = (own.lower <= values) & (values <= own.upper)
             inside &= within.reshape(*values.shape[:2], -1).all(axis=2)
             if not inside.any():
                 raise InputError(
                     f"initial: no draw of that run lies inside the prior of {own.name!r}."
                 )
+        if space.model.constraint is not None and len(draws) == len(space.parameters):
+            theta = {name: values[inside] for name, values in draws.items()}
+            inside[inside.nonzero()] = allowed(space.model, theta, int(inside.sum()))
+            if not inside.any():
+                raise InputError("initial: no draw of that run meets the model's constraint.")
         rows = [(chain, np.flatnonzero(own)) for chain, own in enumerate(inside) if own.any()]
         rounds = -(-count // len(rows))
         picks = [
             (c, own[-1 - turn * len(own) // rounds]) for turn in range(rounds) for c, own in rows
         ]
-        chains, draws = np.array(picks[:count]).T
-        return {name: values[chains, draws] for name, values in self.draws.items()}
+        chains, places = np.array(picks[:count]).T
+        return {name: values[chains, places] for name, values in draws.items()}
 
 
 @record

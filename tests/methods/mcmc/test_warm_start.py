@@ -96,3 +96,21 @@ def test_a_run_without_those_parameters_is_refused(first):
     other = cs.Model({"mu": stats.norm()}, log_likelihood=lambda theta: 0.0)
     with pytest.raises(cs.InputError, match="has no draws of mu"):
         cs.mcmc(other, initial=first)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "constraint", "bounds"),
+    [
+        (stats.norm(23), stats.norm(23), lambda theta: theta["x"] > 23.1, (23.1, 24)),
+        (cs.Circular(0, 24), cs.Circular(-12, 12), None, (-2, 0)),
+    ],
+)
+def test_starts_suit_a_new_constraint_or_seam(before, after, constraint, bounds):
+    def log_likelihood(theta):
+        return 1000 * np.cos((theta["x"] - 23) * np.pi / 12)
+
+    parts = {"log_likelihood": log_likelihood, "vectorized": True}
+    first = cs.smc(cs.Model({"x": before}, **parts), draws=300, **SYNC)
+    model = cs.Model({"x": after}, constraint=constraint, **parts)
+    draws = cs.mcmc(model, initial=first, draws=5, warmup=0, **SYNC).posterior["x"]
+    assert bounds[0] < draws.min() < draws.max() < bounds[1]
