@@ -17,14 +17,16 @@ from compstat_dist.inference.simulation.groups import Group
 from compstat_dist.inference.simulation.outputs import Form
 from compstat_dist.inference.simulation.running import Succeeded, run_group
 from compstat_dist.inference.terms import Terms
-from compstat_dist.models.calls import Draws, Theta, copied, each_theta
+from compstat_dist.models.calls import Draws, Theta, copied, each_theta, show
 from compstat_dist.models.derived import derive, layout_of, require_layout
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.program import Shapes, split_columns, width_of
 from compstat_dist.models.model import Model
-from compstat_dist.models.prior_draws import sample_prior
+from compstat_dist.models.prior_draws import allowed, sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
+
+_TRIES = 10**4  # at a draw of the parameters that the posterior lacks, under a constraint
 
 
 @record
@@ -91,9 +93,23 @@ class Evaluator:
         )
 
     def _completed(self, given: Draws, rng: np.random.Generator) -> Draws:
-        if len(given) == len(self._model.prior):
+        """With the parameters that the posterior lacks, drawn until they meet the constraint."""
+        model, rows = self._model, np.arange(_count(given))
+        if len(given) == len(model.prior):
             return given
-        return sample_prior(self._model, _count(given), rng, given)
+        theta = sample_prior(model, len(rows), rng, given)
+        if model.constraint is None:
+            return theta
+        for _ in range(_TRIES):
+            if not len(rows := rows[~allowed(model, take(theta, rows), len(rows))]):
+                return theta
+            for name, values in sample_prior(model, len(rows), rng, take(given, rows)).items():
+                if name not in given:
+                    theta[name][rows] = values
+        raise InputError(
+            f"model: at the posterior's {show(take(given, rows[0]))}, the constraint allowed none "
+            f"of {_TRIES:,} draws of the other parameters. Check it, or narrow their priors."
+        )
 
     def _term_shapes(self, theta: Draws) -> Shapes:
         model, work = self._model, self._work

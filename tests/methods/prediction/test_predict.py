@@ -77,6 +77,17 @@ def test_a_new_group_is_drawn_at_each_draw(fitted):
         cs.predict(fitted, cs.Model(regression().prior | {"bta": stats.norm()}), **BRIEF)
 
 
+def test_a_new_group_meets_the_constraint(fitted, monkeypatch):
+    prior = regression().prior | {"new": lambda theta: stats.norm(theta["beta"][0])}
+    above = cs.Model(prior, constraint=lambda t: t["new"] > t["beta"][:, 0], vectorized=True)
+    run = cs.predict(fitted, above, **BRIEF)
+    gaps = run.tree["posterior_predictive/new"] - run.posterior["beta"][..., 0]
+    assert stats.kstest(gaps.values.ravel(), "halfnorm")[1] > 0.001
+    monkeypatch.setattr("compstat_dist.methods.prediction.evaluation._TRIES", 10)
+    with pytest.raises(cs.InputError, match="constraint allowed none of 10 draws"):
+        cs.predict(fitted, cs.Model(prior, constraint=lambda t: t["beta"][0] < 0), **BRIEF)
+
+
 def test_data_share_a_name_and_labels(fitted):
     index = pd.Index([f"p{row}" for row in range(30)], name="patient")
     model = regression(
