@@ -71,6 +71,7 @@ def test_a_run_stores_it():
         "circular": {"hour": [0, 24]},
         "bounds": {"mu": [[0, 1], [1, 2]]},
         "correlations": ["R"],
+        "constrained": False,
     }
 
 

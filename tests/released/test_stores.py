@@ -65,6 +65,8 @@ def same_call(archive, store, **options):
     name = archive.stem.partition(".")[2]
     if name == "partial":
         return CASES["abc-scalar"].run(10**6, simulations=3000, store=store, **options)
+    if CASES[name].method == "predict":  # a new fit would round otherwise on another processor
+        options["run"] = shutil.copytree(store, store.with_name("fit.zarr"), dirs_exist_ok=True)
     return CASES[name].run(count_of(CASES[name]), store=store, **options)
 
 

@@ -61,6 +61,7 @@ def test_every_kind_of_value_survives_plain_xarray(store):
     # Older xarray reads text as objects, so its type is checked where it is stored.
     assert json.loads((store / "rows/text/zarr.json").read_text())["data_type"] == "string"
     assert found.pop("rows/text").tolist() == columns.pop("text").tolist()
+    assert found.pop("rows/single_dim_0").tolist() == [0, 1]
     assert_same_bits(found, {f"rows/{name}": values for name, values in columns.items()})
 
 

@@ -63,10 +63,10 @@ def test_bad_models():
     [
         (lambda t: None, False, "returned None"),
         (lambda t: 1j, False, "returned 1j"),
-        (lambda t: np.zeros((3, 3)), False, r"returned shape \(3, 3\)"),
+        (lambda t: {"y": None}, False, "returned None"),
         (lambda t: t["p"].sum(), True, r"shape \(\) for a batch of 7"),
         (lambda t: t["p"] - np.zeros(8), True, r"shape \(8,\) for a batch of 1"),
-        (lambda t: np.zeros((len(t["p"]), 2, 2)), True, r"shape \(1, 2, 2\)"),
+        (lambda t: np.zeros((2, 2, len(t["p"]))), True, r"shape \(2, 2, 1\)"),
     ],
 )
 def test_a_wrong_shape_is_refused_before_a_cluster(log_likelihood, vectorized, message, local):
