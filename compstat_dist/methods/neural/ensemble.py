@@ -9,6 +9,7 @@ from compstat_dist.inference.groups import read_group
 from compstat_dist.inference.method import ReadableTables, Tables
 from compstat_dist.inference.rows import join
 from compstat_dist.methods.neural.examples import Scalings
+from compstat_dist.methods.neural.redundancy import Redundancy
 from compstat_dist.methods.neural.scaling import ParameterScaling, SummaryScaling
 from compstat_dist.models.calls import Draws
 from compstat_dist.records import record
@@ -18,6 +19,7 @@ ENSEMBLE_GROUPS = (
     "networks",
     "parameter_scaling",
     "summary_scaling",
+    "redundancy",
     "summary_range",
     "fitted_prior",
     "ranks",
@@ -51,6 +53,7 @@ class Ensemble:
         tables.put("networks", {"usual_misfit": self.usual_misfit}, ["_member"])
         tables.put("parameter_scaling", vars(self.scalings.parameters), ["_input"])
         tables.put("summary_scaling", vars(self.scalings.summaries), ["summary"])
+        tables.put("redundancy", vars(self.scalings.redundancy), ["summary"])
         tables.put("summary_range", {"least": self.least, "most": self.most}, ["summary"])
         tables.put("ranks", self.ranks, ["replicate"])
         for name, dims in _PRIOR_DIMS.items() if self.fitted_prior else ():
@@ -59,9 +62,11 @@ class Ensemble:
 
     @classmethod
     def stored(cls, tables: ReadableTables) -> Self:
-        networks, parameters, summaries, extremes, prior, ranks = (
+        networks, parameters, summaries, redundancy, extremes, prior, ranks = (
             read_group(tables, group) for group in ENSEMBLE_GROUPS
         )
-        scalings = Scalings(ParameterScaling(**parameters), SummaryScaling(**summaries))
+        scalings = Scalings(
+            ParameterScaling(**parameters), SummaryScaling(**summaries), Redundancy(**redundancy)
+        )
         fitted_prior = Mixture(**prior) if prior else None
         return cls(scalings, ranks=ranks, fitted_prior=fitted_prior, **networks, **extremes)

@@ -6,11 +6,13 @@ import numpy as np
 
 from compstat_dist.inference.simulation.sources import Unknown, learning_targets
 from compstat_dist.methods.neural.architecture import Architecture
+from compstat_dist.methods.neural.redundancy import Redundancy
 from compstat_dist.methods.neural.scaling import ParameterScaling, SummaryScaling
 from compstat_dist.models.calls import Draws
 from compstat_dist.records import record, tuple_record
 
 MEMBERS, _FOLDS = 4, 10  # networks in the ensemble; each holds out another fold
+_ZOOM, _LEAVING = 6, 0.05  # a ratio of spreads; and a share of a round that is outside the box
 
 
 @record
@@ -39,25 +41,40 @@ class Examples(NamedTuple):
 
 @record
 class Scalings:
+    """How simulations become examples. Networks trained under one are of no use under another."""
+
     parameters: ParameterScaling
     summaries: SummaryScaling
+    redundancy: Redundancy
 
     @classmethod
-    def of(cls, unknowns: list[Unknown], simulations: Summarised) -> "Scalings":
+    def of(cls, unknowns: list[Unknown], sample: Summarised, boxed: bool = False) -> "Scalings":
         bounds = learning_targets(unknowns, {one.name: one.bounds for one in unknowns})
-        parameters = ParameterScaling.of(learning_targets(unknowns, simulations.draws), *bounds)
-        return cls(parameters, SummaryScaling.of(simulations.summaries[simulations.succeeded]))
+        parameters = ParameterScaling.of(learning_targets(unknowns, sample.draws), bounds, boxed)
+        summaries = sample.summaries[sample.succeeded]
+        return cls(parameters, SummaryScaling.of(summaries), Redundancy.of(summaries))
+
+    def refocused(self, unknowns: list[Unknown], latest: Summarised) -> "Scalings":
+        """New ones if the `latest` round is far narrower than these suit, or is leaving the box."""
+        new = Scalings.of(unknowns, latest, boxed=True)
+        narrower = _ZOOM * new.parameters.spread < self.parameters.spread
+        leaving = (self.inputs(unknowns, latest.draws)[1] > 0).mean() > _LEAVING
+        return new if leaving or (narrower & np.isfinite(new.parameters.low)).any() else self
 
     @property
     def shape(self) -> Architecture:
-        sizes = len(self.parameters.bound), len(self.summaries.maps)
+        sizes = len(self.parameters.bound), int(self.redundancy.needed.sum())
         return Architecture(*sizes, self.summaries.has_intervals)
 
-    def inputs(self, unknowns: list[Unknown], draws: Draws) -> np.ndarray:
+    def inputs(self, unknowns: list[Unknown], draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        """As `ParameterScaling` gives them."""
         return self.parameters(learning_targets(unknowns, draws))
+
+    def ends(self, summaries: np.ndarray) -> np.ndarray:
+        return self.summaries(summaries)[..., self.redundancy.needed]
 
     def examples(self, unknowns: list[Unknown], simulations: Summarised) -> Examples:
         good = simulations.succeeded
-        ends = self.summaries(np.where(good[:, None], simulations.summaries, 0))
+        ends = self.ends(np.where(good[:, None], simulations.summaries, 0))
         ends[~good] = 0
-        return Examples(self.inputs(unknowns, simulations.draws), ends, good)
+        return Examples(self.inputs(unknowns, simulations.draws)[0], ends, good)

@@ -21,11 +21,15 @@ class LearntLikelihood:
     summaries: np.ndarray
 
     def assess(self, draws: Draws) -> Assessed:
-        """Arrays by network and draw."""
+        """Arrays by network and draw. Outside the networks' box it falls as a normal tail does."""
         scalings = self.scalings
-        inputs, ends = scalings.inputs(self.unknowns, draws), scalings.summaries(self.summaries)
+        (inputs, beyond), ends = (
+            scalings.inputs(self.unknowns, draws),
+            scalings.ends(self.summaries),
+        )
         each = [assess(scalings.shape, one, inputs, ends) for one in self.weights]
-        return Assessed(*np.stack(each, axis=1))
+        success, log_density, misfit = np.stack(each, axis=1)
+        return Assessed(success, log_density - beyond / 2, misfit + beyond)
 
     def by_member(self, draws: Draws) -> np.ndarray:
         """The log probability of succeeding and of giving those summaries."""

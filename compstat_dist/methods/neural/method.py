@@ -27,7 +27,7 @@ from compstat_dist.inference.rows import join, map_arrays, take
 from compstat_dist.inference.simulation.parameter_sources import FromTable
 from compstat_dist.inference.simulation.sources import Replayed
 from compstat_dist.methods.neural.ensemble import ENSEMBLE_GROUPS, Ensemble
-from compstat_dist.methods.neural.examples import MEMBERS, Summarised
+from compstat_dist.methods.neural.examples import MEMBERS, Scalings, Summarised
 from compstat_dist.methods.neural.problem import BLOCK, NeuralProblem
 from compstat_dist.methods.neural.state import Aimed, Lesson, NeuralState, Sampled
 from compstat_dist.models.calls import Draws
@@ -90,7 +90,7 @@ class NeuralInference(Method[NeuralState]):
 
     def plan(self, state: NeuralState) -> Round | None:
         done, end, batch = state.simulations, self._end_of(state.round), self.problem.batch
-        lesson = Lesson(done, state.scalings, dict(state.weights))
+        lesson = Lesson(done, state.scalings, dict(state.weights), bool(state.proposals))
         if done < self.simulations and state.aimed < MEMBERS:
             members, lesson.wanted = range(state.aimed, MEMBERS), end - done
             return Round(state.round, members, lesson, phase="training", costly=True, stage=AIM)
@@ -111,12 +111,10 @@ class NeuralInference(Method[NeuralState]):
             return source.feed(blocks.start * batch, blocks.stop * batch)
         if round_.stage == DRAW:
             return None
-        count = round_.shared.simulations
-        summaries = tables.rows("simulation_stats/summaries", 0, count)
-        found = Summarised(read_group(tables, "simulations", 0, count), summaries)
+        found = _stored(tables, 0, count := round_.shared.simulations)
         if isinstance(source, Replayed) and (failed := source.store.failed(count)):
-            lost = len(next(iter(failed.values())))
-            return join([found, Summarised(failed, np.full((lost, summaries.shape[1]), np.nan))])
+            shape = len(next(iter(failed.values()))), len(self.problem.observed)
+            return join([found, Summarised(failed, np.full(shape, np.nan))])
         return found
 
     def advance(self, shared: Any, carry: None, work: Work) -> tuple[None, Any]:
@@ -171,8 +169,17 @@ class NeuralInference(Method[NeuralState]):
                 "the simulator works."
             )
         if stop == self._end_of(state.round):
-            state.round += 1
-            state.aimed = 0 if state.successes >= LEAST_SUCCESSES else MEMBERS
+            self._end_round(state, tables)
+
+    def _end_round(self, state: NeuralState, tables: Tables) -> None:
+        """Until enough simulations have succeeded, the next round is from the prior again."""
+        unknowns, old = self.problem.source.unknowns, state.scalings
+        start = 0 if old is None else self._end_of(state.round - 1)
+        latest = _stored(tables, start, state.simulations)
+        if latest.succeeded.sum() >= LEAST_SUCCESSES:
+            new = Scalings.of(unknowns, latest) if old is None else old.refocused(unknowns, latest)
+            state.scalings, state.weights = new, state.weights if new is old else {}
+        state.round, state.aimed = state.round + 1, 0 if state.scalings else MEMBERS
 
     def _store_draws(self, state: NeuralState, block: Sampled, tables: Tables) -> None:
         start = state.drawn % BLOCK
@@ -199,6 +206,11 @@ class NeuralInference(Method[NeuralState]):
         return found | self.problem.source.facts(state.simulations)
 
 
+def _stored(tables: ReadableTables, start: int, stop: int) -> Summarised:
+    summaries = tables.rows("simulation_stats/summaries", start, stop)
+    return Summarised(read_group(tables, "simulations", start, stop), summaries)
+
+
 def _interleaved(proposals: dict[int, Draws]) -> Draws:
     """So that any stretch of a round has as many from each member."""
     each = (proposals[member] for member in range(MEMBERS))
@@ -207,7 +219,7 @@ def _interleaved(proposals: dict[int, Draws]) -> Draws:
 
 def _take_aim(state: NeuralState, aimed: Aimed) -> None:
     state.weights[state.aimed], state.proposals[state.aimed] = aimed.weights, aimed.proposals
-    state.scalings, state.aimed = aimed.scalings, state.aimed + 1
+    state.aimed += 1
 
 
 def _add_member(state: NeuralState, new: Ensemble, tables: Tables) -> None:

@@ -1,7 +1,6 @@
 """Parameters and summaries on the scales that a network sees.
 
-The scales are chosen once, from the first simulations, so that later rounds go on from the same
-networks. Each map is monotone, so it changes a likelihood by a constant factor alone.
+Each map is monotone, so it changes a likelihood by a constant factor alone.
 """
 
 import numpy as np
@@ -17,21 +16,33 @@ _TINY = 1e-300
 
 @record
 class ParameterScaling:
-    """A parameter with one `bound` is taken by the log of its distance from that; NaN is none."""
+    """A parameter with one `bound` is taken by the log of its distance from that; NaN is none.
+
+    The networks learn only within a box of scores, from `low` to `high`.
+    """
 
     bound: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> "ParameterScaling":
-        one_sided = np.isfinite(lower) != np.isfinite(upper)
+    def of(cls, values: np.ndarray, bounds: np.ndarray, boxed: bool) -> "ParameterScaling":
+        """A box reaches as far again to each side as the `values` do. Whole numbers have none."""
+        (lower, upper), whole = bounds, (values % 1 == 0).all(axis=0)
+        one_sided = (np.isfinite(lower) != np.isfinite(upper)) & ~whole  # a count may lie on it
         bound = np.where(one_sided, np.where(np.isfinite(lower), lower, upper), np.nan)
-        bound[(values % 1 == 0).all(axis=0)] = np.nan  # as a count may lie on it
-        return cls(bound, *_centre_and_spread(_from_bound(values, bound)))
+        centre, spread = _centre_and_spread(mapped := _from_bound(values, bound))
+        scores = _standardised(mapped, centre, spread)
+        margin = np.where(boxed & ~whole, np.ptp(scores, axis=0), np.float32(np.inf))
+        return cls(bound, centre, spread, scores.min(axis=0) - margin, scores.max(axis=0) + margin)
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return _standardised(_from_bound(values, self.bound), self.centre, self.spread)
+    def __call__(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest scores within the box, and each row's squared distance from those."""
+        scores = _standardised(_from_bound(values, self.bound), self.centre, self.spread)
+        nearest = scores.clip(self.low, self.high)
+        return nearest, np.square(scores - nearest, dtype=float).sum(axis=1)
 
 
 def _from_bound(values: np.ndarray, bound: np.ndarray) -> np.ndarray:

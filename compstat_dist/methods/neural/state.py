@@ -32,14 +32,14 @@ class Lesson:
     """What the members start from, to learn from so many `simulations`."""
 
     simulations: int
-    scalings: Scalings | None
+    scalings: Scalings | None  # None if no round has ended
     weights: dict[int, np.ndarray]
+    aimed: bool  # whether any of the simulations were
     wanted: int = 0  # parameters for the next round; none if this training is the last
 
 
 @record
 class Aimed:
-    scalings: Scalings
     weights: np.ndarray
     proposals: Draws
 

@@ -105,6 +105,8 @@ def _unlike(snapshot: Snapshot) -> Iterator[str]:
         for i in np.flatnonzero((observed != nearest) & (censored | far))
     ]
     by_chance = chdtri(len(observed), _RARE) + 2 * math.log(ensemble.scalings.shape.components)
+    if ensemble.scalings.redundancy.is_broken_by(observed):
+        outside.append("they break a linear relation that always held, such as a fixed total")
     if outside or snapshot.result["misfit"] > max(by_chance, ensemble.usual_misfit.mean()):
         yield (
             "The observed summaries are unlike anything simulated: "

@@ -32,12 +32,14 @@ def aim(
     The round so goes wherever any member finds support. Most members flatten their likelihood,
     or else a mode that is underrated at first would never get the simulations to correct that.
     """
-    likelihood = _trained(problem, lesson, simulations, member, ROUGH, rng)
+    likelihood = _trained(
+        problem, lesson, _in_box(problem, lesson, simulations), member, ROUGH, rng
+    )
     share = -(-lesson.wanted // MEMBERS)
     particles = int(np.clip(share, *_AIM_PARTICLES))
     power = _POWERS[member]
     draws = sample(problem.prior(None), lambda x: power * likelihood(x), particles, rng).draws
-    return Aimed(likelihood.scalings, likelihood.weights[0], take(draws, slice(share)))
+    return Aimed(likelihood.weights[0], take(draws, slice(share)))
 
 
 def finish(
@@ -48,12 +50,16 @@ def finish(
     rng: np.random.Generator,
 ) -> Ensemble:
     """Train a member for the last time and check it. The result is an ensemble of one."""
+    every, simulations = (
+        simulations.summaries[simulations.succeeded],
+        _in_box(problem, lesson, simulations),
+    )
     likelihood = _trained(problem, lesson, simulations, member, THOROUGH, rng)
     unknowns, scalings = problem.source.unknowns, likelihood.scalings
     held_out, good, fitted = simulations.held_out(member), simulations.succeeded, None
     if problem.source.model is None:
         fitted = FittedPrior.of(unknowns, simulations.draws, rng).mixture
-    if lesson.scalings is None:
+    if not lesson.aimed:
         prior = problem.prior(fitted)
         ranks = checks.ranks_among_draws(likelihood, simulations, held_out, prior, rng)
     else:
@@ -65,8 +71,8 @@ def finish(
         likelihood.weights,
         np.quantile(misfits, [_USUAL]),
         named(unknowns, ranks, whole=False),
-        simulations.summaries[good].min(axis=0),
-        simulations.summaries[good].max(axis=0),
+        every.min(axis=0),
+        every.max(axis=0),
         fitted,
     )
 
@@ -79,6 +85,14 @@ def draw(problem: NeuralProblem, ensemble: Ensemble, rng: np.random.Generator) -
     draws, memory = sample(problem.prior(ensemble.fitted_prior), likelihood, BLOCK, rng, _POLISH)
     misfit = likelihood.assess(draws).misfit.mean(axis=0).min()
     return Sampled(draws, likelihood.by_member(draws).T, float(misfit), memory)
+
+
+def _in_box(problem: NeuralProblem, lesson: Lesson, simulations: Summarised) -> Summarised:
+    """Choosing by parameters alone leaves their likelihood as it is."""
+    if lesson.scalings is None:
+        return simulations
+    _, beyond = lesson.scalings.inputs(problem.source.unknowns, simulations.draws)
+    return take(simulations, beyond == 0)
 
 
 def _trained(
