@@ -36,7 +36,7 @@ def ranks_among_simulations(
     values, found = as_table(likelihood.unknowns, pool.draws), []
     for own in np.flatnonzero(held_out[rows])[-_POOLED_RANKS:]:
         given_success = replace(likelihood, summaries=pool.summaries[own]).assess(pool.draws)
-        found.append(_rank(values[own], values, normalise(given_success.log_density[0])[0], rng))
+        found.append(_rank(values[own], values, normalise(given_success.pruned_density[0])[0], rng))
     return np.array(found)
 
 

@@ -28,13 +28,13 @@ class LearntLikelihood:
             scalings.ends(self.summaries),
         )
         each = [assess(scalings.shape, one, inputs, ends) for one in self.weights]
-        success, log_density, misfit = np.stack(each, axis=1)
-        return Assessed(success, log_density - beyond / 2, misfit + beyond)
+        success, density, pruned, misfit = np.stack(each, axis=1)
+        return Assessed(success, density - beyond / 2, pruned - beyond / 2, misfit + beyond)
 
     def by_member(self, draws: Draws) -> np.ndarray:
         """The log probability of succeeding and of giving those summaries."""
         found = self.assess(draws)
-        return log_expit(found.success) + found.log_density
+        return log_expit(found.success) + found.pruned_density
 
     def __call__(self, draws: Draws) -> np.ndarray:
         return self.by_member(draws).mean(axis=0)

@@ -20,6 +20,7 @@ from compstat_dist.models.imported.jax_functions import jit
 
 _CHUNK = 128  # rows in a call, always as many so that it is compiled once
 _LEAST_LOG_SD = -9.0  # below which single precision fails
+_TINY_SHARE, _PRUNING = 0.01, 6  # and the power by which a smaller share is cut further
 _NARROW, _FAR = 0.05, 1e4  # in sds: an interval that counts as a point, and an end at infinity
 
 
@@ -79,6 +80,18 @@ class Conditional(NamedTuple):
 
     def log_density(self, ends: jax.Array, has_intervals: bool) -> jax.Array:
         """Given that the simulation succeeds, and up to a term that depends on `ends` alone."""
+        return logsumexp(self.log_shares + self._by_component(ends, has_intervals))
+
+    def pruned_density(self, ends: jax.Array, has_intervals: bool) -> jax.Array:
+        """That, with components of a tiny share all but gone.
+
+        Training does not quite rid a network of them. A wide one gives every parameter a little
+        likelihood, which a vague prior adds up to a false tail.
+        """
+        cut = jax.nn.softplus(_PRUNING * (np.log(_TINY_SHARE) - self.log_shares))
+        return logsumexp(self.log_shares - cut + self._by_component(ends, has_intervals))
+
+    def _by_component(self, ends: jax.Array, has_intervals: bool) -> jax.Array:
         lower, upper = self.scores(ends)
         width = ends[1].clip(max=_FAR) - ends[0].clip(min=-_FAR)
         terms = -0.125 * (lower + upper) ** 2 - self.log_sds
@@ -86,7 +99,7 @@ class Conditional(NamedTuple):
             wide = upper - lower > _NARROW
             terms += jnp.log(jnp.where(width > 0, width, 1)) - 0.5 * np.log(2 * np.pi)
             terms = jnp.where(wide, _log_mass(lower, jnp.where(wide, upper, lower + 1)), terms)
-        return logsumexp(self.log_shares + terms.sum(axis=1))
+        return terms.sum(axis=1)
 
     def misfit(self, ends: jax.Array) -> jax.Array:
         """The squared Mahalanobis distance from the nearest component, plus its cost in shares."""
@@ -125,6 +138,7 @@ class Assessed(NamedTuple):
 
     success: np.ndarray  # as a logit
     log_density: np.ndarray  # given success
+    pruned_density: np.ndarray
     misfit: np.ndarray
 
 
@@ -144,6 +158,7 @@ def assess(
 def _assess(shape: Architecture, weights: jax.Array, inputs: jax.Array, ends: jax.Array) -> Any:
     def one(conditional: Conditional, own: jax.Array) -> jax.Array:
         density = conditional.log_density(own, shape.has_intervals)
-        return jnp.stack([conditional.success, density, conditional.misfit(own)])
+        pruned = conditional.pruned_density(own, shape.has_intervals)
+        return jnp.stack([conditional.success, density, pruned, conditional.misfit(own)])
 
     return jax.vmap(one, out_axes=1)(jax.vmap(network_of(shape, weights))(inputs), ends)
