@@ -19,9 +19,9 @@ from .methods.fitting.api import maximum_likelihood as maximum_likelihood
 from .methods.inla.api.inla import inla as inla
 from .methods.integration.api.integrate import integrate as integrate
 from .methods.integration.api.rejection_sample import rejection_sample as rejection_sample
-from .methods.mcmc.api import mcmc as mcmc
-from .methods.mcmc.api import parallel_tempering as parallel_tempering
-from .methods.mcmc.api import pmmh as pmmh
+from .methods.mcmc.api.pmmh import pmmh as pmmh
+from .methods.mcmc.api.samplers import mcmc as mcmc
+from .methods.mcmc.api.samplers import parallel_tempering as parallel_tempering
 from .methods.nested.api import nested_sampling as nested_sampling
 from .methods.optimisation.api import bayes_optimize as bayes_optimize
 from .methods.prediction.api import predict as predict

@@ -21,10 +21,10 @@ from compstat_dist.inference.method import (
     Work,
 )
 from compstat_dist.inference.rows import join, take
+from compstat_dist.inference.simulation.sources import SimulationSource, as_table, element_names
 from compstat_dist.methods.abc import regression
 from compstat_dist.methods.abc.regression import Adjustment
 from compstat_dist.methods.abc.sampler import AbcSampler
-from compstat_dist.inference.simulation.sources import SimulationSource, as_table, element_names
 from compstat_dist.methods.abc.state import AbcState, Accepted, Adjusting
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent

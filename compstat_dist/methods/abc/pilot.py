@@ -7,10 +7,10 @@ import numpy as np
 from compstat_dist.inference.groups import read_group
 from compstat_dist.inference.method import ReadableTables, Round, Rows, Tables, Work
 from compstat_dist.inference.rows import between, join
+from compstat_dist.inference.simulation.sources import learning_targets
 from compstat_dist.methods.abc.metric import DistanceMetric, fit_metric
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison, Request
-from compstat_dist.inference.simulation.sources import learning_targets
 
 PREPARING = 1  # the stage of the rounds that come before sampling
 

@@ -23,12 +23,12 @@ from compstat_dist.inference.method import (
     Work,
 )
 from compstat_dist.inference.rows import join, take
+from compstat_dist.inference.simulation.sources import target_names
 from compstat_dist.methods.abc.extent import Extent, TaskRows, outside
 from compstat_dist.methods.abc.metric import digest_of, measure, size_of
 from compstat_dist.methods.abc.pilot import fit_to_pilot, plan_pilot, run_pilot, store_pilot
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Request, Simulated
-from compstat_dist.inference.simulation.sources import target_names
 from compstat_dist.methods.abc.state import AbcState, Accepted
 from compstat_dist.models.calls import Draws
 from compstat_dist.stats.ties import distance_slack

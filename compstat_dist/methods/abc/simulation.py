@@ -12,9 +12,9 @@ from compstat_dist.inference.calls import CallError, call_or_raise
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
 from compstat_dist.inference.simulation.groups import Group
-from compstat_dist.methods.abc.metric import DistanceMetric, gaps_of, measure
 from compstat_dist.inference.simulation.observed import Observed
 from compstat_dist.inference.simulation.sources import SimulationSource
+from compstat_dist.methods.abc.metric import DistanceMetric, gaps_of, measure
 from compstat_dist.models.calls import Draws, copied, each_theta
 from compstat_dist.models.numbers import numbers
 

@@ -15,13 +15,17 @@ from compstat_dist.errors import InputError, UserCodeError, user_traceback
 from compstat_dist.inference.method import Method
 from compstat_dist.inference.requirements import checked_batch, require_proper
 from compstat_dist.inference.simulation.groups import default_batch, page_size
-from compstat_dist.launch import Job
-from compstat_dist.results.stored_simulations import StoredSimulations
-from compstat_dist.methods.abc.metric import DISTANCES
 from compstat_dist.inference.simulation.observed import Observed, as_parts
+from compstat_dist.inference.simulation.sources import (
+    Replayed,
+    SimulationSource,
+    Simulator,
+    Unknown,
+)
+from compstat_dist.launch import Job
+from compstat_dist.methods.abc.metric import DISTANCES
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison
-from compstat_dist.inference.simulation.sources import Replayed, SimulationSource, Simulator, Unknown
 from compstat_dist.models.angles import circle_of
 from compstat_dist.models.axes import Labelling, axes_in
 from compstat_dist.models.imported.model import ImportedModel
@@ -37,6 +41,7 @@ from compstat_dist.models.model import (
 )
 from compstat_dist.models.numbers import as_array, numbers
 from compstat_dist.results.run import Run, as_run, snapshot_of
+from compstat_dist.results.stored_simulations import StoredSimulations
 
 _NAMES = ("log_evidence", "log_weight", "simulation", "sample")
 _PILOT, _LEARNING_PILOT = 1000, 5000  # simulations; a regression needs more than a scale does

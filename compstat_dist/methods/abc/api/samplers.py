@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from compstat_dist.arguments import POPULATION, is_number, whole_number
 from compstat_dist.errors import InputError
+from compstat_dist.inference.simulation.sources import Simulator
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.abc.adjusted import Adjusted
 from compstat_dist.methods.abc.api.problem import (
@@ -20,7 +21,6 @@ from compstat_dist.methods.abc.coverage import Coverage
 from compstat_dist.methods.abc.rejection import Nearest, WithinTolerance
 from compstat_dist.methods.abc.sampler import AbcSampler
 from compstat_dist.methods.abc.smc.sampler import AbcSmc
-from compstat_dist.inference.simulation.sources import Simulator
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model, require_model
 from compstat_dist.results.run import Run
