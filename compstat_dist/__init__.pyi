@@ -19,6 +19,7 @@ from .methods.fitting.api import maximum_likelihood as maximum_likelihood
 from .methods.inla.api.inla import inla as inla
 from .methods.integration.api.integrate import integrate as integrate
 from .methods.integration.api.rejection_sample import rejection_sample as rejection_sample
+from .methods.mcmc.api.exchange import exchange as exchange
 from .methods.mcmc.api.pmmh import pmmh as pmmh
 from .methods.mcmc.api.samplers import mcmc as mcmc
 from .methods.mcmc.api.samplers import parallel_tempering as parallel_tempering

@@ -53,6 +53,9 @@ class Likelihood:
       work somewhere.
     """
 
+    role = _ROLE  # the user's function, as messages name it
+    far_faults: tuple[str, ...] = (_NAN,)  # the results that are excused outside the `bulk`
+
     def __init__(
         self,
         space: Space,
@@ -230,7 +233,7 @@ class Likelihood:
         self.failures += len(rows)
         numerical = isinstance(cause, ArithmeticError | ValueError) and self.proven
         far = np.zeros(len(rows), bool)
-        if len(rows) and (numerical or cause == _NAN):
+        if len(rows) and (numerical or cause in self.far_faults):
             positions = self._space.locate(self._space.name(values), np.random.default_rng(0))
             far = ((positions < self.bulk[0]) | (positions > self.bulk[1])).any(axis=1)
         for own, excused in ((~far, False), (far, True)):

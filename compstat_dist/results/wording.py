@@ -1,5 +1,6 @@
 """The sentences for a paper's methods: putting them together, and phrases that families share."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -139,6 +140,11 @@ def stopping_rule(snapshot: Snapshot, counter: str, of: str) -> str:
         f"Sampling was set to stop once the Monte Carlo error of {of} was at most {mcse:g}, or "
         f"at {snapshot.settings[counter]:,}."
     )
+
+
+def observed_sentence(snapshot: Snapshot, group: str = "observed_data") -> str:
+    values = sum(math.prod(snapshot.specs[f"{group}/{n}"].shape) for n in snapshot.names(group))
+    return f"The observed data had {counted(values, 'value')}." if values else ""
 
 
 def series_sentence(snapshot: Snapshot) -> str:

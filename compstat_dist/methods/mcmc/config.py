@@ -8,6 +8,7 @@ from compstat_dist.methods.mcmc.kernels.base import Kernel
 from compstat_dist.methods.mcmc.kernels.walks import WalkKernel
 from compstat_dist.methods.mcmc.windows import FINAL_WINDOWS, Window
 from compstat_dist.models.imported.program import Shapes
+from compstat_dist.models.model import has_density
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 
@@ -23,6 +24,11 @@ class ChainConfig:
 
     def likelihood(self, work: Work, pointwise: Shapes | None = None) -> Likelihood:
         return Likelihood(self.space, work, pointwise, self.differentiated)
+
+    @property
+    def knows_density(self) -> bool:
+        """Whether the posterior's density is known up to a constant, to be stored as `lp`."""
+        return has_density(self.space.model)
 
     @property
     def statistics(self) -> dict[str, type]:

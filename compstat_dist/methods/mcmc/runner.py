@@ -17,7 +17,6 @@ from compstat_dist.inference.rows import map_arrays
 from compstat_dist.methods.mcmc.config import ChainConfig, WindowConfig
 from compstat_dist.methods.mcmc.kernels.base import Kernel, Move, MoveConfig, Trace
 from compstat_dist.methods.mcmc.recording import StoredDraws, stored_rows
-from compstat_dist.models.model import has_density
 from compstat_dist.records import record
 
 _SUMMED = ("diverging", "n_steps")  # between draws; the other statistics are the last iteration's
@@ -139,7 +138,7 @@ class ChainRunner:
         config, shown = self._config, self._shown
         columns = (c[:, shown] for c in self._columns(self._draws))
         values, prior, jacobian, likelihood, terms, accepted = columns
-        lp = prior - jacobian + (likelihood if has_density(config.space.model) else np.nan)
+        lp = prior - jacobian + (likelihood if config.knows_density else np.nan)
         statistics = {"lp": lp, "acceptance_rate": accepted / config.thin}
         for name, kind in config.statistics.items():
             known = [info[name][shown] for info in self._infos if name in info]

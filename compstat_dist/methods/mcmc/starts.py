@@ -163,7 +163,7 @@ def find_starts(
         if not found and likelihood.failures == likelihood.calls >= HOPELESS:
             return None, 0
     if missing and (initial or not found):
-        cause = f"log_likelihood {'failed or ' if likelihood.failures else ''}was -inf"
+        cause = f"{likelihood.role} {'failed or ' if likelihood.failures else ''}was -inf"
         cause = cause if likelihood.calls else "the constraint was false"
         raise _no_start(cause, rejected, initial, missing[0])
     spares = list(found.values())
@@ -174,7 +174,7 @@ def _bad_initial(theta: Initial, points: Point, chain: int, likelihood: Likeliho
     if points.log_prior[chain] == -np.inf:
         cause = "the prior density is zero, or the constraint false,"
     else:
-        cause = f"log_likelihood {'fails or ' if likelihood.failures else ''}is -inf"
+        cause = f"{likelihood.role} {'fails or ' if likelihood.failures else ''}is -inf"
     return InputError(
         f"initial: {cause} at the start of chain {chain} ({_show(theta, chain)}). Give a start "
         "where the density is positive, or leave initial out to draw the starts from the prior."
@@ -189,7 +189,7 @@ def _no_start(cause: str, tries: int, initial: Initial, chain: int) -> InputErro
         )
     return InputError(
         f"model: {cause} at all of {tries:,} draws from the prior, so no chain can start. Check "
-        "it, narrow the prior to where the data are possible, or give mcmc a start as initial."
+        "it, narrow the prior to where the data are possible, or give a start as initial."
     )
 
 

@@ -8,6 +8,7 @@ from compstat_dist.results.wording import (
     counted,
     coverage_intervals,
     model_sentences,
+    observed_sentence,
     posterior_intervals,
 )
 from compstat_dist.store.reader import Snapshot
@@ -76,11 +77,8 @@ def _reached(snapshot: Snapshot) -> str:
 
 
 def _problem(snapshot: Snapshot) -> Iterator[str]:
-    settings, specs = snapshot.settings, snapshot.specs
-    if values := sum(
-        math.prod(specs[f"observed_data/{n}"].shape) for n in snapshot.names("observed_data")
-    ):
-        yield f"The observed data had {counted(values, 'value')}."
+    settings = snapshot.settings
+    yield observed_sentence(snapshot)
     yield from model_sentences(snapshot)
     compared = "Simulations were compared with the data"
     if settings["learned"]:

@@ -7,6 +7,7 @@ from compstat_dist.results.wording import (
     counted,
     joined,
     model_sentences,
+    observed_sentence,
     posterior_intervals,
     series_sentence,
 )
@@ -63,6 +64,23 @@ def pmmh(snapshot: Snapshot, level: float) -> Iterator[str]:
         f"{counted(settings['particles'], 'particle')} for each proposal."
     )
     yield from _lengths(snapshot, "chain")
+    yield posterior_intervals(level)
+
+
+def exchange(snapshot: Snapshot, level: float) -> Iterator[str]:
+    yield observed_sentence(snapshot)
+    yield from model_sentences(snapshot)
+    yield (
+        "The likelihood's normalising constant was unknown, so the posterior was sampled by the "
+        "exchange algorithm, with a data set simulated at each proposal"
+        f"{_kernels(snapshot)}."
+    )
+    yield from _lengths(snapshot, "chain")
+    if pairs := snapshot.result["pairs"]:
+        yield (
+            "The simulator was taken to be exact, and was tested against the unnormalised density "
+            f"on {counted(pairs, 'pair')} of simulations."
+        )
     yield posterior_intervals(level)
 
 
