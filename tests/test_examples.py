@@ -261,3 +261,11 @@ def test_intervals(tmp_path):
     exact = np.where(table["method"] == "t", 0.95, 1 - 2 * stats.t.sf(1.959964, table["n"] - 1))
     assert len(table) == 8
     assert (abs(table["coverage"] - exact) < 4 * table["mcse_coverage"]).all()
+
+
+@pytest.mark.slow
+def test_ising(example):
+    rows = example("ising")
+    for name, (mean, sd) in run_path(ROOT / "examples/ising.py")["enumerated_posterior"]().items():
+        assert_near(rows[name], mean)
+        assert abs(rows[name]["sd"] / sd - 1) < 4 / (2 * rows[name]["ess_tail"]) ** 0.5

@@ -294,6 +294,20 @@ def predictions(vectorized):
     return lambda: {"run": earlier_fit(300), "model": model, "observed": y}
 
 
+def exchanges(vectorized, **arguments):
+    def simulator(theta, rng):
+        if ((rate := np.asarray(theta["rate"])) > 1.8).any():
+            raise ValueError("too high")
+        return rng.exponential(size=(*rate.shape, 20)) / rate[..., None]
+
+    def log_density(theta, data):
+        return -theta["rate"] * data.sum(axis=-1)
+
+    model = cs.Model({"rate": stats.gamma(2)}, simulator=simulator, vectorized=vectorized)
+    own = {"observed": VALUES[:20], "log_density": log_density, "on_error": "record"}
+    return lambda: {"model": model, "warmup": 100} | own | arguments
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -402,6 +416,8 @@ CASES = {
     ),
     "particles": Case("particle_filter", "replicates", 70, series.counts, series.STATES),
     "pmmh": Case("pmmh", "draws", 150, series.calibration(**series.CHAINS), series.STATES),
+    "exchange-scalar": Case("exchange", "draws", 300, exchanges(False, chains=2)),
+    "exchange-vectorized": Case("exchange", "draws", 300, exchanges(True, chains=5, thin=2)),
     "smc2": Case("smc2", None, 0, series.calibration(draws=64, particles=3)),
     "smc-scalar": Case("smc", None, 0, lambda: spread_fit() | {"draws": 1000}),
     "smc-gradient": Case("smc", None, 0, lambda: {"model": chains(True, slopes)()["model"]}),
