@@ -1,11 +1,13 @@
 """Writing and reading the groups that many methods have in their stores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.inference.method import ReadableTables, Tables
+from compstat_dist.models.axes import Labelling
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.model import Model
 
@@ -29,6 +31,16 @@ def append_sample(tables: Tables, group: str, draws: Mapping[str, np.ndarray]) -
 def append_row(tables: Tables, group: str, dim: str, facts: Mapping[str, Any]) -> None:
     """Add one value to each array of a group, such as the figures of one generation."""
     tables.append(group, {name: [value] for name, value in facts.items()}, [dim])
+
+
+@contextmanager
+def labelled(tables: Tables, labelling: Labelling) -> Iterator[None]:
+    """Label the arrays that are made meanwhile so, and not as the run's others."""
+    before, tables.labelling = tables.labelling, labelling
+    try:
+        yield
+    finally:
+        tables.labelling = before
 
 
 def store_own_data(tables: Tables, model: Model) -> None:

@@ -166,7 +166,10 @@ class Tables(ReadableTables, Protocol):
         """Write whole arrays, once. One named like its only dimension is a coordinate."""
 
     def drop(self, group: str) -> None:
-        """Withdraw a group with the next commit. For `reopen` and `close`, which one follows."""
+        """Withdraw a group, or the array at a path, with the next commit.
+
+        It cannot be written again before that commit, which follows `reopen` and `close`.
+        """
 
 
 class Method(ABC, Generic[State]):

@@ -94,6 +94,15 @@ def label_keys(index: Any) -> np.ndarray:
     return hash_pandas_object(index, categorize=False).to_numpy().view(np.int64)
 
 
+def are_positions(keys: np.ndarray) -> bool:
+    """Whether these `label_keys` are of 0, 1, 2, …, under a name or not."""
+    if np.array_equal(keys, np.arange(len(keys))):
+        return True
+    from pandas import RangeIndex
+
+    return np.array_equal(keys, label_keys(RangeIndex(len(keys), name="position")))
+
+
 def matching_order(found: np.ndarray, wanted: np.ndarray) -> np.ndarray | None:
     """The places in `found` of the keys `wanted`, if both have the same ones, each once.
 

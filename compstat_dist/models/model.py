@@ -45,7 +45,7 @@ class Model:
     a dict of those; `-inf` is valid. `gradient(theta)` is the gradient of their sum, keyed like
     `theta`; or `gradient="jax"` differentiates a `log_likelihood` that is written with `jax.numpy`,
     for one `theta`. `simulator` draws only from the NumPy generator `rng`, and returns a number, an
-    array, or a dict of fixed-shape arrays.
+    array, or a dict of arrays.
 
     `constraint(theta)` is true where allowed: it truncates and renormalises the joint prior.
     `derived(theta)` returns a dict of quantities to store beside the parameters.

@@ -1,11 +1,13 @@
 """A stored run of `simulate`, as the driver of an ABC run reads it."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from compstat_dist.errors import InputError
+from compstat_dist.inference.simulation import ragged
 from compstat_dist.inference.simulation.sources import Unknown
 from compstat_dist.models.calls import Draws
 from compstat_dist.results.supports import described
@@ -22,7 +24,7 @@ class StoredSimulations(LinkedRun):
         if not self._outputs:
             raise InputError("model: that run of simulate holds no simulations yet.")
         self.length = snapshot.length(f"simulations/{self._outputs[0]}")
-        self._calls: int = snapshot.result["simulations"]
+        self.ragged: list[str] = snapshot.result.get("ragged", [])  # outputs of varying length
         super().__init__(snapshot, "model", "simulations")
 
     @property
@@ -48,6 +50,7 @@ class StoredSimulations(LinkedRun):
         return attributes["seed"], settings, prints["data"], prints["code"], self.rows(0, 1)
 
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
+        """Parameters and outputs. A `ragged` output is an object array of each one's array."""
         snapshot, stop = self.snapshot, min(stop, self.length)
         paths = {name: f"simulations/{name}" for name in snapshot.names("simulations")}
         columns = {
@@ -55,7 +58,20 @@ class StoredSimulations(LinkedRun):
             for name, path in paths.items()
             if snapshot.specs[path].dtype != "string"
         }
-        return columns, {name: columns.pop(name) for name in self._outputs}
+        uneven, parts = {ragged.length_name(name): name for name in self.ragged}, {}
+        for name in self._outputs:
+            if name in uneven:
+                parts[uneven[name]] = self._ragged_rows(uneven[name], start, columns.pop(name))
+            else:
+                parts[name] = columns.pop(name)
+        return columns, parts
+
+    def _ragged_rows(self, name: str, start: int, lengths: np.ndarray) -> np.ndarray:
+        values, ends = np.empty(0), lengths.cumsum().tolist()
+        if ends and (path := f"{ragged.GROUP}/{name}") in self.snapshot:
+            (first,) = self.snapshot.rows(ragged.start_path(name), start, start + 1).tolist()
+            values = self.snapshot.rows(path, first, first + ends[-1])
+        return ragged.as_ragged([values[a:b] for a, b in pairwise([0, *ends])])
 
     def parameters(self, start: int, stop: int) -> Draws:
         names = self.snapshot.result["parameters"]
@@ -64,7 +80,7 @@ class StoredSimulations(LinkedRun):
     @cached_property
     def _lost(self) -> np.ndarray:
         """For each failed call, the rows that were stored before it."""
-        count = self._calls - self.length
+        count = self.snapshot.length("failures/attempt")
         failed = self.snapshot.rows("failures/attempt", 0, count) if count else np.empty(0, int)
         return failed - np.arange(count)
 

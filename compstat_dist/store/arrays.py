@@ -171,6 +171,16 @@ class GrowingArrays(Arrays, ABC):
             return False
         return not axis.labels or self.read(path).tolist() == as_coordinate(axis.labels).tolist()
 
+    def _dropped_with(self, name: str) -> list[str]:
+        """The paths of a group's arrays; or of one array, and the coordinates that only it has."""
+        if name not in self:
+            return [path for path in self.specs if path.startswith(f"{name}/")]
+        group = name.partition("/")[0]
+        others = (path for one in self.names(group) if (path := f"{group}/{one}") != name)
+        used = {dim for path in others for dim in self.specs[path].dims}
+        own = (f"{group}/{dim}" for dim in self.specs[name].dims if dim not in used)
+        return [name, *filter(self.__contains__, own)]
+
     @abstractmethod
     def _create(self, path: str) -> None: ...
 

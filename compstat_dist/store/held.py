@@ -75,7 +75,7 @@ class HeldRun(Snapshot, GrowingArrays):
         return self._remembered[key]
 
     def drop(self, group: str) -> None:
-        for path in [path for path in self.specs if path.startswith(f"{group}/")]:
+        for path in self._dropped_with(group):
             del self.specs[path], self._contents.pieces[path]
 
     def reading(self) -> AbstractContextManager[None]:  # type: ignore[override]

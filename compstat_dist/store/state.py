@@ -5,6 +5,7 @@ Types survive exactly, so that a resumed run computes with what an unbroken one 
 
 import io
 import json
+import math
 import zipfile
 from typing import Any
 
@@ -22,6 +23,10 @@ def encode(value: Any) -> bytes:
     arrays: dict[str, Any] = {}
 
     def flatten(item: Any) -> Any:
+        if isinstance(item, np.ndarray) and item.dtype == object and item.ndim == 1:
+            layout = [(row.dtype.str, row.shape) for row in item]  # arrays of many shapes
+            data = np.frombuffer(b"".join(row.tobytes() for row in item), np.uint8)
+            return {"ragged": [layout, flatten(data)]}
         if isinstance(item, np.ndarray | np.generic):
             name = f"a{len(arrays)}"
             arrays[name] = item
@@ -52,11 +57,21 @@ def decode(data: bytes) -> Any:
                 return arrays[content]
             if kind == "scalar":
                 return arrays[content][()]
+            if kind == "ragged":
+                return _ragged(*content)
             if kind == "record":  # `verify` reads a state without importing its method
                 return RECORDS.get(content[0], dict)(**content[1])
             return dict(content) if kind == "dict" else tuple(content)
 
         return json.loads(arrays["outline"].tobytes(), object_hook=restore)
+
+
+def _ragged(layout: list[Any], data: np.ndarray) -> np.ndarray:
+    rows, start = np.empty(len(layout), object), 0
+    for number, (dtype, shape) in enumerate(layout):
+        rows[number] = np.frombuffer(data, dtype, math.prod(shape), start).reshape(shape).copy()
+        start += rows[number].nbytes
+    return rows
 
 
 def read_state(backend: Readable, name: str) -> Any:

@@ -40,7 +40,7 @@ class Writer(GrowingArrays):
         self._unflushed: set[str] = set()
         self._checksums: dict[str, Checksum] = {}
         self._folded: dict[str, str] = {}  # the paths, by their lower case
-        self._withdrawn: set[str] = set()  # groups whose files go after the next commit
+        self._withdrawn: set[str] = set()  # groups and arrays whose files go after the next commit
         self._described: Mapping[str, ArraySpec] = {}  # what the arrays' own zarr.json files say
 
     def __enter__(self) -> Self:
@@ -85,14 +85,15 @@ class Writer(GrowingArrays):
         self._checksums, self._folded = {}, {}
 
     def drop(self, group: str) -> None:
-        paths = [path for path in self.specs if path.startswith(f"{group}/")]
+        paths = self._dropped_with(group)
         for path in paths:
             del self.specs[path], self._checksums[path]
             self._folded.pop(path.casefold(), None)
             self._tails.pop(path, None)
             self._unflushed.discard(path)
         if paths:
-            self._withdrawn.add(group)
+            self._withdrawn.update(paths if group in paths else [group])
+        if self.root is not None and not self.root.arrays.keys().isdisjoint(paths):
             self._epoch = uuid.uuid4().hex
 
     def save(self, name: str, value: Any) -> None:
@@ -133,7 +134,7 @@ class Writer(GrowingArrays):
         self._described = root.arrays
 
     def _create(self, path: str) -> None:
-        assert path.partition("/")[0] not in self._withdrawn, "its old rows are still published"
+        assert self._withdrawn.isdisjoint([path, path.partition("/")[0]]), "it is still published"
         self._refuse_case_clash(path)
         self._checksums[path] = Checksum()
 

@@ -1,6 +1,7 @@
 """Calling the simulator for one `Group`, and keeping the results that succeeded."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.calls import FAILED, call_or_report
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
-from compstat_dist.inference.simulation import outputs
+from compstat_dist.inference.simulation import outputs, ragged
 from compstat_dist.inference.simulation.groups import Group
 from compstat_dist.inference.simulation.outputs import Form, Output
 from compstat_dist.models.calls import Draws, copied, each_theta
@@ -17,26 +18,36 @@ from compstat_dist.models.calls import Draws, copied, each_theta
 Succeeded = tuple[np.ndarray, Draws, Form, dict[str, Draws]]
 
 
-def run_group(group: Group, first: int, work: Work, vectorized: bool) -> Succeeded | None:
-    """Failures are reported under the numbers from `first` on. None if all failed."""
-    return (_run_batch if vectorized else _run_page)(group, first, work)
+def run_group(
+    group: Group, first: int, work: Work, vectorized: bool, varying: bool = False
+) -> Succeeded | None:
+    """Failures are reported under the numbers from `first` on. None if all failed.
+
+    If lengths may be `varying`, an output in which they do is `ragged`.
+    """
+    return (_run_batch if vectorized else _run_page)(group, first, work, varying)
 
 
-def _run_batch(group: Group, first: int, work: Work) -> Succeeded | None:
-    ((_, rng),) = group.calls
-    draws, count = group.draws, group.size
-    call = partial(group.simulator, copied(draws), rng)
-    result = call_or_report(work, "simulator", call, first + np.arange(count), draws)
-    if result is FAILED:
-        return None
-    output, failed = outputs.split(result), np.zeros(count, bool)
+def split_batch(result: Any, count: int, varying: bool) -> Output:
+    output = outputs.split(result, varying, batch=True)
     for name, part in output.parts.items():
         if part.shape[:1] != (count,):
             raise InputError(
                 f"The simulator returned shape {part.shape} for {name!r}. With vectorized=True "
                 f"the first axis is the batch of {count}."
             )
-        failed |= np.isnan(part).reshape(count, -1).any(axis=1)
+    return output
+
+
+def _run_batch(group: Group, first: int, work: Work, varying: bool) -> Succeeded | None:
+    ((_, rng),) = group.calls
+    draws, count = group.draws, group.size
+    call = partial(group.simulator, copied(draws), rng)
+    result = call_or_report(work, "simulator", call, first + np.arange(count), draws)
+    if result is FAILED:
+        return None
+    output = split_batch(result, count, varying)
+    failed = np.any(list(map(ragged.has_nan, output.parts.values())), axis=0)
     form, keys = outputs.form_of(output, 1), outputs.keys_of(output, count)
     if not failed.any():
         return np.arange(count), output.parts, form, keys
@@ -45,9 +56,8 @@ def _run_batch(group: Group, first: int, work: Work) -> Succeeded | None:
     return (rows, take(output.parts, rows), form, take(keys, rows)) if len(rows) else None
 
 
-def _run_page(group: Group, first: int, work: Work) -> Succeeded | None:
+def _run_page(group: Group, first: int, work: Work, varying: bool) -> Succeeded | None:
     rows, results, simulator = [], [], group.simulator
-    plain = True  # while every result is a number, none needs to be taken apart
     cases = zip(group.calls, each_theta(group.draws, group.size), strict=False)
     for row, ((_, rng), theta) in enumerate(cases):
         try:
@@ -55,20 +65,14 @@ def _run_page(group: Group, first: int, work: Work) -> Succeeded | None:
         except Exception as error:
             work.fail("simulator", error, first + row, take(group.draws, row))
             continue
-        if type(result) in (float, int, np.float64, np.int64):
+        if type(result) in outputs.PLAIN:
             failed = result != result
         else:
-            result = outputs.split(result)
+            result = outputs.split(result, varying)
             failed = any(np.isnan(part).any() for part in result.parts.values())
-            plain &= failed
         if failed:
             work.fail("simulator", "returned NaN", first + row, take(group.draws, row))
         else:
             rows.append(row)
             results.append(result)
-    if not rows:
-        return None
-    if plain:
-        output = Output("array", {outputs.UNNAMED: np.array(results, float)}, {})
-        return np.array(rows), output.parts, outputs.form_of(output, 1), {}
-    return np.array(rows), *outputs.stack(results)
+    return (np.array(rows), *outputs.stack(results, varying)) if rows else None

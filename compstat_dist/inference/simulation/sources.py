@@ -97,7 +97,7 @@ class SimulationStore(Protocol):
     length: int
 
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
-        """Parameters and outputs."""
+        """Parameters and outputs, of which those that vary in length are `ragged`."""
 
     def parameters(self, start: int, stop: int) -> Draws:
         """The prior's parameters alone, without reading outputs, which may be large."""

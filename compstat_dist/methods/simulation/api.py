@@ -51,6 +51,9 @@ def simulate(
     The summary has a row for each output, and for each setting. A failure recorded under
     `on_error="record"` counts among the `draws`, and has no row in the group `simulations`.
 
+    An output `x` may vary in length along its first axis. The simulations' values then lie end to
+    end in the group `ragged`, and `x_length` takes its place in `simulations` and in the summary.
+
     >>> import pandas as pd
     >>> def study(theta, rng):
     ...     return {"found": rng.normal(theta["effect"], size=25).mean() > 1.645 / 5}

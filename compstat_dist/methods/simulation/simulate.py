@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from compstat_dist.errors import InputError
 from compstat_dist.inference.failures import require_success, store_failures
 from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
-from compstat_dist.inference.rows import between, join, take
+from compstat_dist.inference.rows import between, take
 from compstat_dist.inference.simulation import outputs
 from compstat_dist.inference.simulation.groups import (
     Group,
@@ -22,6 +23,13 @@ from compstat_dist.inference.simulation.groups import (
 )
 from compstat_dist.inference.simulation.outputs import Form
 from compstat_dist.inference.simulation.running import run_group
+from compstat_dist.inference.simulation.storing import (
+    SimulatedRows,
+    StoredOutputs,
+    append_simulations,
+    joined,
+    output_facts,
+)
 from compstat_dist.models.calls import Draws, Theta, WatchedTheta
 from compstat_dist.models.model import Model, parameters
 from compstat_dist.records import record
@@ -32,25 +40,13 @@ _ENDLESS = 2**62
 
 
 @record
-class SimulateState:
-    unread: list[str]  # settings that the simulator has not looked at
+class SimulateState(StoredOutputs):
+    unread: list[str] = field(default_factory=list)  # settings that the simulator has not looked at
     done: int = 0
     round: int = 0  # which has one size of batch
     first: int = 0  # the round's first simulation
     batch: int = 1
     blocks: int = _ENDLESS
-    form: Form | None = None
-    keys: dict[str, Draws] = field(default_factory=dict)  # of the first result's labels
-    unmatched: int = 0  # results whose labels could not be put in that order
-
-
-@record
-class SimulatedRows:
-    number: np.ndarray
-    draws: Draws
-    parts: Draws  # of the outputs
-    notes: Draws
-    keys: dict[str, Draws]
 
 
 @dataclass
@@ -79,7 +75,7 @@ class Simulate(Method[SimulateState]):
         return [name for name in self.settings if not (self.model and name in self.model.prior)]
 
     def start(self) -> SimulateState:
-        self._begin_round(state := SimulateState(self._watched), 0)
+        self._begin_round(state := SimulateState(unread=self._watched), 0)
         return state
 
     def _begin_round(self, state: SimulateState, number: int) -> None:
@@ -106,22 +102,21 @@ class Simulate(Method[SimulateState]):
 
     def advance(self, shared: tuple[int, int], carry: None, work: Work) -> tuple[None, Any]:
         offset, batch = shared
-        pieces, forms, read = [], [], set[str]()
+        pieces, common, read = [], None, set[str]()
         for group in self._groups(offset, batch, work):
             if not read.issuperset(self._watched):
                 group = group._replace(simulator=partial(_noting_reads, group.simulator, read))
             first = offset + group.first
-            done = run_group(group, first, work, self._vectorized)
+            done = run_group(group, first, work, self._vectorized, varying=True)
             if done is None:
                 continue
             rows, parts, form, keys = done
-            forms.append(form)
-            outputs.require_alike(form, forms[0])
+            common = outputs.common_form(common, form) if common else form
             draws = take(group.draws, rows)
             if self.model is not None:
                 draws |= derived(self.model, draws, work)
             pieces.append(SimulatedRows(first + rows, draws, parts, take(group.notes, rows), keys))
-        return None, (join(pieces), forms[0], sorted(map(str, read))) if pieces else None
+        return None, (joined(pieces), common, sorted(map(str, read))) if pieces else None
 
     def _groups(self, offset: int, batch: int, work: Work) -> Iterator[Group]:
         def propose(first: int, count: int, rng: np.random.Generator) -> tuple[Draws, Draws]:
@@ -138,11 +133,9 @@ class Simulate(Method[SimulateState]):
         if results.rows[0]:
             rows, form, read = results.rows[0]
             if len((rows := between(rows, rows.number, kept.start, kept.stop)).number):
-                state.form, state.keys = state.form or form, state.keys or take(rows.keys, 0)
-                outputs.require_alike(form, state.form)
-                state.unmatched += outputs.match_labels(rows.parts, rows.keys, state.keys)
+                _refuse_batch_as_length(state, form)
                 state.unread = [name for name in state.unread if name not in read]
-                _append(rows, state.form, tables)
+                append_simulations(state, rows, form, tables)
         require_success(tables, kept.stop, final=kept.stop == self.total)
         if results.blocks.stop == state.blocks and kept.stop == reached:
             self._begin_round(state, state.round + 1)
@@ -151,28 +144,22 @@ class Simulate(Method[SimulateState]):
         return Progress(state.done, self.total, "simulations")
 
     def report(self, state: SimulateState) -> dict[str, Any]:
-        form = state.form or Form("", {}, {}, {})
-        found: dict[str, Any] = {
-            "simulations": state.done,
-            "kind": form.kind or None,
-            "outputs": [*form.shapes],
-        }
-        found["labels"] = {name: own for name, own in form.labels.items() if any(own)}
-        found |= {"unmatched": state.unmatched, "unread": state.unread}
-        return found | self.facts
+        found = {"simulations": state.done, "unread": state.unread}
+        return found | output_facts(state) | self.facts
+
+
+def _refuse_batch_as_length(state: SimulateState, form: Form) -> None:
+    """An output whose length grows with the batch is a column and a row, broadcast by mistake."""
+    first = _RAMP[0][0]
+    for name, shape in state.form.shapes.items() if state.form and state.batch > first else ():
+        square = shape[:1] == (first,) and form.shapes.get(name, ())[:1] == (state.batch,)
+        if square and name not in state.ragged:
+            raise InputError(
+                f"The simulator's output {name!r} is as long as its batch: {first} for a batch of "
+                f"{first}, and then {state.batch} for {state.batch}. With vectorized=True only the "
+                "first axis is the batch; look for a column that is broadcast against a row."
+            )
 
 
 def _noting_reads(simulator: Callable[..., Any], read: set[str], theta: Theta, rng: Any) -> Any:
     return simulator(WatchedTheta(theta, read), rng)
-
-
-def _append(simulated: SimulatedRows, form: Form, tables: Tables) -> None:
-    outputs.require_names(form, [*simulated.draws, "simulation"])
-    if not tables.names("simulations"):
-        seen = outputs.labelled_axes(form) if form.labels else {}
-        tables.labelling = tables.labelling.renaming_data(outputs.UNNAMED).seeing(seen)
-        for name, shape in form.shapes.items():
-            tables.labelling.require_fit(name, shape, seen.get(name, ()))
-    columns = simulated.draws | outputs.conform(simulated.parts, form)
-    tables.append("simulations", columns, ["simulation"])
-    tables.append("simulation_stats", simulated.notes, ["simulation"])

@@ -156,6 +156,8 @@ def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
         f"Estimates are means over the simulations{' at each setting' * (given == 'settings')}, "
         f"with the central {percent(level)} of the simulations as intervals."
     )
+    if uneven := result.get("ragged"):
+        yield f"Outputs that varied in length ({joined(uneven)}) were summarised by that length."
     if any(
         snapshot.specs[f"simulations/{name}"].dtype == "bool"
         for name in result["outputs"]

@@ -59,7 +59,10 @@ def test_that_check_fails_where_the_auxiliary_data_count_too_little(monkeypatch)
 @pytest.mark.parametrize(
     ("simulator", "words"),
     [
-        (lambda t, rng: counts({"rate": t["rate"] ** 2 / 4}, rng), r"by about (1\.[78]|2|2\.[24])\. "),
+        (
+            lambda t, rng: counts({"rate": t["rate"] ** 2 / 4}, rng),
+            r"by about (1\.[78]|2|2\.[24])\. ",
+        ),
         (lambda t, rng: counts({"rate": 0 * t["rate"] + 4.2}, rng), "theta had no effect"),
     ],
 )

@@ -145,7 +145,7 @@ def test_job_files_name_tables_and_stores_beside_them(tmp_path):
         (coin(lambda t, rng: "text"), {}, "must return a number"),
         (coin(lambda t, rng: {}), {}, "no outputs"),
         (coin(lambda t, rng: {"p": 1}), {}, "has the name of a parameter"),
-        (coin(lambda t, rng: np.ones(rng.integers(1, 3))), {}, "same names and shapes"),
+        (coin(lambda t, rng: np.ones((2, rng.integers(1, 3)))), {}, "same names and shapes"),
         (coin(lambda t, rng: 1, vectorized=True), {}, "first axis is the batch"),
         (batched({"x": cs.Flat(0)}, min), {}, "'x' is improper"),
         (coin(), {"given": 3}, "given must be a DataFrame, a run or its store"),

@@ -277,6 +277,11 @@ def _comparison(
         page = page_size(source.model, max(width, target.flat.size // 64))
         simulations = Simulator(source.model, source.unknowns, source.vectorized, page)
     else:
+        if source.store.ragged and summaries is None and distance is None:
+            raise InputError(
+                f"The stored output {source.store.ragged[0]!r} varies in length. Reduce it to a "
+                "fixed shape with `summaries`, or give a `distance` of your own."
+            )
         kind = source.store.snapshot.result["kind"]
         labels = source.store.snapshot.result.get("labels", {})
         unattended = summaries is None and distance is None and kind != "frame" and not labels
