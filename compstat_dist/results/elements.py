@@ -38,6 +38,8 @@ class Excerpt(Snapshot):
             return
         # Any beginning of these groups is a fair sample, unless it is of an enumeration.
         groups: dict[str, list[str]] = {"posterior": [], "simulations": ["simulation_stats"]}
+        if self.result.get("kept"):  # ABC's simulations, which its summary does not read
+            del groups["simulations"]
         if "original/statistic" in self and not self.result.get("exact"):
             groups["replicates"] = []
         for group, companions in groups.items() if "particles/log_weight" not in self else ():

@@ -17,12 +17,10 @@ from compstat_dist.store.reader import Snapshot
 
 class StoredSimulations(LinkedRun):
     def __init__(self, snapshot: Snapshot) -> None:
-        method = snapshot.attributes["method"]
-        if method != "simulate":
-            raise InputError(f"model must be a cs.Model or a run of simulate, not one of {method}.")
+        _require_simulations(snapshot)
         self._outputs: list[str] = snapshot.result["outputs"]
         if not self._outputs:
-            raise InputError("model: that run of simulate holds no simulations yet.")
+            raise InputError("model: that run holds no simulations yet.")
         self.length = snapshot.length(f"simulations/{self._outputs[0]}")
         self.ragged: list[str] = snapshot.result.get("ragged", [])  # outputs of varying length
         super().__init__(snapshot, "model", "simulations")
@@ -46,8 +44,23 @@ class StoredSimulations(LinkedRun):
         """What tells these simulations from others, however many of them there are by now."""
         attributes = self.snapshot.attributes
         prints, settings = attributes["fingerprints"], attributes["settings"] | {"draws": None}
+        if "simulations" in settings:  # of ABC
+            settings["simulations"] = None
         prints = prints.get("v1", prints) if v1 else prints
         return attributes["seed"], settings, prints["data"], prints["code"], self.rows(0, 1)
+
+    def require_readable(self, summaries: bool, distance: bool = False) -> None:
+        """Refuse a call that has, or that lacks, the user's functions in those roles."""
+        if summaries and self.snapshot.result.get("kept") == "summaries":
+            raise InputError(
+                "summaries: that run kept summaries, not outputs, so they would be summarised "
+                "twice. Leave summaries out, and give the observed summaries as observed."
+            )
+        if self.ragged and not (summaries or distance):
+            raise InputError(
+                f"The stored output {self.ragged[0]!r} varies in length. Reduce it to a fixed "
+                "shape with `summaries`."
+            )
 
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
         """Parameters and outputs. A `ragged` output is an object array of each one's array."""
@@ -87,7 +100,24 @@ class StoredSimulations(LinkedRun):
     def facts(self, count: int) -> dict[str, Any]:
         lost = np.searchsorted(self._lost, count + (count == self.length))
         source = {"support": self.snapshot.result["support"], "rows": self.length}
-        source["given"] = self.snapshot.settings["given"]
+        source["given"] = self.snapshot.settings.get("given", "prior")
         known = (*self._outputs, *self.snapshot.result["parameters"])
         source["others"] = [n for n in self.snapshot.names("simulations") if n not in known]
         return {"lost": int(lost), "source": source}
+
+
+def _require_simulations(snapshot: Snapshot) -> None:
+    """A run of `abc_rejection` that kept the simulations which it made serves as well."""
+    method, kept = snapshot.attributes["method"], snapshot.result.get("kept")
+    if method == "simulate" or (
+        method == "abc_rejection" and kept and "source" not in snapshot.result
+    ):
+        return
+    why = ""
+    if method == "abc_smc":
+        why = " Its simulations are not from the prior."
+    elif method == "abc_rejection" and "source" in snapshot.result:
+        why = " It read stored simulations: give the run that made those."
+    elif method == "abc_rejection":
+        why = ' With keep="outputs" or "summaries", that would serve too.'
+    raise InputError(f"model must be a cs.Model or a run of simulate, not one of {method}.{why}")

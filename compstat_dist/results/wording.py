@@ -142,9 +142,11 @@ def stopping_rule(snapshot: Snapshot, counter: str, of: str) -> str:
     )
 
 
-def observed_sentence(snapshot: Snapshot, group: str = "observed_data") -> str:
-    values = sum(math.prod(snapshot.specs[f"{group}/{n}"].shape) for n in snapshot.names(group))
-    return f"The observed data had {counted(values, 'value')}." if values else ""
+def observed_size(snapshot: Snapshot) -> str:
+    group = "unsummarised_data" if snapshot.names("unsummarised_data") else "observed_data"
+    shapes = (snapshot.specs[f"{group}/{name}"].shape for name in snapshot.names(group))
+    values = sum(map(math.prod, shapes))
+    return f"The observed data had {counted(values, 'value')}." * bool(values)
 
 
 def series_sentence(snapshot: Snapshot) -> str:

@@ -76,6 +76,27 @@ def fragile_grid():
     return {"model": fragile_abc()["model"], "given": grid, "on_error": "record"}
 
 
+def births(theta, rng):
+    """Nearly always two events, so that a longer path comes only after rows are stored."""
+    if theta["rate"] > 6:
+        raise ValueError("too fast")
+    times = rng.exponential(1 / theta["rate"], 2 + rng.poisson(0.02)).cumsum()
+    return {"times": times, "first": times[0]}
+
+
+def paths(**arguments):
+    model = cs.Model({"rate": stats.gamma(2)}, simulator=births)
+    return lambda: {"model": model, "on_error": "record"} | arguments
+
+
+def first_two(data):
+    return data["times"][:2]
+
+
+def kept_paths(**arguments):
+    return paths(observed={"times": [0.3, 1.0], "first": 0.3}, summaries=first_two, **arguments)
+
+
 def regression(theta):
     residuals = VALUES[:20] - np.sum(theta["beta"], axis=-1, keepdims=True)
     sigma = np.asarray(theta["sigma"])[..., None]
@@ -327,6 +348,20 @@ CASES = {
     ),
     "abc-coverage": Case("abc_coverage", "replicates", 60, cubic_abc(True, draws=50)),
     "simulate-grid": Case("simulate", "draws", 100, fragile_grid),
+    "simulate-ragged": Case("simulate", "draws", 3000, paths()),
+    "abc-kept": Case(
+        "abc_rejection",
+        "draws",
+        600,
+        kept_paths(keep="outputs", epsilon=0.5, distance="mad", pilot=300),
+    ),
+    "abc-smc-kept": Case(
+        "abc_smc",
+        "simulations",
+        2500,
+        kept_paths(keep="summaries", draws=100, adjust="linear"),
+        SMC_RESULT,
+    ),
     "bootstrap-named": Case("bootstrap", "n_resamples", 400_000, resampling(VALUES, "mean")),
     "bootstrap-callable": Case("bootstrap", "n_resamples", 5000, resampling(VALUES, spread)),
     "permutation-named": Case(

@@ -1,6 +1,7 @@
 """The observed summaries, and simulated ones laid out the same way."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,17 +23,20 @@ def as_parts(value: Any, name: str) -> dict[str, np.ndarray]:
 
 
 class Observed:
-    """What simulations are compared with. `role` names the function whose results those are."""
+    """What simulations are compared with. `role` names the function whose results those are.
 
-    def __init__(self, value: Any, role: str) -> None:
+    Data that are only shown beside simulations, and not `compared`, may be empty or have gaps.
+    """
+
+    def __init__(self, value: Any, role: str, compared: bool = True) -> None:
         self.role = role
         self.keyed = isinstance(value, Mapping)
         name = "observed" if role == "simulator" else "summaries(observed)"
         self.parts = as_parts(value, name)
-        if not sum(part.size for part in self.parts.values()):
+        if compared and not sum(part.size for part in self.parts.values()):
             raise InputError(f"{name} is empty.")
         for key, part in self.parts.items():
-            if not np.isfinite(part).all():
+            if compared and not np.isfinite(part).all():
                 index = tuple(map(int, np.argwhere(~np.isfinite(part))[0]))
                 where = f"{name}[{key!r}]" if self.keyed else name
                 raise InputError(
@@ -87,6 +91,14 @@ class Observed:
                 raise self._misfit(self._part(result, key), key, part.shape)
             pieces.append(array)
         return np.concatenate(pieces, axis=None)
+
+    def matched(self, result: Any) -> Any:
+        """A result or a batch, with its labels in the observed order, if it has the same."""
+        if self._labels or self._arrays:
+            with suppress(InputError):
+                parts = {key: self._part(result, key) for key in self.parts}
+                return parts if self.keyed else parts.popitem()[1]
+        return result
 
     def _part(self, result: Any, key: str) -> Any:
         if self.keyed and (not isinstance(result, Mapping) or result.keys() != self.parts.keys()):

@@ -149,7 +149,7 @@ def stack(results: list[Any], varying: bool = False) -> tuple[Draws, Form, dict[
     if all(type(result) in PLAIN for result in results):  # none needs to be taken apart
         output = Output("array", {UNNAMED: np.array(results, float)}, {})
         return output.parts, form_of(output, 1), {}
-    each = [result if isinstance(result, Output) else split(result) for result in results]
+    each = [result if isinstance(result, Output) else split(result, varying) for result in results]
     form = form_of(each[0], 0)
     for output in each:
         same = output.kind == form.kind and output.axes.keys() == form.labels.keys()

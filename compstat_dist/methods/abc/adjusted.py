@@ -23,6 +23,7 @@ from compstat_dist.inference.method import (
 from compstat_dist.inference.rows import join, take
 from compstat_dist.inference.simulation.sources import SimulationSource, as_table, element_names
 from compstat_dist.methods.abc import regression
+from compstat_dist.methods.abc.keeping import PREDICTIVE
 from compstat_dist.methods.abc.regression import Adjustment
 from compstat_dist.methods.abc.sampler import AbcSampler
 from compstat_dist.methods.abc.state import AbcState, Accepted, Adjusting
@@ -143,6 +144,7 @@ class Adjusted(Method[AbcState]):
         self.sampler.describe(tables)
 
     def reopen(self, state: AbcState, tables: Tables) -> None:
+        tables.drop(PREDICTIVE)
         if state.adjusting is None or self.sampler.plan(state) is not None:
             for group in self.sampler.published:
                 tables.drop(group)
@@ -194,7 +196,7 @@ class Adjusted(Method[AbcState]):
             draws |= self._source.derive(draws, work)
             if "log_weight" in slab.draws:
                 draws["log_weight"] = slab.draws["log_weight"]
-            pieces.append(Accepted(draws, slab.distance))
+            pieces.append(Accepted(draws, slab.distance, simulation=slab.simulation))
             held_back += int(held.sum())
         return None, (join(pieces), held_back)
 
@@ -208,7 +210,7 @@ class Adjusted(Method[AbcState]):
             now.fit = results.rows[0]
         else:
             moved, held_back = results.rows[0]
-            self.sampler.publish(tables, moved.draws, moved.distance)
+            self.sampler.publish(tables, moved)
             now.done, now.held_back = now.done + len(moved), now.held_back + held_back
             if now.done == now.count:
                 self.sampler.finish_result(state, tables)
@@ -216,6 +218,8 @@ class Adjusted(Method[AbcState]):
     def close(self, state: AbcState, tables: Tables) -> None:
         if state.adjusting is None:
             self.sampler.close(state, tables)
+        else:
+            self.sampler.predict(state, tables)
 
     def progress(self, state: AbcState) -> Progress:
         return self.sampler.progress(state)

@@ -8,6 +8,7 @@ from compstat_dist.inference.groups import read_group
 from compstat_dist.inference.method import ReadableTables, Round, Rows, Tables, Work
 from compstat_dist.inference.rows import between, join
 from compstat_dist.inference.simulation.sources import learning_targets
+from compstat_dist.methods.abc.keeping import Keeper
 from compstat_dist.methods.abc.metric import DistanceMetric, fit_metric
 from compstat_dist.methods.abc.problem import Problem
 from compstat_dist.methods.abc.simulation import Comparison, Request
@@ -21,14 +22,16 @@ def plan_pilot(comparison: Comparison, done: int, total: int) -> Round:
     return Round(0, request.blocks(done, total), request, phase="pilot", stage=PREPARING)
 
 
-def run_pilot(comparison: Comparison, request: Request, work: Work) -> Rows:
+def run_pilot(
+    comparison: Comparison, request: Request, work: Work, keeper: Keeper | None = None
+) -> Rows:
     pieces = [
         {
             "number": one.first + np.arange(len(one.distances)),
             "draws": one.draws | comparison.source.derive(one.draws, work),
             "stats": {"summaries": one.raw, "unscaled_distance": one.distances},
         }
-        for one in comparison.run(request, work)
+        for one in comparison.run(request, work, keeper=keeper)
     ]
     return join(pieces)
 

@@ -1,4 +1,4 @@
-"""Plots of ABC: distances, and the descent of ABC-SMC."""
+"""Plots of ABC: distances, kept simulations, and the descent of ABC-SMC."""
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from compstat_dist.results.plots.marks import (
     mark,
     span,
 )
+from compstat_dist.results.plots.predictive import predictive
 from compstat_dist.results.plots.subject import Elements, Subject
 
 _DOTS, _SEARCHED = 3000, 2**16  # points drawn, and rows searched for near misses
@@ -89,7 +90,13 @@ def tolerance(subject: Subject, figure: Figure) -> None:
     lower.set_ylabel("share of simulations\nwithin the previous ε")
 
 
+def accepted(subject: Subject, figure: Figure) -> None:
+    """They were chosen for being near the data, so the title does not call them predictions."""
+    predictive(subject, figure, title="Accepted simulations: predictive")
+
+
 KINDS = {
+    "predictive": (accepted, ("posterior_predictive",)),
     "distance": (distance, ("posterior",)),
     "tolerance": (tolerance, ("generations",)),
 }

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from compstat_dist.methods.abc.keeping import Keeping
 from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.models.calls import Draws
 
@@ -16,3 +17,4 @@ class Problem:
     pilot: int  # simulations from which scales and summaries are fitted; 0 for none
     adjust: bool
     basis: dict[str, str]  # digests of the event whose probability is the evidence
+    keeping: Keeping | None = None

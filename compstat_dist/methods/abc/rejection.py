@@ -130,9 +130,8 @@ class Nearest(_Rejection):
     def absorb(self, state: RejectionState, rows: TaskRows, stop: int, tables: Tables) -> None:
         end = min(stop, self.simulations)
         near = self._within(rows, state.simulations, end, state.threshold)
-        stats = {"distance": near.distance} | ({"gaps": near.gaps} if self.problem.adjust else {})
         tables.append("candidates", near.draws, ["candidate"])
-        tables.append("candidate_stats", stats, ["candidate"])
+        tables.append("candidate_stats", near.stats(self.problem.adjust), ["candidate"])
         rows.count_into(state, end)
         if end == self._round_end(state.round):
             state.round, state.threshold = state.round + 1, self._cut(tables)
@@ -160,6 +159,7 @@ class Nearest(_Rejection):
                 rows = Accepted(draws, **read_group(tables, "candidate_stats", *span))
                 self.store(tables, take(rows, chosen[first : first + self._slab]))
             start += len(chosen)
+        self.predict(state, tables)
 
     @property
     def _slab(self) -> int:

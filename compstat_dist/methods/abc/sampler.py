@@ -24,7 +24,9 @@ from compstat_dist.inference.method import (
 )
 from compstat_dist.inference.rows import join, take
 from compstat_dist.inference.simulation.sources import target_names
+from compstat_dist.inference.simulation.storing import output_facts
 from compstat_dist.methods.abc.extent import Extent, TaskRows, outside
+from compstat_dist.methods.abc.keeping import ATTEMPTS, PREDICTIVE, Keeper, rows_of
 from compstat_dist.methods.abc.metric import digest_of, measure, size_of
 from compstat_dist.methods.abc.pilot import fit_to_pilot, plan_pilot, run_pilot, store_pilot
 from compstat_dist.methods.abc.problem import Problem
@@ -47,6 +49,7 @@ class AbcSampler(Method[_State]):
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.comparison, self.draws = problem, problem.comparison, problem.draws
+        self.keeping = problem.keeping
 
     @abstractmethod
     def sample(self, state: _State) -> Round | None:
@@ -57,10 +60,16 @@ class AbcSampler(Method[_State]):
         """Take in simulations up to `stop`, or as many as are needed, and count them."""
 
     def describe(self, tables: Tables) -> None:
-        tables.put("observed_data", self.problem.observed)
+        if self.keeping is None:
+            return tables.put("observed_data", self.problem.observed)
+        self.keeping.describe(self.problem.observed, tables)
+        tables.put(
+            "support", {u.name: u.bounds for u in self.comparison.source.unknowns}, ["_bound"]
+        )
 
     def reopen(self, state: _State, tables: Tables) -> None:
         super().reopen(state, tables)
+        tables.drop(PREDICTIVE)
         self._replay(state, tables)  # more draws may now be wanted of the pilot
 
     def plan(self, state: _State) -> Round | None:
@@ -87,17 +96,21 @@ class AbcSampler(Method[_State]):
         return self.comparison.feed(shared, blocks) if isinstance(shared, Request) else None
 
     def advance(self, shared: Request, carry: None, work: Work) -> tuple[None, Any]:
-        """The rows of the pilot or the sampler; and in the run's first task, draws of the prior."""
+        """The rows of the pilot or the sampler; in the run's first task, draws of the prior; and
+        the simulations, if they are kept.
+        """
         source = self.comparison.source
+        keeper = Keeper(self.keeping, source.batched) if self.keeping else None
         rows: Rows | TaskRows
         if shared.pilot:
-            rows = run_pilot(self.comparison, shared, work)
+            rows = run_pilot(self.comparison, shared, work, keeper)
         else:
             extent = Extent(self.comparison.target)
-            groups = self.comparison.run(shared, work, extent.is_open)
+            groups = self.comparison.run(shared, work, extent.is_open, keeper)
             rows = self.gather(groups, shared, extent, lambda draws: source.derive(draws, work))
         opening = shared.pilot or not (self.problem.pilot or shared.offset)
-        return None, (rows, source.fresh_prior(work) if opening else {})
+        prior = source.fresh_prior(work) if opening else {}
+        return None, (rows, prior, keeper.kept()) if keeper else (rows, prior)
 
     def gather(
         self,
@@ -119,7 +132,8 @@ class AbcSampler(Method[_State]):
         return TaskRows(join(list(filter(len, pieces)) or pieces), extent.records, extent.sides)
 
     def merge(self, state: _State, results: BlockResults, tables: Tables) -> None:
-        request, (rows, prior), pilot = results.round.shared, results.rows[0], self.problem.pilot
+        request, pilot, notes = results.round.shared, self.problem.pilot, self.notes(state)
+        (rows, prior), kept = results.rows[0][:2], results.rows[0][2] if self.keeping else None
         # A first batch may be run twice, and stored simulations may have grown meanwhile.
         source = self.comparison.source
         count = tables.length(f"prior/{source.unknowns[0].name}")
@@ -130,8 +144,12 @@ class AbcSampler(Method[_State]):
             store_pilot(rows, start, end, tables)
         else:
             start = state.simulations
+            if self.keeping:
+                rows.near.simulation = rows_of(rows.near.number, kept, start, tables)
             self.absorb(state, rows, stop, tables)
             end = state.simulations
+        if self.keeping:
+            self.keeping.store(state.kept, kept, range(start, end), notes, tables)
         store_failures(tables, results.failures, range(start, end))
         require_success(tables, end, final=end == pilot or self.plan(state) is None)
         if request.pilot and end == pilot:
@@ -140,6 +158,10 @@ class AbcSampler(Method[_State]):
             if state.metric.scale is not None:
                 tables.put("distance", {"scale": state.metric.scale}, ["summary"])
             self._replay(state, tables)
+
+    def notes(self, state: _State) -> dict[str, int]:
+        """Columns of `simulation_stats` for the simulations that are merged next."""
+        return {}
 
     def _replay(self, state: _State, tables: Tables) -> None:
         """Hand the finished pilot's simulations to the sampler, as far as it wants them."""
@@ -152,24 +174,32 @@ class AbcSampler(Method[_State]):
             draws, gaps = read_group(tables, "pilot", start, stop), stats["gaps"]
             one = Simulated(start, draws, {}, measure(state.metric, gaps), stats["summaries"], gaps)
             rows = self.gather([one], request, Extent(self.comparison.target), lambda draws: {})
+            if self.keeping:
+                rows.near.simulation = tables.rows(ATTEMPTS, 0, stop).searchsorted(rows.near.number)
             self.absorb(state, rows, stop, tables)
 
     def store(self, tables: Tables, sample: Accepted) -> None:
         """Add draws to the result, or to what awaits adjustment."""
         if not self.problem.adjust:
-            return self.publish(tables, sample.draws, sample.distance)
+            return self.publish(tables, sample)
         tables.append("unadjusted", sample.draws, ["sample"])
-        tables.append(
-            "unadjusted_stats", {"distance": sample.distance, "gaps": sample.gaps}, ["sample"]
-        )
+        tables.append("unadjusted_stats", sample.stats(gaps=True), ["sample"])
 
-    def publish(self, tables: Tables, draws: Draws, distances: np.ndarray) -> None:
+    def publish(self, tables: Tables, sample: Accepted) -> None:
         """Add rows to the result."""
-        append_sample(tables, "posterior", draws)
-        append_sample(tables, "sample_stats", {"distance": distances})
+        append_sample(tables, "posterior", sample.draws)
+        append_sample(tables, "sample_stats", sample.stats())
 
     def finish_result(self, state: _State, tables: Tables) -> None:
         """Called once the whole result is published."""
+
+    def close(self, state: _State, tables: Tables) -> None:
+        self.predict(state, tables)
+
+    def predict(self, state: _State, tables: Tables) -> None:
+        """Store the kept simulations of the draws that are published."""
+        if self.keeping:
+            self.keeping.predict(state.kept, tables)
 
     def report(self, state: _State) -> dict[str, Any]:
         problem, source, metric = self.problem, self.comparison.source, state.metric
@@ -186,4 +216,6 @@ class AbcSampler(Method[_State]):
             names = target_names(source.unknowns)
             told = set(compress(names, ~(metric.learned.explained < _UNTELLING)))
             found["untold"] = [name for name in dict.fromkeys(names) if name not in told]
+        if self.keeping:
+            found |= self.keeping.facts | output_facts(state.kept)
         return found | source.facts(state.simulations)

@@ -13,12 +13,12 @@ from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
 from compstat_dist.inference.simulation.groups import Group
 from compstat_dist.inference.simulation.observed import Observed
+from compstat_dist.inference.simulation.outputs import PLAIN
 from compstat_dist.inference.simulation.sources import SimulationSource
+from compstat_dist.methods.abc.keeping import Keeper
 from compstat_dist.methods.abc.metric import DistanceMetric, gaps_of, measure
 from compstat_dist.models.calls import Draws, copied, each_theta
 from compstat_dist.models.numbers import numbers
-
-_PLAIN = (float, int, np.float64, np.int64)
 
 
 class Request(NamedTuple):
@@ -61,14 +61,21 @@ class Comparison:
         return self.source.feed(blocks.start * request.batch, blocks.stop * request.batch)
 
     def run(
-        self, request: Request, work: Work, wants_raw: Callable[[], bool] = lambda: False
+        self,
+        request: Request,
+        work: Work,
+        wants_raw: Callable[[], bool] = lambda: False,
+        keeper: Keeper | None = None,
     ) -> Iterator[Simulated]:
         """Simulate the blocks of `work`. With the user's distance, `raw` needs `wants_raw`."""
         simulate = self._batch if self.source.batched else self._page
         for group in self.source.groups(work, request.batch, request.propose):
             first = request.offset + group.first
             flatten = self.distance is None or request.gaps or wants_raw()
-            raw, distances, raised = simulate(group, first, work, flatten, request.gaps)
+            summaries = self.summaries and work.watch(self.summaries)
+            if keeper is not None:
+                group, summaries = keeper.watching(group, summaries)
+            raw, distances, raised = simulate(group, summaries, first, work, flatten, request.gaps)
             gaps = None
             if raw is not None and (self.distance is None or request.gaps):
                 gaps = gaps_of(request.metric, raw)
@@ -81,6 +88,8 @@ class Comparison:
                 self._fail(
                     np.setdiff1d(np.flatnonzero(np.isnan(distances)), raised), group, first, work
                 )
+            if keeper is not None:
+                keeper.add(first, draws, distances)
             yield Simulated(first, draws, take(group.notes, rows), distances, raw, gaps)
 
     def _fail(self, rows: np.ndarray, group: Group, first: int, work: Work) -> None:
@@ -93,15 +102,15 @@ class Comparison:
             work.fail(role, "returned NaN", first + rows, take(group.draws, rows))
 
     def _batch(
-        self, group: Group, first: int, work: Work, flatten: bool, strict: bool
+        self, group: Group, summaries: Any, first: int, work: Work, flatten: bool, strict: bool
     ) -> tuple[np.ndarray | None, np.ndarray | None, Any]:
         """The flat summaries, the user's distances, and the rows that raised."""
         ((_, rng),) = group.calls
         count, raw = group.size, None
         try:
             output = call_or_raise("simulator", group.simulator, copied(group.draws), rng)
-            if self.summaries is not None:
-                output = call_or_raise("summaries function", work.watch(self.summaries), output)
+            if summaries is not None:
+                output = call_or_raise("summaries function", summaries, output)
             if self.distance is None:
                 return self.target.rows(output, count), None, []
             if flatten:  # first, and as a copy, for the user's distance may change its argument
@@ -125,10 +134,9 @@ class Comparison:
             return np.full((*count, self.target.flat.size), np.nan)
 
     def _page(
-        self, group: Group, first: int, work: Work, flatten: bool, strict: bool
+        self, group: Group, summaries: Any, first: int, work: Work, flatten: bool, strict: bool
     ) -> tuple[np.ndarray | None, np.ndarray | None, Any]:
         simulator, target = group.simulator, self.target
-        summaries = self.summaries and work.watch(self.summaries)
         distance = self.distance and work.watch(self.distance)
         single, convert = target.flat.size == 1 and not target.keyed, self._converter()
         missing = np.nan if single else np.full(target.flat.size, np.nan)
@@ -149,7 +157,7 @@ class Comparison:
                 flat.append(missing)
                 distances.append(math.nan)
                 continue
-            if single and type(result) in _PLAIN:
+            if single and type(result) in PLAIN:
                 flat.append(result)
             elif distance is None:
                 flat.append(convert(result))
@@ -165,7 +173,7 @@ class Comparison:
                 inputs = take(group.draws, raised[-1])
                 work.fail("distance function", error, first + raised[-1], inputs)
                 result = math.nan
-            distances.append(result if type(result) in _PLAIN else checked_distances(result, ()))
+            distances.append(result if type(result) in PLAIN else checked_distances(result, ()))
         raw = np.array(flat, float).reshape(len(flat), -1) if flatten else None
         return raw, distance and checked_distances(distances, (len(distances),)), raised
 

@@ -148,6 +148,8 @@ def pose(
         source = source._replace(model=source.model.simulating_like(observed))
     features, learn = _summaries(summaries)
     function = distance if callable(distance) else None
+    if source.store is not None:
+        source.store.require_readable(features is not None, function is not None)
     if not smc and distance == "adaptive":
         raise InputError("distance='adaptive' needs the generations of abc_smc. Use 'mad' here.")
     name = "euclidean" if function or distance is None else choice("distance", distance, DISTANCES)
@@ -277,11 +279,6 @@ def _comparison(
         page = page_size(source.model, max(width, target.flat.size // 64))
         simulations = Simulator(source.model, source.unknowns, source.vectorized, page)
     else:
-        if source.store.ragged and summaries is None and distance is None:
-            raise InputError(
-                f"The stored output {source.store.ragged[0]!r} varies in length. Reduce it to a "
-                "fixed shape with `summaries`, or give a `distance` of your own."
-            )
         kind = source.store.snapshot.result["kind"]
         labels = source.store.snapshot.result.get("labels", {})
         unattended = summaries is None and distance is None and kind != "frame" and not labels

@@ -9,6 +9,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.simulation.sources import Simulator
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.abc.adjusted import Adjusted
+from compstat_dist.methods.abc.api.keeping import checked_keeping
 from compstat_dist.methods.abc.api.problem import (
     PosedProblem,
     checked_epsilon,
@@ -45,6 +46,7 @@ def abc_rejection(
     adjust: str | None = None,
     pilot: int | None = None,
     batch: int | None = None,
+    keep: str | None = None,
     **options: Unpack[RunOptions],
 ) -> Job:
     """Sample the ABC posterior by rejection (Pritchard and others, 1999).
@@ -63,6 +65,10 @@ def abc_rejection(
 
     `adjust="linear"` moves the draws to the observed summaries by local-linear regression.
 
+    `keep="outputs"` or `"summaries"` stores those of every simulation in the group `simulations`,
+    and those of the draws in `posterior_predictive`. The draws are the same either way. The run can
+    then be plotted against the data, and can itself be given for `model`.
+
     The summary has a row for each parameter, and `log_evidence`: log P(distance ≤ epsilon).
     A failure recorded under `on_error="record"` counts as a rejection.
 
@@ -76,6 +82,7 @@ def abc_rejection(
     draws, epsilon = whole_number("draws", draws), checked_epsilon(epsilon)
     simulations = checked_simulations(simulations, draws, source, spend=epsilon is None)
     posed = pose(source, observed, draws, simulations, summaries, distance, adjust, pilot, batch)
+    posed.problem.keeping = checked_keeping(keep, posed, observed)
     settings, counts = {"epsilon": epsilon}, {"simulations": simulations}
     sampler: AbcSampler
     if epsilon is not None:
@@ -100,6 +107,7 @@ def abc_smc(
     adjust: str | None = None,
     pilot: int | None = None,
     batch: int | None = None,
+    keep: str | None = None,
     **options: Unpack[RunOptions],
 ) -> Job:
     """Sample the ABC posterior by sequential Monte Carlo, with a population of `draws`.
@@ -141,6 +149,7 @@ def abc_smc(
     posed = pose(
         source, observed, draws, simulations, summaries, distance, adjust, pilot, batch, smc=True
     )
+    posed.problem.keeping = checked_keeping(keep, posed, observed)
     comparison = posed.problem.comparison
     assert isinstance(comparison.source, Simulator)
     largest, comparison.batch = comparison.batch, min(comparison.batch, max(16, draws // 4))
@@ -204,4 +213,5 @@ def _job(
     sampler: AbcSampler, posed: PosedProblem, settings: dict[str, Any], counts: dict[str, Any]
 ) -> Job:
     method = Adjusted(sampler) if posed.problem.adjust else sampler
-    return posed.job(method, posed.settings | settings, counts)
+    keep = posed.problem.keeping and posed.problem.keeping.facts["kept"]
+    return posed.job(method, posed.settings | settings | {"keep": keep}, counts)

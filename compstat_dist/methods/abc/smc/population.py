@@ -117,7 +117,7 @@ def store_generation(population: Population, state: AbcSmcState, tables: Tables)
         columns = {"log_weight": np.log(population.weights)}
     columns["generation"] = np.full(len(population.weights), generation)
     tables.append("populations", members.draws | columns, ["particle"])
-    tables.append("population_stats", {"distance": members.distance}, ["particle"])
+    tables.append("population_stats", members.stats(), ["particle"])
     facts = {
         **evidence_of(population, state),
         "simulations": state.simulations,

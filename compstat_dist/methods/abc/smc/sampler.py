@@ -130,6 +130,9 @@ class AbcSmc(AbcSampler[AbcSmcState]):
             state.resampling_seed = int(results.stream(0, 0).integers(2**62))
         super().merge(state, results, tables)
 
+    def notes(self, state: AbcSmcState) -> dict[str, int]:
+        return {"generation": len(state.pooling_terms)}
+
     def absorb(self, state: AbcSmcState, rows: TaskRows, stop: int, tables: Tables) -> None:
         """Add a task's accepted simulations to the generation, and review that if it is due."""
         generation, start, end = state.generation, state.simulations, min(stop, self.limit)
@@ -219,18 +222,19 @@ class AbcSmc(AbcSampler[AbcSmcState]):
         tables.put("evidence", evidence_of(population, state), ["final"])
         if not self.problem.adjust:
             self.finish_result(state, tables)
+            self.predict(state, tables)
 
-    def publish(self, tables: Tables, draws: Draws, distances: np.ndarray) -> None:
-        tables.append("particles", draws, ["particle"])
-        tables.append("particle_stats", {"distance": distances}, ["particle"])
+    def publish(self, tables: Tables, sample: Accepted) -> None:
+        tables.append("particles", sample.draws, ["particle"])
+        tables.append("particle_stats", sample.stats(), ["particle"])
 
     def finish_result(self, state: AbcSmcState, tables: Tables) -> None:
         """Resample the weighted particles into the equally weighted `posterior`."""
         particles = read_group(tables, "particles")
         rng = np.random.default_rng(state.resampling_seed)
         picks = resample(normalise(particles.pop("log_weight"))[0], self.draws, rng)
-        distances = tables.read("particle_stats/distance")
-        super().publish(tables, take(particles, picks), distances[picks])
+        population = Accepted(particles, **read_group(tables, "particle_stats"))
+        super().publish(tables, take(population, picks))
 
     def progress(self, state: AbcSmcState) -> Progress:
         if self.epsilon is not None:

@@ -11,7 +11,7 @@ from compstat_dist.results.table import Block, describe_estimate
 from compstat_dist.stats.ties import distance_slack
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("posterior", "prior_posterior", "distance", "pairs", "forest")
+PLOTS = ("posterior", "prior_posterior", "distance", "pairs", "forest", "predictive")
 methods_text = wording.abc_rejection
 
 

@@ -11,7 +11,7 @@ from compstat_dist.results.table import Block, blocks_of, describe_estimate
 from compstat_dist.stats.weights import effective_size, normalise
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("posterior", "prior_posterior", "distance", "tolerance", "pairs", "forest")
+PLOTS = ("posterior", "prior_posterior", "distance", "tolerance", "pairs", "forest", "predictive")
 methods_text = wording.abc_smc
 _UNEVEN = 0.2  # effective draws for each one asked for, below which a few weights carry too much
 

@@ -40,6 +40,11 @@ def abc_warnings(snapshot: Snapshot, distances: str, epsilon: float, share: floa
             "posterior may be wider than the data allow. Learn from features of your own, with "
             'summaries=[function, "learned"], or raise pilot.'
         )
+    if unmatched := snapshot.result.get("unmatched"):
+        found.append(
+            f"In {unmatched:,} kept simulations the rows' labels could not be matched with those "
+            "of the first, so they are stored by position. The draws are not affected."
+        )
     return [
         *found,
         *_misfit(snapshot, distances, epsilon),

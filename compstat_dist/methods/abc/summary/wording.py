@@ -8,7 +8,7 @@ from compstat_dist.results.wording import (
     counted,
     coverage_intervals,
     model_sentences,
-    observed_sentence,
+    observed_size,
     posterior_intervals,
 )
 from compstat_dist.store.reader import Snapshot
@@ -78,7 +78,7 @@ def _reached(snapshot: Snapshot) -> str:
 
 def _problem(snapshot: Snapshot) -> Iterator[str]:
     settings = snapshot.settings
-    yield observed_sentence(snapshot)
+    yield observed_size(snapshot)
     yield from model_sentences(snapshot)
     compared = "Simulations were compared with the data"
     if settings["learned"]:

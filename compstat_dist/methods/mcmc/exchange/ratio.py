@@ -54,7 +54,7 @@ class ExchangeRatio(Likelihood):
 
     def batch(self, values: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         new, old = values, values if self.current is None else self.current
-        self.calls += np.count_nonzero(wanted)
+        self.calls += int(wanted.sum())
         gain = self._where(wanted, partial(self._gain, new, old), new)
         auxiliary = self._where(gain > -np.inf, partial(self._cross, new, old), new)
         if self.probing:

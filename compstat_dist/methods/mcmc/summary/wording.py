@@ -7,7 +7,7 @@ from compstat_dist.results.wording import (
     counted,
     joined,
     model_sentences,
-    observed_sentence,
+    observed_size,
     posterior_intervals,
     series_sentence,
 )
@@ -68,7 +68,7 @@ def pmmh(snapshot: Snapshot, level: float) -> Iterator[str]:
 
 
 def exchange(snapshot: Snapshot, level: float) -> Iterator[str]:
-    yield observed_sentence(snapshot)
+    yield observed_size(snapshot)
     yield from model_sentences(snapshot)
     yield (
         "The likelihood's normalising constant was unknown, so the posterior was sampled by the "
