@@ -91,8 +91,8 @@ def tolerance(subject: Subject, figure: Figure) -> None:
 
 
 def accepted(subject: Subject, figure: Figure) -> None:
-    """They were chosen for being near the data, so the title does not call them predictions."""
-    predictive(subject, figure, title="Accepted simulations: predictive")
+    """They look better than fresh predictions would, so the title does not call this a check."""
+    predictive(subject, figure, title="Simulations accepted as near the data", whole_title=True)
 
 
 KINDS = {

@@ -46,6 +46,7 @@ def predictive(
     group: str = "posterior_predictive",
     names: Sequence[str] = (),
     title: str = "Posterior predictive",
+    whole_title: bool = False,
 ) -> None:
     """Check the variables of a `group`, or those of these `names`, against `observed_data`.
 
@@ -75,7 +76,8 @@ def predictive(
     each = list(islice((e for e in every if e.is_curve or len(e.variable) <= _SEPARATE), room + 1))
     cut = f"The first {room} arrays by element; var_names picks others" * (len(each) > room)
     notes = omission(len(shown), len(variables)), cut
-    heading(figure, f"{title} {'check' if compared else 'distribution'}", *notes)
+    ending = "" if whole_title else " check" if compared else " distribution"
+    heading(figure, title + ending, *notes)
     lay_out(figure, [tiled(panels), *intervals.sections(each[:room])])
 
 

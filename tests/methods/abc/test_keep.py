@@ -126,7 +126,7 @@ def test_outputs_of_varying_length():
 def test_the_predictive_plots(keep):
     run = smc(normal(True), DATA, summaries=ends, draws=50, keep=keep, on_error="record")
     figure = run.plot("predictive")
-    assert "Accepted simulations: predictive check" in figure.get_suptitle()
+    assert "accepted as near the data" in figure.get_suptitle()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # ArviZ 0.23 announces its successor
         import arviz as az
