@@ -23,8 +23,8 @@ def encode(value: Any) -> bytes:
     arrays: dict[str, Any] = {}
 
     def flatten(item: Any) -> Any:
-        if isinstance(item, np.ndarray) and item.dtype == object and item.ndim == 1:
-            layout = [(row.dtype.str, row.shape) for row in item]  # arrays of many shapes
+        if _holds_arrays(item):
+            layout = [(row.dtype.str, row.shape) for row in item]
             data = np.frombuffer(b"".join(row.tobytes() for row in item), np.uint8)
             return {"ragged": [layout, flatten(data)]}
         if isinstance(item, np.ndarray | np.generic):
@@ -64,6 +64,13 @@ def decode(data: bytes) -> Any:
             return dict(content) if kind == "dict" else tuple(content)
 
         return json.loads(arrays["outline"].tobytes(), object_hook=restore)
+
+
+def _holds_arrays(item: Any) -> bool:
+    """Whether it is an object array of plain arrays, which may have many shapes."""
+    if not (isinstance(item, np.ndarray) and item.dtype == object and item.ndim == 1):
+        return False
+    return all(isinstance(row, np.ndarray) and row.dtype.kind in "biuf" for row in item)
 
 
 def _ragged(layout: list[Any], data: np.ndarray) -> np.ndarray:

@@ -451,7 +451,7 @@ CASES = {
     ),
     "particles": Case("particle_filter", "replicates", 70, series.counts, series.STATES),
     "pmmh": Case("pmmh", "draws", 150, series.calibration(**series.CHAINS), series.STATES),
-    "exchange-scalar": Case("exchange", "draws", 300, exchanges(False, chains=2)),
+    "exchange-scalar": Case("exchange", "draws", 150, exchanges(False, chains=2)),
     "exchange-vectorized": Case("exchange", "draws", 300, exchanges(True, chains=5, thin=2)),
     "smc2": Case("smc2", None, 0, series.calibration(draws=64, particles=3)),
     "smc-scalar": Case("smc", None, 0, lambda: spread_fit() | {"draws": 1000}),

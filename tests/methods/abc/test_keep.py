@@ -49,7 +49,7 @@ def test_each_draw_keeps_its_own_simulation_and_none_changes(call, keep):
     plain = method(normal(vectorized), DATA, **options)
     run = method(normal(vectorized), DATA, keep=keep, **options)
     before = {p: one for p, one in arrays(plain).items() if not p.startswith("observed_data")}
-    assert_same_bits({path: arrays(run)[path] for path in before}, before)
+    assert_same_bits({p: one for p, one in arrays(run).items() if p in before}, before)
     assert run.summary().equals(plain.summary()) and run.warnings == plain.warnings
     assert methods_of(run) == methods_of(plain)
 

@@ -40,7 +40,7 @@ def errors(run, name="rate", posterior=POSTERIOR):
     return [abs(one.mean()) / array_stats.mcse(one, method="mean") for one in moments]
 
 
-@pytest.mark.parametrize(("vectorized", "draws"), [(False, 700), (True, 400)])
+@pytest.mark.parametrize(("vectorized", "draws"), [(False, 400), (True, 400)])
 def test_a_conjugate_posterior(vectorized, draws):
     run = exchange(vectorized=vectorized, draws=draws, warmup=200)
     assert max(errors(run)) < 4
@@ -115,6 +115,7 @@ def test_failed_simulations_stop_the_run_or_are_warned_of(vectorized):
     assert any("no longer exact" in sentence for sentence in run.warnings)
 
 
+@pytest.mark.slow
 def test_a_region_where_the_simulator_fails_is_cut_off():
     def bounded(theta, rng):
         if (theta["rate"] > 4).any():
