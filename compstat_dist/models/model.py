@@ -19,8 +19,6 @@ from compstat_dist.models.fixed import FixedValues
 from compstat_dist.models.imported.program import require_extra
 from compstat_dist.models.labels import require_name
 from compstat_dist.models.prior_draws import Prior, draw_in_order, plausible
-from compstat_dist.models.prior_draws import allowed as allowed
-from compstat_dist.models.prior_draws import sample_prior as sample_prior
 
 STORE_NAMES = ("chain", "draw", "candidate", "failure", "attempt", "message")
 _ROLES = ("log_likelihood", "simulator", "gradient", "constraint", "derived")
@@ -42,7 +40,7 @@ class Model:
     a dict of those; `-inf` is valid. `gradient(theta)` is the gradient of their sum, keyed like
     `theta`; or `gradient="jax"` differentiates a `log_likelihood` that is written with `jax.numpy`,
     for one `theta`. `simulator` draws only from the NumPy generator `rng`, and returns a number, an
-    array, or a dict of fixed-shape arrays.
+    array, or a dict of arrays.
 
     `constraint(theta)` is true where allowed: it truncates and renormalises the joint prior.
     `derived(theta)` returns a dict of quantities to store beside the parameters.

@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from compstat_dist.errors import InputError
 from compstat_dist.inference.requirements import require_proper
 from compstat_dist.inference.simulation.groups import page_size
@@ -14,14 +12,12 @@ from compstat_dist.inference.simulation.sources import (
     SimulationSource,
     Simulator,
     Unknown,
+    unknowns_of,
 )
-from compstat_dist.models.angles import circle_of
 from compstat_dist.models.axes import Axes, Labelling, axes_in
-from compstat_dist.models.joint import is_correlation
 from compstat_dist.models.model import (
     Model,
     labelling_of,
-    parameters,
     prior_identity,
     require_model,
 )
@@ -88,17 +84,7 @@ def checked_source(given: Any, method: str, store: Any, taken: tuple[str, ...] =
     else:
         model = require_model(given, method, "simulator")
         require_proper(model, method, "Give it finite bounds")
-        unknowns = [
-            Unknown(
-                p.name,
-                np.stack([p.lower, p.upper]),
-                p.discrete,
-                bool(circle_of(p)),
-                is_correlation(p),
-            )
-            for p in parameters(model)
-        ]
-        source = Given(model, None, unknowns, model.vectorized)
+        source = Given(model, None, unknowns_of(model), model.vectorized)
     for unknown in source.unknowns:
         if unknown.name in (*_NAMES, *taken):
             raise InputError(

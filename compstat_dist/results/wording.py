@@ -143,7 +143,8 @@ def stopping_rule(snapshot: Snapshot, counter: str, of: str) -> str:
 
 
 def observed_size(snapshot: Snapshot) -> str:
-    shapes = (snapshot.specs[f"observed_data/{n}"].shape for n in snapshot.names("observed_data"))
+    group = "unsummarised_data" if snapshot.names("unsummarised_data") else "observed_data"
+    shapes = (snapshot.specs[f"{group}/{name}"].shape for name in snapshot.names(group))
     values = sum(map(math.prod, shapes))
     return f"The observed data had {counted(values, 'value')}." * bool(values)
 

@@ -76,6 +76,27 @@ def fragile_grid():
     return {"model": fragile_abc()["model"], "given": grid, "on_error": "record"}
 
 
+def births(theta, rng):
+    """Nearly always two events, so that a longer path comes only after rows are stored."""
+    if theta["rate"] > 6:
+        raise ValueError("too fast")
+    times = rng.exponential(1 / theta["rate"], 2 + rng.poisson(0.02)).cumsum()
+    return {"times": times, "first": times[0]}
+
+
+def paths(**arguments):
+    model = cs.Model({"rate": stats.gamma(2)}, simulator=births)
+    return lambda: {"model": model, "on_error": "record"} | arguments
+
+
+def first_two(data):
+    return data["times"][:2]
+
+
+def kept_paths(**arguments):
+    return paths(observed={"times": [0.3, 1.0], "first": 0.3}, summaries=first_two, **arguments)
+
+
 def regression(theta):
     residuals = VALUES[:20] - np.sum(theta["beta"], axis=-1, keepdims=True)
     sigma = np.asarray(theta["sigma"])[..., None]
@@ -294,6 +315,20 @@ def predictions(vectorized):
     return lambda: {"run": earlier_fit(300), "model": model, "observed": y}
 
 
+def exchanges(vectorized, **arguments):
+    def simulator(theta, rng):
+        if ((rate := np.asarray(theta["rate"])) > 1.8).any():
+            raise ValueError("too high")
+        return rng.exponential(size=(*rate.shape, 20)) / rate[..., None]
+
+    def log_density(theta, data):
+        return -theta["rate"] * data.sum(axis=-1)
+
+    model = cs.Model({"rate": stats.gamma(2)}, simulator=simulator, vectorized=vectorized)
+    own = {"observed": VALUES[:20], "log_density": log_density, "on_error": "record"}
+    return lambda: {"model": model, "warmup": 100} | own | arguments
+
+
 TWO = (VALUES[:200], VALUES[200:])
 CASES = {
     "abc-scalar": Case("abc_rejection", "draws", 3000, cubic_abc(False, epsilon=1)),
@@ -313,6 +348,20 @@ CASES = {
     ),
     "abc-coverage": Case("abc_coverage", "replicates", 60, cubic_abc(True, draws=50)),
     "simulate-grid": Case("simulate", "draws", 100, fragile_grid),
+    "simulate-ragged": Case("simulate", "draws", 3000, paths()),
+    "abc-kept": Case(
+        "abc_rejection",
+        "draws",
+        600,
+        kept_paths(keep="outputs", epsilon=0.5, distance="mad", pilot=300),
+    ),
+    "abc-smc-kept": Case(
+        "abc_smc",
+        "simulations",
+        2500,
+        kept_paths(keep="summaries", draws=100, adjust="linear"),
+        SMC_RESULT,
+    ),
     "bootstrap-named": Case("bootstrap", "n_resamples", 400_000, resampling(VALUES, "mean")),
     "bootstrap-callable": Case("bootstrap", "n_resamples", 5000, resampling(VALUES, spread)),
     "permutation-named": Case(
@@ -402,6 +451,8 @@ CASES = {
     ),
     "particles": Case("particle_filter", "replicates", 70, series.counts, series.STATES),
     "pmmh": Case("pmmh", "draws", 150, series.calibration(**series.CHAINS), series.STATES),
+    "exchange-scalar": Case("exchange", "draws", 150, exchanges(False, chains=2)),
+    "exchange-vectorized": Case("exchange", "draws", 300, exchanges(True, chains=5, thin=2)),
     "smc2": Case("smc2", None, 0, series.calibration(draws=64, particles=3)),
     "smc-scalar": Case("smc", None, 0, lambda: spread_fit() | {"draws": 1000}),
     "smc-gradient": Case("smc", None, 0, lambda: {"model": chains(True, slopes)()["model"]}),

@@ -7,14 +7,19 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from compstat_dist.errors import InputError
 from compstat_dist.inference.method import Work
 from compstat_dist.inference.rows import take
 from compstat_dist.inference.simulation.groups import Group, Propose, batches, derived, pages
 from compstat_dist.inference.simulation.outputs import Labels, each_result, rebuild
 from compstat_dist.inference.simulation.parameter_sources import FromPrior
+from compstat_dist.models.angles import circle_of
 from compstat_dist.models.calls import Draws
 from compstat_dist.models.dependent import is_dependent
-from compstat_dist.models.model import Model, sample_prior
+from compstat_dist.models.imported.space import space_of
+from compstat_dist.models.joint import is_correlation
+from compstat_dist.models.model import Model, parameters
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.stats.circular import Circle
 
 _PRIOR_DRAWS, _PRIOR_VALUES = 1000, 2**20  # the most draws and numbers in the group `prior`
@@ -30,6 +35,35 @@ class Unknown(NamedTuple):
     discrete: bool
     circular: bool = False
     correlation: bool = False
+
+
+def unknowns_of(model: Model) -> list[Unknown]:
+    return [
+        Unknown(
+            p.name, np.stack([p.lower, p.upper]), p.discrete, bool(circle_of(p)), is_correlation(p)
+        )
+        for p in parameters(model)
+    ]
+
+
+def unknown_facts(unknowns: list[Unknown], model: Model | None) -> dict[str, Any]:
+    """What a later run must know of a prior that it no longer has, as entries for a report."""
+    return {
+        "parameters": [one.name for one in unknowns],
+        "discrete": [one.name for one in unknowns if one.discrete],
+        "support": model and _support(model),
+    }
+
+
+def _support(model: Model) -> str:
+    """How much of the prior's support its bounds tell."""
+    try:
+        if space_of(model).is_tied:
+            return "tied"
+    except InputError:
+        return "tied"
+    inner = model.constraint is not None or any(map(is_dependent, model.prior.values()))
+    return "within bounds" if inner else "bounds"
 
 
 class SimulationSource(Protocol):
@@ -97,7 +131,7 @@ class SimulationStore(Protocol):
     length: int
 
     def rows(self, start: int, stop: int) -> tuple[Draws, Draws]:
-        """Parameters and outputs."""
+        """Parameters and outputs, of which those that vary in length are `ragged`."""
 
     def parameters(self, start: int, stop: int) -> Draws:
         """The prior's parameters alone, without reading outputs, which may be large."""

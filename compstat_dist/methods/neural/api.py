@@ -13,7 +13,7 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.groups import read_group
 from compstat_dist.inference.requirements import checked_batch
 from compstat_dist.inference.simulation.observed import Observed, storable, summarised
-from compstat_dist.inference.simulation.sources import Simulator
+from compstat_dist.inference.simulation.sources import Simulator, unknown_facts
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.neural.ensemble import Ensemble
 from compstat_dist.methods.neural.method import NeuralInference, Pretrained
@@ -79,13 +79,14 @@ def neural_inference(
     given = checked_source(model, "neural_inference", options.get("store"), ("replicate", "_bound"))
     if isinstance(given.model, ImportedModel):
         given = given._replace(model=given.model.simulating_like(observed))
+    elif given.store is not None:
+        given.store.require_readable(summaries is not None)
     _require_samplable(given)
     data, target = storable(observed), _target(observed, summaries, given.vectorized)
     count = _checked_simulations(simulations, given, len(target.flat))
     source = given.simulations(len(target.flat), unattended=summaries is None)
     batch = checked_batch(batch, given.vectorized) or (_BATCH if source.batched else 1)
-    facts = {"summaries": _digest(summaries), "parameters": [one.name for one in given.unknowns]}
-    facts["discrete"] = [one.name for one in given.unknowns if one.discrete]
+    facts = unknown_facts(given.unknowns, given.model) | {"summaries": _digest(summaries)}
     problem = NeuralProblem(source, target, summaries, batch, target.flat, target.labels())
     job = Job(
         NeuralInference(problem, data, count, draws, facts),

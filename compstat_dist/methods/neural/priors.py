@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from compstat_dist.inference.simulation.sources import Unknown, as_table
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.stats import mixtures
 

@@ -11,11 +11,10 @@ from compstat_dist.errors import InputError
 from compstat_dist.inference.requirements import checked_batch, require_proper
 from compstat_dist.inference.simulation.groups import Propose
 from compstat_dist.inference.simulation.parameter_sources import FromPrior, FromTable, even_stride
+from compstat_dist.inference.simulation.sources import unknown_facts, unknowns_of
 from compstat_dist.launch import Job, RunOptions, public_method
 from compstat_dist.methods.simulation.simulate import Simulate
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.dependent import is_dependent
-from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.labels import require_name
 from compstat_dist.models.model import (
     STORE_NAMES,
@@ -26,6 +25,7 @@ from compstat_dist.models.model import (
     require_model,
 )
 from compstat_dist.models.numbers import numbers
+from compstat_dist.results.fitted import require_same_labels
 from compstat_dist.results.run import Run, as_run, snapshot_of
 
 _POSTERIOR_VALUES = 2**21  # a larger posterior is thinned
@@ -50,6 +50,9 @@ def simulate(
 
     The summary has a row for each output, and for each setting. A failure recorded under
     `on_error="record"` counts among the `draws`, and has no row in the group `simulations`.
+
+    An output `x` may vary in length along its first axis. The simulations' values then lie end to
+    end in the group `ragged`, and `x_length` takes its place in `simulations` and in the summary.
 
     >>> import pandas as pd
     >>> def study(theta, rng):
@@ -90,27 +93,13 @@ def simulate(
     if checked is not None:
         require_proper(checked, "simulate", "Give it finite bounds", but=columns)
         sizes |= {parameter.name: parameter.size for parameter in parameters(checked)}
-        facts |= _prior_facts(checked)
+        facts |= unknown_facts(unknowns_of(checked), checked)
         data |= prior_identity(checked)
     stored = columns if tabled else {}
     method = Simulate(checked, simulator, source, sum(sizes.values()), total, batch, stored, facts)
     settings = {"vectorized": vectorized, "batch": batch, "given": origin}
     counts, code = {"draws": draws}, {"simulator": simulator}
     return Job(method, settings, counts, data, code, feeds_others=True, model=checked)
-
-
-def _prior_facts(model: Model) -> dict[str, Any]:
-    """What a regression adjustment must know of a prior that it no longer has."""
-    try:
-        tied = space_of(model).is_tied
-    except InputError:
-        tied = True
-    inner = model.constraint is not None or any(map(is_dependent, model.prior.values()))
-    return {
-        "parameters": list(model.prior),
-        "discrete": [parameter.name for parameter in parameters(model) if parameter.discrete],
-        "support": "tied" if tied else "within bounds" if inner else "bounds",
-    }
 
 
 def _settings(frame: Any, model: Model | None) -> Draws:
@@ -153,6 +142,7 @@ def _posterior(run: Run, model: Model) -> Draws:
                 f"given: that run of {snapshot.attributes['method']} has no posterior draws of "
                 f"{name!r}. Give a run of a model with the same parameters."
             )
+    require_same_labels("given", snapshot, "posterior", model, model.prior)
     step = -(-sum(math.prod(snapshot.specs[p].shape) for p in paths.values()) // _POSTERIOR_VALUES)
     read = {name: snapshot.read(path, step) for name, path in paths.items()}
     return _within_prior({n: v.reshape(-1, *v.shape[2:]) for n, v in read.items()}, model)

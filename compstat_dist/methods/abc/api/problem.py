@@ -86,6 +86,8 @@ def pose(
         source = source._replace(model=source.model.simulating_like(observed))
     features, learn = _summaries(summaries)
     function = distance if callable(distance) else None
+    if source.store is not None:
+        source.store.require_readable(features is not None, function is not None)
     if not smc and distance == "adaptive":
         raise InputError("distance='adaptive' needs the generations of abc_smc. Use 'mad' here.")
     name = "euclidean" if function or distance is None else choice("distance", distance, DISTANCES)

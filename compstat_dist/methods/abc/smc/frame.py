@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from compstat_dist.models.imported.space import space_of
-from compstat_dist.models.model import Model, allowed, sample_prior, whole_prior
+from compstat_dist.models.model import Model, whole_prior
+from compstat_dist.models.prior_draws import allowed, sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 

@@ -12,7 +12,7 @@ from compstat_dist.inference.rows import join, take
 from compstat_dist.methods.abc.smc.frame import Frame
 from compstat_dist.methods.abc.state import Accepted
 from compstat_dist.models.calls import Draws
-from compstat_dist.models.model import sample_prior
+from compstat_dist.models.prior_draws import sample_prior
 from compstat_dist.models.space import Space
 from compstat_dist.records import record
 from compstat_dist.stats import mixtures
