@@ -30,13 +30,20 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 # One suite alone: make bench ONLY=abc
-bench: $(VENV)/.has-bench $(VENV)/particles/.ready
-	PARTICLES_PYTHON=$(VENV)/particles/bin/python $(BIN)/python -m benchmarks $(ONLY)
+bench: $(VENV)/.has-bench $(VENV)/particles/.ready $(VENV)/sbi/.ready
+	PARTICLES_PYTHON=$(VENV)/particles/bin/python SBI_PYTHON=$(VENV)/sbi/bin/python \
+	    $(BIN)/python -m benchmarks $(ONLY)
 
 # The peer of the filters pins an old NumPy.
 $(VENV)/particles/.ready: | $(BIN)/pip
 	$(PYTHON) -m venv $(VENV)/particles
 	$(VENV)/particles/bin/pip install --quiet particles
+	@touch $@
+
+# The peer of neural inference brings PyTorch, which nothing else needs.
+$(VENV)/sbi/.ready: | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/sbi
+	$(VENV)/sbi/bin/pip install --quiet torch==2.13.0 sbi
 	@touch $@
 
 clean:

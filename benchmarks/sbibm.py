@@ -3,6 +3,7 @@
 The observations and reference posteriors are read from a folder, and are not part of the project.
 """
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,13 @@ TASKS = {
     simulator.__name__: cs.Model({"theta": prior}, simulator=simulator, vectorized=True)
     for simulator, prior in PRIORS.items()
 }
+
+
+def folder() -> Path | None:
+    if not (reference := os.environ.get("COMPSTAT_REFERENCE")):
+        print("sbibm's tasks are skipped, as COMPSTAT_REFERENCE is not set")
+        return None
+    return Path(reference) / "sbibm"
 
 
 def observations(task: str, folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.methods.neural.ensemble import ENSEMBLE_GROUPS
 from tests.contract import series
 from tests.methods.prediction.models import X, Y
 from tests.methods.prediction.models import regression as line
@@ -69,6 +70,10 @@ def stored_abc():
     model = cubic_abc(True)()["model"]
     stored = cs.simulate(model, draws=150_000, seed=1, scheduler="sync")
     return {"model": stored, "observed": 2.0, "epsilon": 1, "summaries": "learned", "batch": 2500}
+
+
+def fragile_neural():
+    return {"model": fragile_abc()["model"], "observed": 2.0, "draws": 60, "on_error": "record"}
 
 
 def fragile_grid():
@@ -236,6 +241,7 @@ def noisy_search():
     return {"function": rough_hill, "bounds": bounds, "direction": "maximize", "on_error": "record"}
 
 
+NEURAL_RESULT = (*ENSEMBLE_GROUPS, "posterior", "sample_stats")
 SMC_RESULT = ("posterior", "sample_stats", "particle", "evidence", "unadjusted")
 
 
@@ -343,6 +349,7 @@ CASES = {
     "abc-failures": Case("abc_rejection", "draws", 2500, fragile_abc),
     "abc-stored": Case("abc_rejection", "draws", 3000, stored_abc),
     "abc-smc-scalar": Case("abc_smc", "simulations", 330, fragile_smc, SMC_RESULT),
+    "neural": Case("neural_inference", "simulations", 330, fragile_neural, NEURAL_RESULT),
     "abc-smc-vectorized": Case(
         "abc_smc", "simulations", 20_000, cubic_abc(True, draws=600, adjust="linear"), SMC_RESULT
     ),

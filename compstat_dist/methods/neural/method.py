@@ -194,9 +194,9 @@ class NeuralInference(Method[NeuralState]):
         )
 
     def progress(self, state: NeuralState) -> Progress:
-        if state.simulations < self.simulations:
-            return Progress(state.simulations, self.simulations, "simulations")
-        return Progress(state.drawn, max(state.drawn, self.draws), "draws")
+        total = max(state.simulations, self.simulations) + max(state.drawn, self.draws)
+        unit = "draws" if self.pretrained else "simulations and draws"
+        return Progress(state.simulations + state.drawn, total, unit)
 
     def report(self, state: NeuralState) -> dict[str, Any]:
         found = self.facts | {"misfit": state.misfit, "memory": state.memory}

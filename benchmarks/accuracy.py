@@ -1,0 +1,46 @@
+"""`neural_inference` and `abc_smc` on five tasks of sbibm, against their reference posteriors.
+
+The tasks' data are read from `sbibm` in the folder that COMPSTAT_REFERENCE names.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import gaussian_kde
+
+import compstat_dist as cs
+from benchmarks import sbibm
+from benchmarks.report import Reading
+
+LIMITS = {1000: 0.75, 10_000: 0.62}  # by simulations: the best published score of each task
+
+
+def neural_inference(model: cs.Model, observed: np.ndarray, simulations: int) -> np.ndarray:
+    run = cs.neural_inference(model, observed, simulations=simulations, seed=1, scheduler="sync")
+    return run.posterior["theta"].values[0]
+
+
+def abc_smc(model: cs.Model, observed: np.ndarray, simulations: int) -> np.ndarray:
+    """Repeated draws would inflate the score, so the population is smoothed, as in sbibm."""
+    counts = {"simulations": simulations, "draws": max(100, simulations // 20)}
+    found = cs.abc_smc(model, observed, seed=1, scheduler="sync", **counts).tree["particles"]
+    weights = np.exp(found["log_weight"].values - found["log_weight"].values.max())
+    return gaussian_kde(found["theta"].values.T, weights=weights).resample(10_000, seed=1).T
+
+
+def run(folder: Path) -> Iterator[Reading]:
+    if (data := sbibm.folder()) is None:
+        return
+    for method in (neural_inference, abc_smc):
+        for simulations, limit in LIMITS.items():
+            work, means = f"C2ST of {method.__name__} from {simulations:,} simulations", []
+            for task, model in sbibm.TASKS.items():
+                scores = [
+                    sbibm.c2st(method(model, observed, simulations), reference)
+                    for observed, reference in sbibm.observations(task, data)
+                ]
+                means.append(float(np.mean(scores)))
+                yield Reading(f"{work}, {task} {np.round(scores, 3)}", means[-1], "on average")
+            ours = limit if method is neural_inference else None
+            yield Reading(work, float(np.mean(means)), "over the tasks", ours)
