@@ -11,6 +11,7 @@ from scipy import stats
 import compstat_dist as cs
 from compstat_dist.methods.neural.ensemble import ENSEMBLE_GROUPS
 from tests.contract import series
+from tests.methods.neural.models import normal as normal_mean
 from tests.methods.prediction.models import X, Y
 from tests.methods.prediction.models import regression as line
 from tests.models.imported import models as imported
@@ -72,8 +73,17 @@ def stored_abc():
     return {"model": stored, "observed": 2.0, "epsilon": 1, "summaries": "learned", "batch": 2500}
 
 
+def tiny_neural():
+    return {"model": normal_mean(), "observed": [1, 2], "simulations": 250}
+
+
+def stored_neural():
+    stored = cs.simulate(normal_mean(), draws=300, seed=1, scheduler="sync")
+    return {"model": stored, "observed": [1, 2], "draws": 200}
+
+
 def fragile_neural():
-    return {"model": fragile_abc()["model"], "observed": 2.0, "draws": 60, "on_error": "record"}
+    return {key: one for key, one in fragile_abc().items() if key != "epsilon"} | {"draws": 60}
 
 
 def fragile_grid():
@@ -349,7 +359,9 @@ CASES = {
     "abc-failures": Case("abc_rejection", "draws", 2500, fragile_abc),
     "abc-stored": Case("abc_rejection", "draws", 3000, stored_abc),
     "abc-smc-scalar": Case("abc_smc", "simulations", 330, fragile_smc, SMC_RESULT),
-    "neural": Case("neural_inference", "simulations", 330, fragile_neural, NEURAL_RESULT),
+    "neural": Case("neural_inference", "draws", 200, tiny_neural),
+    "neural-fragile": Case("neural_inference", "simulations", 330, fragile_neural, NEURAL_RESULT),
+    "neural-stored": Case("neural_inference", "simulations", 300, stored_neural, NEURAL_RESULT),
     "abc-smc-vectorized": Case(
         "abc_smc", "simulations", 20_000, cubic_abc(True, draws=600, adjust="linear"), SMC_RESULT
     ),

@@ -7,6 +7,7 @@ end at counts that do not depend on the total, so that a run can be extended.
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,11 @@ class NeuralInference(Method[NeuralState]):
     draws: int
     facts: dict[str, Any]
     pretrained: Pretrained | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Importing JAX draws from `random`, which within a task would pass for the user's code."""
+        import_module("compstat_dist.methods.neural.tasks")
+        vars(self).update(state)
 
     def start(self) -> NeuralState:
         return NeuralState(ensemble=self.pretrained.ensemble if self.pretrained else None)
@@ -122,7 +128,7 @@ class NeuralInference(Method[NeuralState]):
         if isinstance(shared, dict):
             propose = FromTable(None, _interleaved(shared)) if shared else None
             return None, (problem.simulate(propose, work), problem.source.fresh_prior(work))
-        from compstat_dist.methods.neural import tasks  # and with it JAX, which no driver needs
+        from compstat_dist.methods.neural import tasks  # which needs the extra
 
         found: list[Any] = []
         for block, rng in work:
