@@ -31,7 +31,7 @@ class Redundancy:
         varied = (values != np.median(values, axis=0)).sum(axis=0) >= _VARIED
         needed, relation = np.ones(size, bool), np.zeros(size)
         basis, spanning, orders = np.empty((len(rows), 0)), list[int](), set[bytes]()
-        for j in np.flatnonzero(varied):
+        for j in np.flatnonzero(varied).tolist():
             rest = rows[:, j] - basis @ (rows[:, j] @ basis)
             if np.linalg.norm(rest) < _ROUNDING * np.linalg.norm(rows[:, j]):
                 # Unlike weights keep the breaches of several relations from cancelling in the sum.

@@ -95,4 +95,4 @@ def _moved(
 def _memory(start: np.ndarray, end: np.ndarray) -> float:
     start, end = start - start.mean(axis=0), end - end.mean(axis=0)
     scales = np.linalg.norm(start, axis=0) * np.linalg.norm(end, axis=0)
-    return float((np.vecdot(start, end, axis=0) / scales.clip(1e-300)).max())
+    return float((np.vecdot(start.T, end.T) / scales.clip(1e-300)).max())

@@ -46,8 +46,8 @@ def train(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """The best weights found from those given, as judged on the `examples` that are `held_out`."""
-    taught, judged = np.flatnonzero(~held_out), np.flatnonzero(held_out)
-    judged = take(examples, judged[:: -(-len(judged) // _MOST_JUDGED)])
+    taught, others = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    judged = take(examples, others[:: -(-len(others) // _MOST_JUDGED)])
     spell = min(_LONGEST_SPELL, -(-len(taught) // (_BATCH * _STEPS)))
     least, plateaus, waited = _held_out_loss(shape, weights, judged), 0, 0
     with jax.enable_x64(False):
