@@ -24,6 +24,7 @@ SUITES = (
     "abc_smc",
     "accuracy",
     "neural",
+    "coverage",
     "mcmc",
     "stan",
     "imported",

@@ -18,6 +18,7 @@ LIMITS = {1000: 0.75, 10_000: 0.62}  # by simulations: the best published score 
 
 def neural_inference(model: cs.Model, observed: np.ndarray, simulations: int) -> np.ndarray:
     run = cs.neural_inference(model, observed, simulations=simulations, seed=1, scheduler="sync")
+    print(*run.warnings, sep="\n", end="\n" * bool(run.warnings))
     return run.posterior["theta"].values[0]
 
 
