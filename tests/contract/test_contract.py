@@ -39,7 +39,8 @@ def test_a_run_inside_a_study_gives_the_same_bits(name):
     case = CASES[name]
     if case.method in ("for_each", "sbc"):
         pytest.skip("a study cannot be an item")
-    if "pymc" in name:  # one that is built inside a study is compiled for any data
+    # Within a study, PyMC is compiled for any data, and an earlier fit's warnings are the item's.
+    if "pymc" in name or name == "mcmc-warm" or case.method == "predict":
         case = case._replace(arguments=case.arguments().copy)
     inner = cs.for_each(lambda item, rng: case.run(), [0], scheduler="sync").sel(0)
     assert_same_run(inner, name)

@@ -49,8 +49,8 @@ class Ensemble:
         )
 
     def store(self, tables: Tables) -> None:
-        tables.put("networks", {"weights": self.weights}, ["_member", "_weight"])
-        tables.put("networks", {"usual_misfit": self.usual_misfit}, ["_member"])
+        tables.put("networks", {"weights": self.weights}, ["network", "_weight"])
+        tables.put("networks", {"usual_misfit": self.usual_misfit}, ["network"])
         tables.put("parameter_scaling", vars(self.scalings.parameters), ["_input"])
         tables.put("summary_scaling", vars(self.scalings.summaries), ["summary"])
         tables.put("redundancy", vars(self.scalings.redundancy), ["summary"])

@@ -192,7 +192,9 @@ class NeuralInference(Method[NeuralState]):
         rows = slice(start, stop := min(BLOCK, start + self.draws - state.drawn))
         append_sample(tables, "posterior", take(block.draws, rows))
         stats = {"learnt_log_likelihood": block.log_likelihoods[None, rows]}
-        append_draws(tables, "sample_stats", stats, ["_member"])
+        if not state.drawn:
+            tables.put("sample_stats", {"network": np.arange(MEMBERS)}, ["network"])
+        append_draws(tables, "sample_stats", stats, ["network"])
         state.drawn += stop - start
         state.misfit, state.memory = (
             min(state.misfit, block.misfit),
