@@ -47,6 +47,7 @@ def bucket(s3_server, monkeypatch):
         monkeypatch.delenv(name)
     endpoint = f"http://127.0.0.1:{s3_server}"
     given = {"AWS_ENDPOINT_URL": endpoint, "AWS_EC2_METADATA_DISABLED": "true"}
+    given |= dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], os.devnull)
     for name, value in (SECRETS | given).items():
         monkeypatch.setenv(name, value)
     return Bucket(endpoint)

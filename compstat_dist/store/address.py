@@ -48,7 +48,7 @@ def split_url(url: str) -> tuple[str, str]:
     return bucket, prefix
 
 
-def checked_endpoint(variables: Mapping[str, str]) -> str | None:
+def checked_endpoint(variables: Mapping[str, str], has_profile: bool = False) -> str | None:
     """The server that `variables` name, or None for Amazon's, once they are fit for use."""
     for name, (pattern, form) in _FORMS.items():
         if name in variables and not re.fullmatch(pattern, variables[name], re.ASCII):
@@ -61,10 +61,11 @@ def checked_endpoint(variables: Mapping[str, str]) -> str | None:
         for name in ("AWS_EC2_METADATA_DISABLED", "AWS_SKIP_SIGNATURE")
     )
     other = any(all(name in variables for name in source) for source in _OTHER_SOURCES)
-    if missing and disabled and not (unsigned or other):
+    if missing and disabled and not (unsigned or other or has_profile):
         raise InputError(
-            "An S3 store needs credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY where "
-            "the driver runs; AWS_EC2_METADATA_DISABLED rules out the instance's role."
+            "An S3 store needs credentials. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, where the driver runs; AWS_EC2_METADATA_DISABLED rules out the "
+            "instance's role."
         )
     return next((variables[name] for name in _ENDPOINTS if name in variables), None)
 

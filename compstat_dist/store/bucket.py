@@ -6,22 +6,32 @@ not even as another error's context.
 
 import os
 import re
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
+from importlib.metadata import version as installed_version
 from typing import Any, NamedTuple, TypeVar
 
 from compstat_dist.errors import InputError, StoreError
 from compstat_dist.store.address import checked_endpoint, split_url
+from compstat_dist.store.profiles import Profile, uses_profile
 
 _Value = TypeVar("_Value")
 _SILENT_SECONDS = 5  # a read or a small write is given up after this long without a byte
 _UPLOAD_SECONDS = 60
 _RETRIES = 2  # obstore's own, within a second
+_PACE_SECONDS = 1.05  # between writes to a key, on a server that allows one a second
+_OLDEST_OBSTORE = 0, 11
 
 
 class Outage(Exception):
     """Trouble that may pass. A write that meets it may or may not have been made."""
+
+
+class _Throttled(Outage):
+    """The server wants fewer requests."""
 
 
 class Conflict(Exception):
@@ -37,14 +47,33 @@ class Stored(NamedTuple):
     version: str
 
 
+def _require_obstore() -> None:
+    try:
+        import obstore.store  # noqa: F401
+    except ImportError:
+        raise InputError('An s3:// store needs obstore: pip install ".[s3]".') from None
+    found = installed_version("obstore")
+    if tuple(map(int, re.findall(r"\d+", found)[:2])) < _OLDEST_OBSTORE:
+        raise InputError(
+            f"An s3:// store needs obstore 0.11 or later, not {found}: pip install -U obstore."
+        )
+
+
 class Bucket:
-    """The objects below one prefix. `answered` is whether the server has ever served us."""
+    """The objects below one prefix. `answered` is whether the server has ever served us.
+
+    A version is sent `quoted`, as the standard has it, unless the lease finds that refused.
+    """
 
     def __init__(self, url: str) -> None:
         self._name, self._prefix = split_url(url)
         self.location = f"s3://{self._name}/{self._prefix}".rstrip("/")
-        self._endpoint = checked_endpoint(os.environ)
-        self.answered = False
+        self._endpoint = checked_endpoint(os.environ, has_profile := uses_profile())
+        _require_obstore()
+        self._profile = Profile() if has_profile else None
+        self.answered, self.quoted = False, True
+        self._paced = ".r2.cloudflarestorage.com" in (self._endpoint or "")
+        self._written: dict[str, float] = {}  # when we last tried, by key
         self._brisk = self._connect(_RETRIES, read_timeout=f"{_SILENT_SECONDS}s", timeout="1h")
 
     @cached_property
@@ -57,11 +86,9 @@ class Bucket:
         return self._connect(0, timeout="20s")
 
     def _connect(self, retries: int, **timeouts: str) -> Any:
-        try:
-            from obstore.exceptions import BaseError
-            from obstore.store import S3Store
-        except ImportError:
-            raise InputError('An s3:// store needs obstore: pip install ".[s3]".') from None
+        from obstore.exceptions import BaseError
+        from obstore.store import S3Store
+
         self._failures = (BaseError, OSError, ValueError)
         options: Any = {"allow_http": (self._endpoint or "").startswith("http://"), **timeouts}
         try:
@@ -69,6 +96,7 @@ class Bucket:
                 self._name,
                 prefix=self._prefix or None,
                 client_options=options,
+                credential_provider=self._profile,
                 retry_config={"max_retries": retries, "retry_timeout": timedelta(seconds=1)},
             )
         except self._failures:
@@ -91,8 +119,21 @@ class Bucket:
     def put(self, key: str, data: bytes, version: str | None, small: bool = False) -> str:
         """Replace that `version` of `key`, or with None create it. Return the new version."""
         client = self._brisk if small else self._uploader
-        mode = "create" if version is None else {"e_tag": version}
-        return self._request("write to", lambda: client.put(key, data, mode=mode)["e_tag"])
+        tag = version if self.quoted or version is None else version.strip('"')
+        mode = "create" if tag is None else {"e_tag": tag}
+
+        def send() -> str:
+            if self._paced and key in self._written:
+                time.sleep(max(0, self._written[key] + _PACE_SECONDS - time.monotonic()))
+            try:
+                return client.put(key, data, mode=mode)["e_tag"]
+            finally:
+                self._written[key] = time.monotonic()
+
+        with suppress(_Throttled):
+            return self._request("write to", send)
+        self._paced = True
+        return self._request("write to", send)
 
     def delete(self, keys: list[str]) -> None:
         self._request("delete from", lambda: self._deleter.delete(keys))
@@ -126,6 +167,10 @@ class Bucket:
         code = found[1] if found else ""
         reply = " ".join(filter(None, [f"HTTP {status}" if status else "", code]))
         server = self._endpoint or "Amazon S3"
+        if self._profile and self._profile.trouble:
+            return Outage(self._profile.trouble)
+        if re.search(r"/latest/api/token|/latest/meta-data/iam/", text):  # whatever its status
+            return Outage("AWS_ACCESS_KEY_ID is not set, and the instance gave no credentials")
         if code == "NoSuchBucket":
             kind = StoreError if self.answered else InputError
             return kind(f"store: {server} has no bucket {self._name!r}. Create it first.")
@@ -135,7 +180,7 @@ class Bucket:
             return Conflict()
         passing = status in (408, 429, 500, 502, 503, 504)
         if passing or code in ("RequestTimeout", "InternalError", "SlowDown"):
-            return Outage(f"{server} is in trouble ({reply})")
+            return (_Throttled if status == 429 else Outage)(f"{server} is in trouble ({reply})")
         if status in (401, 403) or "Token" in code or code == "AccessDenied":
             cause = f"access is denied ({reply}). Check the AWS credentials and what they permit"
         elif "redirect without LOCATION" in text or code == "AuthorizationHeaderMalformed":
@@ -146,8 +191,6 @@ class Bucket:
             cause = f"{server} refused ({reply})"
         elif "InvalidCertificate" in text:
             cause = f"the certificate of {server} is not trusted"
-        elif re.search(r"/latest/api/token|/latest/meta-data/", text):
-            return Outage("AWS_ACCESS_KEY_ID is not set, and the instance gave no credentials")
         elif "HTTP error" in text:
             return Outage(f"{server} does not answer")
         else:

@@ -25,6 +25,7 @@ TRUST_SECONDS = 3.0  # a holder whose last renewal is older renews before it wri
 QUIET_SECONDS = 4.0  # readers take a holder that is silent for this long to be dead
 LAPSE_SECONDS = 30.0  # and another driver takes its place after this long
 _LOOK_SECONDS = 0.2
+_CLAIMS = 6  # refused in a row; another driver's success explains one
 
 
 class _Record(NamedTuple):
@@ -111,16 +112,34 @@ class Lease:
     def acquire(self) -> bool:
         """Take it, waiting for a silent holder's to lapse. False if its holder lives."""
         self._liveness = self._liveness or Liveness()
-        while self._version is None:
-            if (record := self._await_vacancy()) is None:
-                return False
-            self.inherited |= record.holder not in (None, self._token)
-            with suppress(Conflict):
-                self._write(record.version, self._token)
+        if not self._claim():
+            return False
         self._require_conditions()
         self._ending = threading.Event()
         threading.Thread(target=self._keep, args=[self._ending], daemon=True).start()
         return True
+
+    def _claim(self) -> bool:
+        """Write it, and so prove that the server takes a write on condition of the right version.
+
+        Ceph refuses every version that is in quotes, so after some refusals they are left off.
+        """
+        for tries in range(_CLAIMS):
+            self._bucket.quoted = tries < _CLAIMS // 2
+            try:
+                while (record := self._await_vacancy()) is not None:
+                    self.inherited |= record.holder not in (None, self._token)
+                    self._write(record.version, self._token)
+                    if record.version is not None:
+                        break
+                return record is not None
+            except Conflict:
+                time.sleep(_LOOK_SECONDS)
+        raise StoreError(
+            f"The server of {self._bucket.location} refuses conditional writes (If-Match) even "
+            "when their condition holds, so no driver can take its lease. Upgrade it, or use a "
+            "folder."
+        )
 
     def _await_vacancy(self) -> _Record | None:
         watch, told = _Watch(), False

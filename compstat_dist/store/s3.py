@@ -90,8 +90,8 @@ class S3:
             self._patiently(self._delete, keys[start : start + _DELETE_BATCH])
 
     def _delete(self, keys: list[str]) -> None:
-        self._lease.renew()  # a delete cannot be conditional, so it gets the whole of the lease
-        self._lease.confirm()  # in case we were frozen while awaiting that reply
+        self._lease.confirm()  # a delete has no condition, but times out before the lease lapses
+        self._lease.confirm()  # in case we were frozen while awaiting a renewal
         self._bucket.delete(keys)
         for key in keys:
             self._versions.pop(key, None)
