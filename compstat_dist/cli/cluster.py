@@ -10,6 +10,7 @@ import click
 
 from compstat_dist.cli.process import finish
 from compstat_dist.errors import InputError
+from compstat_dist.system import require_posix
 
 
 @click.group()
@@ -32,6 +33,7 @@ def up(
     """
     if scheduler is not None and port is not None:
         raise InputError("--port is for a new scheduler, and --scheduler names one that is up.")
+    require_posix("compstat cluster up", "Use WSL, or leave it out: a run starts its own workers")
     from compstat_dist.cli.printing import user_output_aside
     from compstat_dist.service.node import join, serve
 

@@ -13,6 +13,7 @@ from compstat_dist.methods.resampling.descriptions import STATISTICS
 from compstat_dist.version import __version__
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SIZES = ("jobs", "cores", "memory", "minutes", "interface")
 _Command = Callable[..., None]
 
 
@@ -184,11 +185,24 @@ def permutation(table: str, **flags: Any) -> None:
 @main.command()
 @click.argument("job", type=_FILE)
 @_job_options
+@click.option("--jobs", type=int, help="On SLURM: batch jobs of workers at a time (default 4).")
+@click.option("--cores", type=int, help="Workers in each (default 8).")
+@click.option("--memory", help="The memory of each (default 16GB).")
+@click.option("--minutes", type=float, help="The time limit of each (default 60).")
+@click.option("--interface", help="The nodes' network interface, such as ib0.")
 def submit(job: Path, **flags: Any) -> None:
     """Start or resume a job on a cluster, and return at once.
 
     It needs --scheduler, and a --store that is an absolute path on the scheduler's host or a URL.
+    With --scheduler slurm, it queues a cluster for this job, and the store is as for `run`.
     """
+    sizes = {name: size for name in _SIZES if (size := flags.pop(name)) is not None}
+    if flags["scheduler"] == "slurm":
+        from compstat_dist.cli.slurm import submit_to_slurm
+
+        return submit_to_slurm(job, flags, sizes)
+    if sizes:
+        raise InputError(f"--{next(iter(sizes))} applies only to --scheduler slurm.")
     from compstat_dist.cli.jobs import from_file
     from compstat_dist.cli.printing import user_output_aside
     from compstat_dist.service.submit import submit as submit_job

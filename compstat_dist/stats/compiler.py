@@ -1,7 +1,9 @@
 """How kernels are compiled. Import this, and the modules that use it, only where one is called."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -14,9 +16,21 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled: Any = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder for the cache can be written
         return numba.njit(**options)(function)
+    if (cache := getattr(compiled, "_cache", None)) is not None:
+        cache.save_overload = partial(_if_there_is_room, cache.save_overload, cache._cache_file)
+    return compiled
+
+
+def _if_there_is_room(save: Callable[..., None], files: Any, *arguments: Any) -> None:
+    """A full disk or quota costs the next process a compilation, and no more."""
+    try:
+        save(*arguments)
+    except OSError:
+        with suppress(OSError):  # the index goes first, and may now name code of an older source
+            Path(files._index_path).unlink()
 
 
 fused_kernel = partial(kernel, fastmath={"contract"})  # a product and a sum may be one instruction

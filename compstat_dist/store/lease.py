@@ -1,4 +1,4 @@
-"""The lease that gives an S3 store one writer.
+"""The lease that gives a store one writer, on S3 or on a file system without locks.
 
 It is one object, only ever replaced conditionally and never twice with the same bytes. Its holder
 rewrites it every second. Others judge the holder by how long they themselves have seen it stay
@@ -12,11 +12,11 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from compstat_dist.errors import StoreError, warn
 from compstat_dist.store.backends import PRIVATE
-from compstat_dist.store.bucket import Bucket, Conflict, Outage
+from compstat_dist.store.bucket import Conflict, Outage, Stored
 from compstat_dist.store.liveness import Liveness, is_alive
 
 KEY = f"{PRIVATE}/lease"
@@ -26,6 +26,17 @@ QUIET_SECONDS = 4.0  # readers take a holder that is silent for this long to be 
 LAPSE_SECONDS = 30.0  # and another driver takes its place after this long
 _LOOK_SECONDS = 0.2
 _CLAIMS = 6  # refused in a row; another driver's success explains one
+
+
+class Conditional(Protocol):
+    """Objects that can be replaced on condition of their version, as a `Bucket`'s can."""
+
+    location: str
+    quoted: bool
+
+    def get(self, key: str) -> Stored | None: ...
+
+    def put(self, key: str, data: bytes, version: str | None, small: bool = ...) -> str: ...
 
 
 class _Record(NamedTuple):
@@ -60,7 +71,7 @@ _watching = threading.Lock()
 class Lease:
     """Any method but `release` may raise `Outage`, and can then be called again."""
 
-    def __init__(self, bucket: Bucket) -> None:
+    def __init__(self, bucket: Conditional) -> None:
         self._bucket, self._token = bucket, uuid.uuid4().hex
         self._version: str | None = None  # of our last write, while we hold the lease
         self._renewed = (-math.inf, -math.inf)  # when that was sent, by two clocks
@@ -172,7 +183,7 @@ class Lease:
     def _keep(self, ending: threading.Event) -> None:
         while not ending.wait(RENEW_SECONDS):
             # The driver's next write meets the same trouble, and reports it.
-            with suppress(Outage, StoreError), self._lock:
+            with suppress(Outage, StoreError, OSError), self._lock:
                 self._rewrite(self._token)
 
     def renew(self) -> None:
@@ -196,7 +207,7 @@ class Lease:
         """One attempt, since a lease that stays behind lapses."""
         self._ending.set()
         with self._lock:
-            with suppress(Outage, StoreError):
+            with suppress(Outage, StoreError, OSError):
                 self._rewrite(None)
             self._version = None
             if self._liveness is not None:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from compstat_dist.errors import CompstatError, DamageError, InputError
-from compstat_dist.store.backends import PRIVATE, Folder
+from compstat_dist.store.backends import PRIVATE
+from compstat_dist.store.folder import Folder
 from compstat_dist.store.layout import METADATA
 from compstat_dist.store.opening import open_backend
 from compstat_dist.store.reader import Snapshot

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from compstat_dist.errors import InputError
-from compstat_dist.store.backends import Backend, Folder, Memory
+from compstat_dist.store.backends import Backend, Memory
+from compstat_dist.store.folder import Folder
 
 
 def open_backend(store: "str | os.PathLike[str] | None") -> Backend:

@@ -176,7 +176,9 @@ def seaweed(bucket, processes, tmp_path, monkeypatch):
         command = [weed, "server", "-s3", *(f"-{name}={value}" for name, value in flags.items())]
         processes.start(*command, stdout=file, stderr=file, cwd=tmp_path)
     wait_until(lambda: "S3 API Server" in log.read_text())
-    boto3.Session().client("s3", region_name="us-east-1").create_bucket(Bucket="results")
+    client = boto3.Session().client("s3", region_name="us-east-1")
+    client.create_bucket(Bucket="results")
+    client.put_object(Bucket="results", Key="first", Body=b"waits for the server's volumes")
     return "s3://results/runs/a"
 
 

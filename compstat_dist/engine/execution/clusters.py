@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
@@ -21,6 +22,7 @@ from compstat_dist.engine.execution.dask_pool import DaskPool
 from compstat_dist.engine.execution.pools import Inbox
 from compstat_dist.engine.execution.tls import VARIABLE, client_security
 from compstat_dist.errors import ClusterError
+from compstat_dist.system import block_signals, unblock_signals
 
 # For clusters that we start. A user's function may hold the GIL for long, and may start
 # processes of its own. A task whose worker died is not retried by dask but by us, in a sandbox.
@@ -33,6 +35,7 @@ CLUSTER_CONFIG = {
     "distributed.admin.tick.interval": "500 ms",
     "distributed.admin.tick.limit": "365 days",
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.nanny.pre-spawn-environ.VECLIB_MAXIMUM_THREADS": 1,  # Apple's BLAS
 }
 _CONNECT_SECONDS = 10  # after which a wrong address is likelier than a slow host
 
@@ -92,7 +95,42 @@ def connect(inbox: Inbox, scheduler: Any) -> DaskPool:
 
 
 def start_local(inbox: Inbox, workers: int) -> DaskPool:
-    """A pool on a new LocalCluster, which ends with it."""
+    """A pool on this process's LocalCluster, which ends with its last pool.
+
+    Runs in several threads share it, since each would otherwise take all the cores.
+    """
+    with ExitStack() as resources:
+        cluster = resources.enter_context(_shared.use(workers))
+        client = Client(cluster, set_as_default=False)
+        resources.callback(client.close)
+        return DaskPool(inbox, client, resources.pop_all())
+
+
+class _SharedCluster:
+    def __init__(self) -> None:
+        self._lock, self._users, self._resources = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def use(self, workers: int) -> Iterator[LocalCluster]:
+        with self._lock:
+            if not self._users:
+                self._cluster = self._resources.enter_context(_local_cluster(workers))
+            self._users += 1
+        try:
+            yield self._cluster
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    del self._cluster
+                    self._resources.close()
+
+
+_shared = _SharedCluster()
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[LocalCluster]:
     with ExitStack() as resources:
         resources.enter_context(dask.config.set(CLUSTER_CONFIG))
         resources.enter_context(_quiet())
@@ -110,16 +148,14 @@ def start_local(inbox: Inbox, workers: int) -> DaskPool:
                 preload=[__name__],
             )
             resources.callback(_stop, cluster)
-            client = Client(cluster, set_as_default=False)
-        resources.callback(client.close)
-        return DaskPool(inbox, client, resources.pop_all())
+        yield cluster
 
 
 def dask_setup(worker: Any) -> None:
     """Runs in each local worker, which Ctrl-C reaches too, though it is the driver's to handle."""
     # Not SIG_IGN, which the programs that a simulator starts would inherit.
     signal.signal(signal.SIGINT, lambda number, frame: None)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    unblock_signals(but=set(block_signals([])) - {signal.SIGINT})
 
 
 class IgnoreInterrupts(WorkerPlugin):
@@ -192,8 +228,8 @@ def _environment_kept() -> Iterator[None]:
 @contextmanager
 def interrupts_blocked() -> Iterator[None]:
     """Workers inherit the block, and so ignore Ctrl-C until `dask_setup` has run."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    before = block_signals([signal.SIGINT])
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        unblock_signals(but=before)

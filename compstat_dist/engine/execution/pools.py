@@ -4,12 +4,11 @@ import threading
 from queue import SimpleQueue
 from typing import Protocol
 
-import psutil
-
 from compstat_dist.engine.code.shipping import Payload
-from compstat_dist.engine.execution.sandbox import Sandbox, SandboxLostError
+from compstat_dist.engine.execution.sandbox import Sandbox, SandboxLostError, can_isolate
 from compstat_dist.engine.execution.task import Result, Runner, Task
 from compstat_dist.engine.signals import Signals
+from compstat_dist.system import WINDOWS
 
 # None: the task was lost with its process. An exception: the pool itself has failed.
 Inbox = SimpleQueue[tuple[Task, Result | Exception | None]]
@@ -87,15 +86,15 @@ class ThreadPool:
         self.retire()
         task = self._current
         # A thread cannot be stopped in the middle of a call, but a sandbox can.
-        self._thread.join(None if task is None or task.isolate else 0.5)
+        self._thread.join(None if task is None or (task.isolate and not WINDOWS) else 0.5)
 
     def _serve(self) -> None:
         runner, sandbox = Runner(), None
         while (task := self._tasks.get()) is not None:
             outcome: Result | Exception | None
             try:
-                if task.isolate:
-                    sandbox = sandbox or Sandbox(int(0.9 * psutil.virtual_memory().total))
+                if task.isolate and can_isolate(task):
+                    sandbox = sandbox or Sandbox()
                     outcome = sandbox.run(task, _own_data, lambda: self._wanted)
                 else:
                     outcome = runner.run(task, _own_data)

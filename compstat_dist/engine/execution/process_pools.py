@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from compstat_dist.engine.code.shipping import dumps_with_modules, is_local
+from compstat_dist.system import WINDOWS
 
 _forking = threading.local()  # `mask` has the signals that this thread blocked before its fork
 
@@ -28,7 +29,10 @@ def allow_process_pools() -> None:
     """
     ForkingPickler.reducer_override = _copy_by_value  # type: ignore[method-assign]
     multiprocessing.current_process().daemon = False
-    os.register_at_fork(before=_hold_back, after_in_parent=_let_through, after_in_child=_in_child)
+    if not WINDOWS:
+        os.register_at_fork(
+            before=_hold_back, after_in_parent=_let_through, after_in_child=_in_child
+        )
 
 
 def _copy_by_value(pickler: Any, value: Any) -> Any:

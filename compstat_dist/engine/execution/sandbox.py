@@ -7,16 +7,35 @@ from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing.connection import Pipe
 
+import psutil
+
 from compstat_dist.engine.code.shipping import Payload
 from compstat_dist.engine.execution.task import Fetch, Result, Task
+from compstat_dist.system import WINDOWS, require_posix
+
+_SHARE = 0.8  # of all the memory; a call is seen only now and then, and may grow meanwhile
 
 
 class SandboxLostError(Exception):
     """The supervisor is gone, or the task is no longer wanted."""
 
 
+def can_isolate(task: Task) -> bool:
+    """A sandbox needs `fork`. Without one, exceptions are still recorded, but crashes are not."""
+    if task.timeout is not None:
+        require_posix("timeout", "Leave it out, or run on Linux, macOS or WSL")
+    return not WINDOWS
+
+
 class Sandbox:
-    def __init__(self, memory_limit: int) -> None:
+    """Its calls may use `memory_limit` bytes, but must leave room within a container's limit."""
+
+    def __init__(self, memory_limit: int | None = None) -> None:
+        from distributed.system import MEMORY_LIMIT
+
+        ours = psutil.Process().memory_info().rss
+        room = int(_SHARE * MEMORY_LIMIT) - min(ours, MEMORY_LIMIT // 4)
+        memory_limit = min(memory_limit or room, room)
         self._pipe, theirs = Pipe()
         self._sent: set[str] = set()
         with theirs:

@@ -167,7 +167,8 @@ class Supervisor:
             return ""
         # Freeze it and look again, or a call that ends just now would get its successor blamed.
         child.process.suspend()
-        os.waitid(os.P_PID, child.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        while child.process.status() not in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE):
+            time.sleep(0.001)
         if (child.stamps[_CALL], child.stamps[_SINCE]) == (call, since):
             return reason
         child.process.resume()

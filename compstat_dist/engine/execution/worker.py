@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from distributed import get_worker
-from distributed.system import MEMORY_LIMIT
 
 from compstat_dist.engine import preload  # noqa: F401
 from compstat_dist.engine.code.shipping import Payload
-from compstat_dist.engine.execution.sandbox import Sandbox
+from compstat_dist.engine.execution.sandbox import Sandbox, can_isolate
 from compstat_dist.engine.execution.task import Result, Runner, Task
 
 PAYLOAD_CACHE = "compstat-payloads"  # where in the scheduler's metadata large payloads wait
@@ -43,14 +42,14 @@ _lock = threading.Lock()
 def run_task(task: Task, cache_key: str) -> Result:
     """Run `task` on a copy of its job that no other thread is using."""
     worker: Any = get_worker()
-    key = worker.get_current_task()
+    key, isolate = worker.get_current_task(), task.isolate and can_isolate(task)
     with _lock:
         resident = _residents[task.job.key]
         new = not resident.used
         resident.busy, resident.used = resident.busy + 1, time.monotonic()
         if new:  # only now, or the event loop could find it idle since time began
             worker.loop.add_callback(_expire, task.job.key)
-        idle: list[Any] = resident.sandboxes if task.isolate else resident.runners
+        idle: list[Any] = resident.sandboxes if isolate else resident.runners
         seat = idle.pop() if idle else None
 
     def fetch(payload: Payload) -> bytes:
@@ -67,8 +66,8 @@ def run_task(task: Task, cache_key: str) -> Result:
         return state is not None and state.state != "cancelled" and not resident.forgotten
 
     try:
-        if task.isolate:
-            seat = seat or Sandbox(worker.memory_manager.memory_limit or MEMORY_LIMIT)
+        if isolate:
+            seat = seat or Sandbox(worker.memory_manager.memory_limit)
             result = seat.run(task, fetch, wanted)
         else:
             seat = seat or Runner()

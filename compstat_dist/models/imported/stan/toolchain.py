@@ -9,7 +9,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -104,7 +105,7 @@ class Toolchain:
         shared = _PRELUDE.read_text(), version, compiler, FLAGS, sys.platform, platform.machine()
         own = source.name, source.text, _BRIDGE.read_text()
         cached = _cache_folder(_digest(shared)) / f"{_digest(own)}.so"
-        with FileLock(cached.with_suffix(".lock")):
+        with _in_turn(cached):
             if not cached.exists():
                 with TemporaryDirectory(dir=cached.parent) as folder:
                     self._compile(source, compiler, Path(folder)).replace(cached)
@@ -121,7 +122,7 @@ class Toolchain:
             "on the PATH or named by CXX"
         )
         prelude = folder.parent / _PRELUDE.name
-        with FileLock(prelude.with_suffix(".lock")):
+        with _in_turn(prelude):
             # This takes as long as one program, and then halves the time of each.
             wanted = len(list(folder.parent.glob("*.so"))) >= _BEFORE_PRECOMPILING
             if not (precompiled := prelude.with_suffix(".hpp.gch")).exists() and wanted:
@@ -140,7 +141,7 @@ class Toolchain:
         if not any(path.suffix == ".c" for path in self.sundials):
             return self.sundials
         cached = scratch.parents[1] / "sundials.o"
-        with FileLock(cached.with_suffix(".lock")):
+        with _in_turn(cached):
             if not cached.exists():
                 options = ["-include", "stan_sundials_printf_override.hpp", "-r", "-nostdlib"]
                 sources = [word for path in self.sundials for word in ("-xc", str(path))]
@@ -193,6 +194,15 @@ def _cmdstan(home: Path) -> Toolchain:
     patterns = (f"stan/lib/stan_math/lib/sundials_*/src/{one}/[!f]*.c" for one in _SUNDIALS.split())
     sources = (path for one in patterns for path in home.glob(one) if "profiler" not in path.name)
     return Toolchain(home / "bin/stanc", headers, tuple(sorted(sources)))
+
+
+@contextmanager
+def _in_turn(target: Path) -> Iterator[None]:
+    """Without locks each process compiles for itself, since a marker file could outlive a kill."""
+    with ExitStack() as held:
+        with suppress(OSError):
+            held.enter_context(FileLock(target.with_suffix(".lock"), fallback_to_soft=False))
+        yield
 
 
 def _cache_folder(name: str) -> Path:
