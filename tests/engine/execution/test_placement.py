@@ -5,13 +5,16 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 import pytest
 from distributed import Client, LocalCluster
+from scipy import stats
 
 import compstat_dist as cs
+from compstat_dist.engine.execution import clusters
 from tests.engine.models import accept_all, toss
 from tests.processes import BIN, ROOT, alive, family, python, write
 from tests.stores import arrays, assert_same_bits, attributes, done, wait_until
@@ -192,3 +195,26 @@ def test_a_local_cluster_listens_on_loopback_only(tmp_path, processes):
     wait_until(lambda: done(Path(tmp_path / "run")) > 50)
     sockets = [socket for member in family(driver.pid) for socket in member.net_connections()]
     assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.slow
+def test_runs_in_several_threads_share_one_cluster(monkeypatch):
+    def simulator(theta, rng):
+        time.sleep(0.01)
+        return rng.normal(theta["x"])
+
+    def run(seed, scheduler="local"):
+        model = cs.Model({"x": stats.norm()}, simulator=simulator)
+        options = {"draws": 100, "epsilon": 10, "workers": 2, "scheduler": scheduler}
+        return arrays(cs.abc_rejection(model, 0, seed=seed, **options))
+
+    def counted(**arguments):
+        started.append(real(**arguments))
+        return started[-1]
+
+    started, real = [], clusters.LocalCluster
+    monkeypatch.setattr(clusters, "LocalCluster", counted)
+    with ThreadPoolExecutor(8) as threads:
+        found = list(threads.map(run, range(8)))
+    assert [one.status.name for one in started] == ["closed"]
+    assert_same_bits(found[5], run(5, "sync"))

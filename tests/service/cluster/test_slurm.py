@@ -1,105 +1,117 @@
-"""The SLURM recipe, with stand-ins for SLURM's commands that run each batch job here."""
+"""`compstat submit --scheduler slurm`."""
 
 import os
-import signal
-import subprocess
-import sys
-from contextlib import suppress
+import re
+import shutil
+from contextlib import closing
 
-import psutil
 import pytest
+from click.testing import CliRunner
 
-from tests.processes import ROOT, alive, call, family, write
-from tests.service.cluster.nodes import assert_job_done, environment, write_job
+from compstat_dist.cli.main import main
+from tests.processes import ROOT, write
+from tests.service.cluster.nodes import assert_job_done, write_job
+from tests.service.cluster.slurm import Slurm
 from tests.stores import attributes, done, wait_until
 
-RECIPE = ROOT / "cluster/slurm.py"
-STAND_INS = {
-    "sbatch": """
-        import shutil, subprocess
-        number = len(list(queue.glob("*.sh")))
-        script = shutil.copy(sys.argv[1], queue / f"{number}.sh")
-        with open(queue / f"{number}.log", "w") as log:
-            job = subprocess.Popen(["bash", script], stdout=log, stderr=log, start_new_session=True)
-        (queue / f"{job.pid}.job").touch()
-        print("Submitted batch job", job.pid)
-    """,
-    "scancel": """
-        import contextlib, os, signal
-        (queue / f"{sys.argv[1]}.job").unlink()
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(int(sys.argv[1]), signal.SIGTERM)
-    """,
-    "scontrol": """
-        (queue / "scontrol").write_text(" ".join(sys.argv[1:]))
-    """,
-}
+SMALL = ("--jobs", 1, "--cores", 2, "--memory", "2GB")
 
 
 @pytest.fixture
-def queue(tmp_path):
-    folder = tmp_path / "queue"
-    for name, body in STAND_INS.items():
-        path = write(folder / "bin" / name, body)
-        opening = f"#!{sys.executable}\nimport pathlib, sys\nqueue = pathlib.Path({str(folder)!r})"
-        path.write_text(opening + path.read_text())
-        path.chmod(0o755)
-    yield folder
-    for job in folder.glob("*.job"):
-        for member in family(int(job.stem)):
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
+def slurm(tmp_path_factory, network, processes):
+    with closing(Slurm(tmp_path_factory.mktemp("slurm"), network, processes)) as started:
+        yield started
 
 
-def test_the_recipe_refuses_to_run_without_certificates(tmp_path):
-    refused = call(RECIPE, "job.toml", "--interface", "lo", cwd=tmp_path, env=environment())
-    assert (refused.returncode, refused.stderr[:18]) == (1, "Set COMPSTAT_CERTS")
+def submit(slurm, job, *flags, **variables):
+    """The allocation's number."""
+    given = slurm("compstat", "submit", job, "--scheduler", "slurm", *SMALL, *flags, **variables)
+    assert given.stdout.strip() == str(job.with_suffix(".zarr")), given.stderr
+    return re.search(r"SLURM job (\d+)", given.stderr)[1]
+
+
+def await_progress(store):
+    before = done(store)
+    wait_until(lambda: done(store) > before, every=0.1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        (["slurm", "--cores", "0"], 2, "--cores must be positive"),
+        (["slurm", "--memory", "16"], 2, "--memory must be a size"),
+        (["slurm", "--set", "drawz=5"], 2, "no argument 'drawz'"),
+        (["slurm"], 1, "sbatch is not on the PATH"),
+        (["tcp://127.0.0.1:1", "--cores", "2"], 2, "--cores applies only to --scheduler slurm"),
+    ],
+)
+def test_mistakes_are_found_before_the_queue(tmp_path, monkeypatch, flags, code, message):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    given = CliRunner().invoke(main, ["submit", str(write_job(tmp_path)), "--scheduler", *flags])
+    assert given.exit_code == code and message in given.stderr
 
 
 @pytest.mark.slow
-def test_expiring_workers_and_a_requeued_driver(queue, processes, certs, tmp_path, store):
-    env = environment(certs, SLURM_JOB_ID="77")
-    env["PATH"] = f"{queue / 'bin'}{os.pathsep}{env['PATH']}"
-    sizes = ("--jobs", 1, "--cores", 2, "--memory", "2GB", "--interface", "lo")
-    job = write_job(tmp_path / "job", 1500, pause=0.02)
+def test_expiry_requeue_and_cancel(slurm, tmp_path, certs):
+    job = write_job(tmp_path / "a job", 4000, pause=0.03)
+    store = job.with_suffix(".zarr")
+    too_wide = slurm("compstat", "submit", job, "--scheduler", "slurm", "--cores", 9)
+    assert too_wide.returncode == 1 and "sbatch failed" in too_wide.stderr
 
-    def allocation(minutes=60):
-        command = (RECIPE, job, *sizes, "--minutes", minutes, "--store", store)
-        return processes.start(
-            *command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, start_new_session=True
-        )
+    # SLURM warns five minutes ahead, or up to a minute sooner.
+    first = submit(slurm, job, "--minutes", 0.25, "--overwrite", SBATCH_TIMELIMIT="6")
+    await_progress(store)
+    epoch = attributes(store)["epoch"]
+    wait_until(lambda: "Restarts=1" in slurm("scontrol", "show", "job", first).stdout, every=0.5)
+    assert attributes(store)["status"] == "partial"
+    await_progress(store)
+    assert attributes(store)["epoch"] == epoch
 
-    def progress():
-        before = done(store)
-        wait_until(lambda: done(store) > before)
+    def expired():
+        logs = slurm.folder.glob("slurm-*.out")
+        return any("worker-lifetime-reached" in log.read_text() for log in logs)
 
-    def running():
-        return [int(path.stem) for path in queue.glob("*.job")]
+    wait_until(expired, every=0.5)
+    await_progress(store)
+    slurm("scancel", first)
+    slurm.await_empty_queue()
+    assert attributes(store)["status"] == "partial"
+    assert not list((slurm.folder / "home/compstat-dist").iterdir())
 
-    first = allocation(minutes=0.15)
-    wait_until((queue / "1.sh").exists)
-    assert "worker-lifetime-reached" in (queue / "0.log").read_text()
-    script = (queue / "0.sh").read_text()
-    for words in ("#SBATCH -t 1\n", "--cpus-per-task=2", " tls://127.0.0.1:", "--nthreads 1"):
-        assert words in script
-    wait_until(lambda: "Registered to" in (queue / "1.log").read_text() if running() else False)
-    progress()
-    workers = running()
-    first.send_signal(signal.SIGUSR1)  # the allocation's time is nearly up
-    assert first.wait(120) == 143
-    assert (attributes(store)["status"], running()) == ("partial", [])
-    assert (queue / "scontrol").read_text() == "requeue 77"
-    wait_until(lambda: not any(map(alive, workers)))
-    (queue / "scontrol").unlink()
+    recipe = ROOT / "cluster/slurm.py"
+    last = slurm("sbatch", "--parsable", recipe, job, *SMALL, COMPSTAT_CERTS=str(certs)).stdout
+    slurm.await_empty_queue()
+    assert "log_evidence" in slurm.log(last.strip())
+    assert_job_done(store, 4000)
 
-    cancelled = allocation()
-    progress()
-    os.killpg(cancelled.pid, signal.SIGTERM)
-    assert cancelled.wait(120) == 143
-    assert (attributes(store)["status"], running()) == ("partial", [])
 
-    last = allocation()
-    assert last.wait(300) == 0
-    assert "log_evidence" in last.stdout.read()
-    assert not (queue / "scontrol").exists()
-    assert_job_done(store, 1500)
+def spoil_workers(slurm, faults):
+    """Variables under which the workers' calls of sbatch meet these shell commands, in turn."""
+    real, cases = shutil.which("sbatch"), " ".join(f"{n}) {f};;" for n, f in enumerate(faults, 1))
+    script = f"""\
+        #!/bin/sh
+        [ -z "$SLURM_JOB_ID" ] && exec {real} "$@"
+        echo >> calls
+        case $(wc -l < calls) in {cases.replace("SBATCH", f'{real} "$@"')} *) {real} "$@";; esac
+    """
+    write(slurm.folder / "bin/sbatch", script).chmod(0o755)
+    return {"PATH": f"{slurm.folder / 'bin'}{os.pathsep}{slurm.env['PATH']}"}
+
+
+@pytest.mark.slow
+def test_lost_workers_are_replaced(slurm, tmp_path):
+    faults = ["echo busy >&2; exit 1", "SBATCH --wrap=false", "SBATCH --wrap='sleep 600'"]
+    job = write_job(tmp_path / "job")
+    number = submit(slurm, job, COMPSTAT_JOIN_SECONDS="30", **spoil_workers(slurm, faults))
+    slurm.await_empty_queue()
+    for words in ("sbatch failed: busy", "ended before its workers joined", "no worker for 30 s"):
+        assert words in slurm.log(number)
+    assert_job_done(job.with_suffix(".zarr"))
+
+
+@pytest.mark.slow
+def test_it_gives_up_if_no_worker_ever_joins(slurm, tmp_path):
+    variables = spoil_workers(slurm, ["SBATCH --wrap=false"] * 9)
+    number = submit(slurm, write_job(tmp_path / "job"), **variables)
+    slurm.await_empty_queue()
+    assert "No worker has joined" in slurm.log(number)
