@@ -11,10 +11,12 @@ from compstat_dist.errors import printable
 from compstat_dist.launch import prepare
 from compstat_dist.service.slurm.sizes import Sizes
 from compstat_dist.service.slurm.submission import submit
+from compstat_dist.system import require_posix
 
 
 def submit_to_slurm(job: Path, flags: dict[str, Any], sizes: dict[str, Any]) -> None:
     """The job is checked here first, so that a mistake does not wait in the queue."""
+    require_posix("SLURM", "Submit from a login node")
     chosen, flags = Sizes(**sizes), flags | {"scheduler": None}
     with user_output_aside():
         call = from_file(job, flags)

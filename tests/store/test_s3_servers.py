@@ -178,7 +178,8 @@ def seaweed(bucket, processes, tmp_path, monkeypatch):
     wait_until(lambda: "S3 API Server" in log.read_text())
     client = boto3.Session().client("s3", region_name="us-east-1")
     client.create_bucket(Bucket="results")
-    client.put_object(Bucket="results", Key="first", Body=b"waits for the server's volumes")
+    for key in ("first", "second"):  # a new server holds up its second write for 15 s
+        client.put_object(Bucket="results", Key=key, Body=b"1")
     return "s3://results/runs/a"
 
 

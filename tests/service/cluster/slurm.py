@@ -41,6 +41,8 @@ class Slurm:
         self.folder, node = folder, platform.node().partition(".")[0]
         self._inside = network.host(node)
         settings = write(folder / "slurm.conf", CONFIGURATION.format(folder=folder, node=node))
+        write(folder / "cgroup.conf", "CgroupPlugin=cgroup/v1")  # which is not looked for, or used
+        (folder / "spool").mkdir()
         self.env = environment(SLURM_CONF=str(settings), XDG_STATE_HOME=str(folder / "home"))
         (key := folder / "munge.key").write_bytes(os.urandom(128))
         key.chmod(0o600)
@@ -51,7 +53,7 @@ class Slurm:
                 outputs = {"stdout": log, "stderr": subprocess.STDOUT}
                 processes.start(*self._inside, *daemon, env=self.env, cwd=folder, **outputs)
             wait_until((folder / "munge").exists)
-        wait_until(lambda: "idle" in self("sinfo").stdout, every=0.2)
+        wait_until(lambda: "idle" in self("sinfo").stdout, 60, every=0.2)
 
     def __call__(self, *command, **variables):
         return call(*self._inside, *command, cwd=self.folder, env=self.env | variables)

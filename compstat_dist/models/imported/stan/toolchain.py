@@ -21,6 +21,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from compstat_dist.errors import InputError
+from compstat_dist.system import require_posix
 
 # Those that bear on speed are CmdStan's defaults. The rest keep each loaded copy's state its own.
 FLAGS = (
@@ -152,6 +153,7 @@ class Toolchain:
 
 def read(path: Path) -> Source:
     """The program in a file. No tool is run while it and its includes stay as they were."""
+    require_posix("Stan")
     key = path.absolute(), _environment()
     with suppress(KeyError, OSError):
         if all(one.read_bytes() == was for one, was in _sources[key].files.items()):
