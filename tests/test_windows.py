@@ -11,9 +11,12 @@ import numpy as np
 import pytest
 
 import compstat_dist as cs
-from tests.processes import ROOT, compstat
+from tests.processes import ROOT, compstat, write
 from tests.service.cluster.nodes import write_job
 from tests.stores import done, wait_until
+
+# dask waits for the clock of Windows to repeat a value, which that of Wine never does.
+COARSE_CLOCK = "import time; time.time = lambda: time.time_ns() // 1_000_000 / 1000"
 
 
 @pytest.mark.slow
@@ -21,6 +24,7 @@ def test_a_job_is_killed_and_resumed_on_local_workers(tmp_path, processes):
     if not (python := os.environ.get("COMPSTAT_WINDOWS_PYTHON")) or not shutil.which("wine"):
         pytest.skip("COMPSTAT_WINDOWS_PYTHON is not set, or Wine is not installed")
     store = write_job(tmp_path, 600, pause=0.02).with_suffix(".zarr")
+    site = write(tmp_path / "site/sitecustomize.py", COARSE_CLOCK).parent
 
     def start(*arguments):
         pipes = {
@@ -28,7 +32,7 @@ def test_a_job_is_killed_and_resumed_on_local_workers(tmp_path, processes):
             "stdout": subprocess.PIPE,
             "stderr": subprocess.STDOUT,
         }
-        command, env = ("wine", python, "-m", "compstat_dist"), {"PYTHONPATH": f"Z:{ROOT}"}
+        command, env = ("wine", python, "-m", "compstat_dist"), {"PYTHONPATH": f"Z:{ROOT};Z:{site}"}
         return processes.start(*command, *arguments, cwd=tmp_path, env=os.environ | env, **pipes)
 
     def ends(code, *arguments):
