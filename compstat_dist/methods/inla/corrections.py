@@ -27,25 +27,28 @@ class Conditional:
 
 
 def corrected_mean(model: LatentModel, fit: Fit) -> np.ndarray:
-    return fit.mode if model.likelihood.quadratic else _Expansion(model, fit).mean
+    return fit.mode if fit.family.quadratic else Expansion(model, fit).mean
 
 
-class _Expansion:
+class Expansion:
+    """The terms of the corrections. `spread`, `third` and `fourth` are v, d₃ and d₄ by row."""
+
     def __init__(self, model: LatentModel, fit: Fit) -> None:
-        design = model.design
+        design, likelihood = model.design, model.likelihood
         self.variances, self.crossed = fit.gaussian.covariances(design)
         self.spread = np.bincount(model.rows, design.data * self.crossed, design.shape[0]).clip(0)
-        self.third, self.fourth = model.likelihood.higher(design @ fit.mode)
+        higher = fit.family.higher((design @ fit.mode)[likelihood.seen])
+        self.third, self.fourth = map(likelihood.scattered, higher)
         self.pull = model.transposed @ (self.third * self.spread)
         self.mean = fit.mode + fit.gaussian.solve(self.pull) / 2
 
 
-def conditional_marginals(model: LatentModel, fit: Fit) -> Conditional:
+def conditional_marginals(model: LatentModel, fit: Fit, terms: Expansion) -> Conditional:
     """An effect's third cumulants count only the rows of its own level, so the cost is linear."""
-    design, count, terms = model.design, len(model.coefficients.terms), _Expansion(model, fit)
+    design, count = model.design, len(model.coefficients.terms)
     sds = np.sqrt(np.where(terms.variances > 0, terms.variances, np.inf))
     skewness, strain = np.zeros(len(sds)), np.zeros(count)
-    if not model.likelihood.quadratic:
+    if not fit.family.quadratic:
         loadings = terms.crossed / sds[design.indices]
         cubes = terms.third[model.rows] * loadings * loadings * loadings
         skewness += np.bincount(design.indices, cubes, len(sds))
@@ -56,6 +59,8 @@ def conditional_marginals(model: LatentModel, fit: Fit) -> Conditional:
             strain[j] = max(skewness[j] ** 2, abs(terms.fourth @ squares**2))
     # The second-order term of Shun and McCullagh (1995), with correlations in place of their cubes.
     next_term = terms.fourth @ terms.spread**2 / 8 + 5 / 12 * terms.pull @ (terms.mean - fit.mode)
-    mean, variance = join([terms.mean, design @ terms.mean]), join([terms.variances, terms.spread])
-    skewness = join([skewness.clip(-_MOST_SKEW, _MOST_SKEW), 0 * terms.spread])
+    rows = slice(len(model.likelihood.data.y))
+    mean = join([terms.mean, (design @ terms.mean)[rows]])
+    variance = join([terms.variances, terms.spread[rows]])
+    skewness = join([skewness.clip(-_MOST_SKEW, _MOST_SKEW), 0 * terms.spread[rows]])
     return Conditional(mean, variance, skewness, strain, float(next_term))

@@ -11,11 +11,21 @@ from itertools import product
 import numpy as np
 from scipy import interpolate, stats
 
+from compstat_dist.methods.inla.marginals import log_spline
 from compstat_dist.methods.inla.search import Mode
 from compstat_dist.records import UNSET, record
 from compstat_dist.stats.weights import effective_size, normalise
 
 Modes = Sequence[Mode]  # the highest first
+
+
+@record
+class Cloud:
+    """A weighted sample of the hyperparameters' posterior."""
+
+    u: np.ndarray
+    log_weights: np.ndarray  # their exponentials sum to the evidence
+    owners: np.ndarray  # for each, the point of the design whose latent field goes with it
 
 
 @record
@@ -31,9 +41,13 @@ class DesignState:
     step: np.ndarray = UNSET
     cells: np.ndarray = UNSET
     logs: np.ndarray = UNSET
-    # For Sobol points: the log volume of each, and the shape of their distribution.
-    volumes: np.ndarray = UNSET
-    root: np.ndarray = UNSET
+    root: np.ndarray = UNSET  # the shear of a grid, or the shape of Sobol points' distribution
+    volumes: np.ndarray = UNSET  # the log volume of each Sobol point
+    cloud: Cloud | None = None  # at the end, of any design but a plain grid
+    # For a lattice: its probes, in cells; their log densities; and those expected of the wave.
+    probes: np.ndarray = UNSET
+    probe_logs: np.ndarray = UNSET
+    expected: np.ndarray = UNSET
 
 
 class Grid:
@@ -43,9 +57,14 @@ class Grid:
     integral, the spacing is halved.
     """
 
-    name, most_dimensions = "grid", 3
-    _STEPS = (1.0, 0.5, 0.75, 1.0)  # in sds given the other coordinates, by dimension
-    _DEPTHS = (1.0, 14.0, 12.0, 9.0)  # how far below its peak the log density is followed
+    name, most_dimensions, needs_curvature = "grid", 3, False
+    _STEPS: tuple[float, ...] = (
+        1.0,
+        0.5,
+        0.75,
+        1.0,
+    )  # in sds given the other coordinates, by dimension
+    _DEPTHS: tuple[float, ...] = (1.0, 14.0, 12.0, 9.0)  # of the log density below its peak
     _EVEN = 8.0  # the spacing is about even for this many sds
     _REACH = 25.0  # of a coordinate from its mode
     _IMBALANCE, _MOST_POINTS = 0.05, 30_000  # between alternate points; a bound on the time
@@ -54,23 +73,31 @@ class Grid:
         self.unbounded, self.size = unbounded, len(unbounded)
         self.depth = self._DEPTHS[self.size]
 
+    def _frame(self, modes: Modes) -> DesignState:
+        return DesignState(centre=modes[0].u, widths=modes[0].widths, root=np.eye(self.size))
+
     def begin(self, modes: Modes) -> DesignState:
         best, step = modes[0], np.full(self.size, self._STEPS[self.size])
-        state = DesignState(centre=best.u, widths=best.widths, step=step, logs=np.zeros(0))
+        state = replace(self._frame(modes), step=step, logs=np.zeros(0))
         found = np.array([mode.u for mode in modes if mode.peak > best.peak - self.depth])
-        far = self._EVEN * np.arcsinh((found - best.u) / (self._EVEN * best.widths))
+        away = np.linalg.solve(state.root, (found - best.u).T).T
+        far = self._EVEN * np.arcsinh(away / (self._EVEN * state.widths))
         cells = np.rint(far / step).astype(np.int64)
         return self._ask(replace(state, cells=cells[:0]), self._around(cells))
 
     def _locate(self, state: DesignState, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells' coordinates, and their widths."""
         z, widths = cells * state.step / self._EVEN, state.widths
-        u = state.centre + widths * self._EVEN * np.sinh(z)
+        u = state.centre + (widths * self._EVEN * np.sinh(z)) @ state.root.T
         return u, widths * state.step * np.cosh(z)
 
     def _around(self, cells: np.ndarray) -> set[tuple[int, ...]]:
         moves = np.array(list(product((-1, 0, 1), repeat=self.size)), np.int64)
         return {tuple(cell) for move in moves for cell in (cells + move).tolist()}
+
+    def _frontier(self, cells: np.ndarray, height: np.ndarray) -> set[tuple[int, ...]]:
+        """The cells that must be known, given each one's log weight relative to the peak."""
+        return self._around(cells[height > -self.depth])
 
     def _ask(self, state: DesignState, wanted: set[tuple[int, ...]]) -> DesignState:
         new = sorted(wanted - set(map(tuple, state.cells.tolist())))
@@ -89,7 +116,7 @@ class Grid:
         alive = height > -self.depth
         state = replace(state, logs=logs, u=u, log_weights=log_weights, used=alive)
         ended = replace(state, wave=u[:0])
-        grown = self._ask(state, self._around(cells[alive]))
+        grown = self._ask(state, self._frontier(cells, height))
         if len(grown.wave):
             return grown if len(cells) < self._MOST_POINTS else replace(ended, doubt="unfinished")
         known = set(map(tuple, cells[np.isfinite(logs)].tolist()))
@@ -100,7 +127,7 @@ class Grid:
         if len(cells) * factors.prod() > self._MOST_POINTS:
             return replace(ended, doubt="coarse")
         finer = replace(state, cells=cells * factors, step=state.step / factors)
-        return self._ask(finer, self._around(finer.cells[alive]))
+        return self._ask(finer, self._frontier(finer.cells, height))
 
     def _refinement(self, cells: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """2 for the axes of the simplest chequering whose two colours differ in weight, else 1."""
@@ -126,7 +153,7 @@ class Scatter:
     Each wave is a Student distribution with the moments that the last one found.
     """
 
-    name = "sobol"
+    name, needs_curvature = "sobol", True
     _FREEDOM, _FIRST, _LAST = 4, 9, 13  # waves have 2⁹ to 2¹³ points
     _WANTED, _FEW = 500, 200  # effective points
 
@@ -159,16 +186,9 @@ class Scatter:
             return self._ask(state, centre, np.linalg.cholesky(shape), power + 1)
         doubt = "coarse" if effective < self._FEW else state.doubt
         used = weights > 1e-4 / len(weights)
-        return DesignState(u[:0], u, log_weights, used, doubt)
+        cloud = Cloud(u[used], log_weights[used], np.flatnonzero(used))
+        return DesignState(u[:0], u, log_weights, used, doubt, cloud=cloud)
 
     def marginal(self, state: DesignState, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        """A kernel estimate, of points drawn together so that it keeps their variance."""
-        u, weights = state.u[state.used], state.log_weights[state.used]
-        u, weights = u[:, axis], normalise(weights)[0]
-        mean, blur = weights @ u, 0.15
-        sd = np.sqrt(weights @ (u - mean) ** 2) or 1e-9
-        centres = mean + (u - mean) * np.sqrt(1 - blur**2)
-        fine = np.linspace(centres.min() - sd, centres.max() + sd, 1000)
-        return fine, np.array(
-            [weights @ np.exp(-0.5 * ((at - centres) / (blur * sd)) ** 2) for at in fine]
-        )
+        assert state.cloud is not None
+        return log_spline(state.cloud.u[:, axis], normalise(state.cloud.log_weights)[0], 6)

@@ -19,6 +19,8 @@ class Field:
     and count where `active`. `typical` is the geometric mean of the nodes' sds when sd is 1.
     """
 
+    derived: tuple[int, ...] = ()  # the places of the hyperparameters that `reported` changes
+
     def __init__(
         self,
         root: sparse.csr_array,
@@ -49,6 +51,10 @@ class Field:
         """The root's entries, and the log determinant of the precision."""
         return self.root.data / sd, self.log_det - 2 * self.rank * np.log(sd)
 
+    def reported(self, values: np.ndarray) -> np.ndarray:
+        """The hyperparameters as the user sees them, for each row of arguments of `at`."""
+        return values
+
 
 def _bands(weights: np.ndarray, n: int) -> sparse.csr_array:
     """Row i has `weights[i]` from column i on, wrapping round."""
@@ -60,6 +66,14 @@ def _bands(weights: np.ndarray, n: int) -> sparse.csr_array:
 
 def independent(n: int) -> Field:
     return Field(sparse.eye_array(n, format="csr"))
+
+
+class ProperField(Field):
+    """One without constraints, whose `at` gives all the entries of the pattern `root`."""
+
+    def __init__(self, root: sparse.csr_array) -> None:
+        self.root, self.pins, self.constraints = root, _NO_PINS, root[:0]
+        self.active, self.typical, self.stiff = np.ones(root.shape[1], bool), 1.0, False
 
 
 def walk(positions: np.ndarray, order: int, cyclic: bool) -> Field:
@@ -100,13 +114,13 @@ class Trending(Field):
         return entries, log_det
 
 
-class Autoregression(Field):
+class Autoregression(ProperField):
     """Stationary, with the marginal sd `sd`, seen at times that are whole `gaps` apart."""
 
     def __init__(self, gaps: np.ndarray) -> None:
         n = len(gaps) + 1
-        vars(self).update(vars(independent(n)))
-        self.root = sparse.vstack([self.root[:1], _bands(np.ones((n - 1, 2)), n)], format="csr")
+        first = sparse.eye_array(1, n, format="csr")
+        super().__init__(sparse.vstack([first, _bands(np.ones((n - 1, 2)), n)], format="csr"))
         self.gaps = gaps
 
     def at(self, sd: float, *shape: float) -> tuple[np.ndarray, float]:

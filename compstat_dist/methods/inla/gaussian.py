@@ -13,6 +13,7 @@ from compstat_dist.methods.inla import sparse_kernels as kernels
 from compstat_dist.methods.inla.triangles import Triangle, ones_on, row_numbers
 
 _CANCELLED = 1e-7  # a pivot below this share of its diagonal entry has too few digits left
+_INDEFINITE = 1e-13  # and one below this has none
 
 
 class SparsityPattern:
@@ -47,17 +48,40 @@ class SparsityPattern:
                 return values
         return kernels.triangulate(ptr, idx, *matrix, self.queue)
 
+    def factor_difference(self, entries: np.ndarray, negative: np.ndarray) -> np.ndarray:
+        """R, where the rows of B whose entries are flagged `negative` are subtracted from BᵀB."""
+        ptr, idx = self.triangle.ptr, self.triangle.idx
+        less = np.zeros(len(entries))
+        less[: len(negative)] = entries[: len(negative)] * negative
+        values = np.zeros(len(idx))
+        for part in (less, entries - less):
+            np.negative(values, out=values)
+            kernels.add_products(ptr, idx, values, self.starts, self.columns, part[self.slots])
+        if (values[ptr[:-1]] <= 0).any() or kernels.cholesky(ptr, idx, values, _INDEFINITE):
+            raise np.linalg.LinAlgError("the precision is not positive definite")
+        return values
+
 
 class Gaussian:
     """A Gaussian field of mean zero. `log_det` is that of its precision, on the subspace.
 
     `grips` are the pins' entries. Only rounding depends on them: each should be within a few orders
     of magnitude of one over its node's sd. A singular precision raises `LinAlgError`.
+    `negative` flags those of the first entries whose rows count against the precision.
     """
 
-    def __init__(self, layout: SparsityPattern, entries: np.ndarray, grips: np.ndarray) -> None:
-        self.layout = layout
-        self._values = layout.factor(np.concatenate([entries, grips]))
+    def __init__(
+        self,
+        layout: SparsityPattern,
+        entries: np.ndarray,
+        grips: np.ndarray,
+        negative: np.ndarray | None = None,
+    ) -> None:
+        self.layout, entries = layout, np.concatenate([entries, grips])
+        if negative is None:
+            self._values = layout.factor(entries)
+        else:
+            self._values = layout.factor_difference(entries, negative)
         pivots = self._values[layout.triangle.ptr[:-1]]
         if not (np.isfinite(pivots).all() and pivots.all()):
             raise np.linalg.LinAlgError("the precision is singular")

@@ -2,32 +2,46 @@
 
 import math
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from compstat_dist.errors import InputError
 from compstat_dist.models.densities import density_of
 from compstat_dist.models.priors import Parameter
 
-_RANGES = {
-    "sd": (0, math.inf, "stats.expon(scale=1)"),
-    "rho": (-1, 1, "stats.uniform(-1, 2)"),
-    "phi": (0, 1, "stats.beta(1, 1)"),
-}
+
+class Support(NamedTuple):
+    lower: float
+    upper: float
+    example: str  # of a prior, for an error's message
+
+
+POSITIVE = Support(0, math.inf, "stats.expon(scale=1)")
+CORRELATION = Support(-1, 1, "stats.uniform(-1, 2)")
+SHARE = Support(0, 1, "stats.beta(1, 1)")
+
+
+def default_sd_prior(scale: float) -> Any:
+    """It has the mean `scale`, and a heavy tail in case that is far too small."""
+    return stats.lomax(3, scale=2 * scale)
 
 
 class Hyperparameter:
-    """`kind` is "sd", "rho" or "phi". `guesses` are values from which to look for the mode.
+    """`name` is its row of the summary. `guesses` are three values from which to seek the mode.
 
-    `known` is its value if the prior is a number; only otherwise has it a coordinate `u`.
+    `known` is its value if the prior is a number; only otherwise has it a coordinate `u`. An error
+    about the prior names the user's `argument`.
     """
 
+    words: str | None = None  # for the prior, where its distribution's own name would not tell
+
     def __init__(
-        self, kind: str, owner: str, argument: str, prior: Any, guesses: tuple[float, ...]
+        self, name: str, support: Support, argument: str, prior: Any, guesses: tuple[float, ...]
     ) -> None:
-        self.name, self.prior, self.guesses = f"{kind}_{owner}", prior, guesses
-        lower, upper, example = _RANGES[kind]
+        self.name, self.prior, self.guesses = name, prior, guesses
+        lower, upper, example = support
         refusal = InputError(
             f"{argument} must be a continuous distribution of one number between {lower} and "
             f"{upper}, such as {example}, or a known value strictly between them."
@@ -54,11 +68,15 @@ class Hyperparameter:
             values, log_density, log_jacobian = self._chart.many(u[:, None])
         return values[:, 0], log_density, log_jacobian
 
+    def locate(self, values: np.ndarray) -> np.ndarray:
+        """The coordinates `u` of those values."""
+        with np.errstate(all="ignore"):
+            return self._chart.locate(values[:, None])[:, 0]
+
     def starts(self) -> np.ndarray:
         """The coordinates of the guesses, and last one where the prior itself is high."""
         line = np.linspace(-20, 20, 81)
         likely = line[np.nanargmax(self.at(line)[1])] if self.proper else 0.0
-        with np.errstate(all="ignore"):
-            u = self._chart.locate(np.array(self.guesses)[:, None])[:, 0]
+        u = self.locate(np.array(self.guesses, float))
         usable = np.isfinite(self.at(u)[1]) & (self.unbounded | (abs(u) < 20))
         return np.append(np.where(usable, u, likely), likely if self.proper else u[0])

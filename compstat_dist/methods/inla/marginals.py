@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import integrate
-from scipy.special import ndtr, ndtri
+from scipy import integrate, interpolate, optimize
+from scipy.special import logsumexp, ndtr, ndtri, softmax
 
 from compstat_dist.methods.inla.corrections import Conditional
 from compstat_dist.methods.inla.hyperparameters import Hyperparameter
@@ -61,6 +61,37 @@ def of_hyperparameter(
     x, _, log_jacobian = one.at(quantiles)
     found = _moments(weights[weights > 0], one.at(u[weights > 0])[0])
     return found | {"x": x, "density": density * np.exp(-log_jacobian)}
+
+
+def log_spline(u: np.ndarray, weights: np.ndarray, knots: int) -> tuple[np.ndarray, np.ndarray]:
+    """Close values, and a multiple of the density there that is likeliest for a weighted sample.
+
+    Its logarithm is a natural cubic spline (Kooperberg and Stone, 1991). That is straight in the
+    tails, as is the log density of the coordinate of a value that nears a bound.
+    """
+    mean = weights @ u
+    sd = math.sqrt(weights @ (u - mean) ** 2) or 1e-9
+    z, order = (u - mean) / sd, np.argsort(u, kind="stable")
+    scores = np.linspace(-1, 1, knots) * (1.7 + knots / 10)
+    places = np.interp(ndtr(scores), weights[order].cumsum(), z[order])
+    places = 0.9 * places + 0.1 * scores  # which keeps them apart
+    spline = interpolate.CubicSpline(places, np.eye(knots)[:, 1:], bc_type="natural")
+
+    def basis(at: np.ndarray) -> np.ndarray:
+        inside = at.clip(places[0], places[-1])
+        return spline(inside) + (at - inside)[:, None] * spline(inside, 1)
+
+    fine = np.sinh(np.linspace(math.asinh(z.min() - 4), math.asinh(z.max() + 4), 4000))
+    on_line, seen, log_gaps = basis(fine), weights @ basis(z), np.log(np.gradient(fine))
+    normal = (places[0] ** 2 - places[1:] ** 2) / 2
+
+    def loss(heights: np.ndarray) -> tuple[float, np.ndarray]:
+        logs, pull = on_line @ heights + log_gaps, 1e-6 * (heights - normal)
+        value = logsumexp(logs) - seen @ heights + pull @ (heights - normal) / 2
+        return value, softmax(logs) @ on_line - seen + pull
+
+    heights = optimize.minimize(loss, normal, jac=True, method="BFGS", tol=1e-6).x
+    return mean + sd * fine, softmax(on_line @ heights)
 
 
 def probability_ranges(weights: np.ndarray, u: np.ndarray) -> np.ndarray:

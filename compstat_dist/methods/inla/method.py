@@ -1,24 +1,24 @@
 """INLA's stages, each spread over the workers: modes, the design's waves, marginals, draws."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import logsumexp, ndtri
 
 from compstat_dist.errors import InputError
-from compstat_dist.inference.groups import append_draws, append_sample
 from compstat_dist.inference.method import BlockResults, Method, Progress, Round, Tables, Work
-from compstat_dist.methods.inla import marginals
+from compstat_dist.methods.inla import checks, groups, marginals
 from compstat_dist.methods.inla.corrections import (
     Conditional,
+    Expansion,
     conditional_marginals,
     corrected_mean,
 )
-from compstat_dist.methods.inla.designs import DesignState, Grid, Scatter
+from compstat_dist.methods.inla.designs import DesignState, Scatter
 from compstat_dist.methods.inla.gaussian import Gaussian
+from compstat_dist.methods.inla.lattice import design_for, is_costly
 from compstat_dist.methods.inla.model import Fit, LatentModel
 from compstat_dist.methods.inla.search import find_mode, starting_points
 from compstat_dist.records import UNSET, record
@@ -38,10 +38,14 @@ class InlaRound:
     stage: str  # "modes", "design", "marginals" or "draws"
     points: np.ndarray  # values of the hyperparameters
     x: np.ndarray = UNSET  # the latent mode from which each fit starts
-    # For the draws: the points' summed weights, and their hyperparameters' cells and quantiles.
+    check_weights: np.ndarray = UNSET  # for the marginals: each point's weight in the rows' checks
+    # For the draws: the summed weights of what is picked. On a grid that is a point, with its
+    # hyperparameters' cells and quantiles; else a row of their values, with the point that owns it.
     cumulative: np.ndarray = UNSET
     ranges: np.ndarray = UNSET
     quantiles: list[np.ndarray] = UNSET
+    values: np.ndarray = UNSET
+    owners: np.ndarray = UNSET
 
 
 @record
@@ -53,6 +57,7 @@ class InlaState:
     design: DesignState = field(default_factory=DesignState)
     weights: np.ndarray = UNSET  # of the points whose marginals are computed
     sums: np.ndarray = UNSET  # of those marginals
+    checked: checks.RowChecks | None = None  # the same
     facts: dict[str, Any] = field(default_factory=dict)  # for the report, once they are known
 
 
@@ -60,21 +65,22 @@ class Inla(Method[InlaState]):
     """A block is one start, one point or one draw. Only the draws are random."""
 
     name = "inla"
-    version = 2
+    version = 3
 
-    def __init__(self, model: LatentModel, draws: int, facts: dict[str, Any]) -> None:
-        self.model, self.draws, self.facts = model, draws, facts
-        unbounded = np.array([one.unbounded for one in model.free], bool)
-        self.design = Grid(unbounded) if len(unbounded) <= Grid.most_dimensions else Scatter()
+    def __init__(
+        self, model: LatentModel, draws: int, facts: dict[str, Any], inputs: dict[str, np.ndarray]
+    ) -> None:
+        """`inputs` are stored as `constant_data`."""
+        self.model, self.draws, self.facts, self.inputs = model, draws, facts, inputs
+        self.design = design_for(model)
         self._cache: dict[int, tuple[np.ndarray, Gaussian]] = {}
 
     def start(self) -> InlaState:
-        return InlaState(InlaRound("modes", starting_points(self.model)))
+        starts = starting_points(self.model, 2 if is_costly(self.model) else 4)
+        return InlaState(InlaRound("modes", starts))
 
     def describe(self, tables: Tables) -> None:
-        likelihood = self.model.likelihood
-        response = np.where(likelihood.size > 0, likelihood.y, np.nan)
-        tables.put("observed_data", {"response": response}, ["row"])
+        groups.store_data(self.model, self.inputs, tables)
 
     def plan(self, state: InlaState) -> Round | None:
         shared = state.shared
@@ -92,12 +98,14 @@ class Inla(Method[InlaState]):
         for block, _ in work:
             u = shared.points[block]
             if stage == "modes":
-                found.append(find_mode(model, u, curvature=isinstance(self.design, Scatter)))
+                found.append(find_mode(model, u, curvature=self.design.needs_curvature))
             elif stage == "design":
                 fit = model.fit(u, shared.x)
                 found.append(fit.log_density if fit else -math.inf)
             else:
-                found.append(conditional_marginals(model, self._refit(shared, block)))
+                terms = Expansion(model, fit := self._refit(shared, block))
+                rows = checks.check_rows(model, fit, terms) if shared.check_weights[block] else None
+                found.append((conditional_marginals(model, fit, terms), rows))
         return None, found
 
     def _refit(self, shared: InlaRound, point: int) -> Fit:
@@ -106,8 +114,9 @@ class Inla(Method[InlaState]):
         return fit
 
     def _draw(self, shared: InlaRound, rng: np.random.Generator) -> tuple[np.ndarray, list[float]]:
-        """A point of the design and x given it. Its hyperparameters are spread over its cell."""
-        point = int(np.searchsorted(shared.cumulative[:-1], rng.random()))
+        """A point of the design and x given it, with hyperparameters from that point's cell."""
+        picked = int(np.searchsorted(shared.cumulative[:-1], rng.random()))
+        point = picked if shared.owners is None else int(shared.owners[picked])
         if point in self._cache:
             mean, gaussian = self._cache[point]
         else:
@@ -115,6 +124,8 @@ class Inla(Method[InlaState]):
             mean, gaussian = corrected_mean(self.model, fit), fit.gaussian
             if point * (gaussian.nbytes + mean.nbytes) < _CACHE_BYTES:  # the heaviest come first
                 self._cache[point] = mean, gaussian
+        if shared.owners is not None:
+            return mean + gaussian.sample(rng), shared.values[picked].tolist()
         values = [
             np.interp(ndtri(rng.uniform(*span)), marginals.SCORES, quantiles)
             for span, quantiles in zip(shared.ranges[point], shared.quantiles, strict=True)
@@ -124,11 +135,13 @@ class Inla(Method[InlaState]):
     def merge(self, state: InlaState, results: BlockResults, tables: Tables) -> None:
         (found,), shared, state.done = results.rows, state.shared, results.blocks.stop
         if shared.stage == "draws":
-            return self._store_draws(found[0], found[1], tables)
+            return groups.store_draws(self.model, found[0], found[1], tables)
         if shared.stage == "marginals":
-            for block, point in zip(results.blocks, found, strict=True):
+            for block, (point, rows) in zip(results.blocks, found, strict=True):
                 state.sums = marginals.accumulate(state.sums, state.weights[block], point)
-            found = [self._essentials(point) for point in found]
+                if weight := shared.check_weights[block]:
+                    state.checked = checks.add_point(state.checked, weight, rows)
+            found = [self._essentials(point) for point, _ in found]
         state.found += found
         if state.done == len(shared.points):
             if shared.stage == "marginals":
@@ -156,81 +169,55 @@ class Inla(Method[InlaState]):
             x = state.shared.x
         state.design, state.shared = design, InlaRound("design", design.wave, x)
         if not len(design.wave):
-            used = np.flatnonzero(design.used)
-            used = used[np.argsort(-design.log_weights[used], kind="stable")]
-            state.shared = InlaRound("marginals", design.u[used], x)
-            state.weights = normalise(design.log_weights[used])[0]
+            used = _heaviest_first(design)
+            state.weights, points = normalise(design.log_weights[used])[0], design.u[used]
+            fewer = checks.fewer_points(points, state.weights, len(self.model.likelihood.observed))
+            state.shared = InlaRound("marginals", points, x, fewer)
 
     def _conclude(self, state: InlaState, tables: Tables) -> None:
-        """Store the marginals, and set up the draws."""
+        """Store the marginals and the checks, and set up the draws."""
         model, design, weights = self.model, state.design, state.weights
         points, terms = state.shared.points, model.coefficients.terms
-        found, every = np.array(state.found), normalise(design.log_weights)[0]
+        found, sampled = np.array(state.found), isinstance(self.design, Scatter)
         moments, next_terms = found[:, :-1].T.reshape(4, len(terms), len(found)), found[:, -1]
         fixed = [marginals.of_coefficient(weights, moments[:3, j]) for j in range(len(terms))]
+        if design.cloud is not None:
+            design = replace(design, cloud=replace(design.cloud, u=model.reported(design.cloud.u)))
+        sample = design.cloud or design
+        every = normalise(sample.log_weights)[0]
         hyper = [
             marginals.of_hyperparameter(one, every, u, self.design.marginal(design, axis))
-            for axis, (one, u) in enumerate(zip(model.free, design.u.T, strict=True))
+            for axis, (one, u) in enumerate(zip(model.free, sample.u.T, strict=True))
         ]
-        self._store_marginals(fixed + hyper, tables)
-        self._store_fields(marginals.mixture_moments(state.sums), tables)
-        columns = {one.name: one.at(design.u[:, j])[0] for j, one in enumerate(model.free)}
-        log_evidence = float(logsumexp(design.log_weights))
-        columns["log_weight"] = design.log_weights - log_evidence
-        tables.put("design", columns, ["point"])
+        assert state.checked is not None
+        groups.store_marginals(model, fixed + hyper, sampled, tables)
+        groups.store_fields(model, marginals.mixture_moments(state.sums), tables)
+        groups.store_design(model, design.u, design.log_weights, tables)
+        groups.store_checks(model, state.checked, tables)
 
-        centred = points - weights @ points
+        centred = model.reported(points) - weights @ model.reported(points)
         spreads = np.sqrt(weights @ centred**2).clip(1e-300)
-        sampled = isinstance(self.design, Scatter)
+        spread_of_weights = normalise(design.log_weights)[0].var() * len(design.u)
         state.facts = {
             "design": self.design.name,
             "doubt": design.doubt,
-            "log_integral": log_evidence,
-            "mcse": math.sqrt(every.var() * len(every)) if sampled else 0.0,
+            "log_integral": float(logsumexp(sample.log_weights)),
+            "mcse": math.sqrt(spread_of_weights) if sampled else 0.0,
             "strain": moments[3] @ weights,
             "next_term": weights @ next_terms,
             "shifts": (weights * next_terms) @ centred / spreads,
+            "pearson": state.checked.pearson,
         }
-        ranges = marginals.probability_ranges(weights, points)
-        quantiles = [one["x"] for one in hyper]
-        state.shared = InlaRound(
-            "draws", points, state.shared.x, weights.cumsum(), ranges, quantiles
-        )
-
-    def _store_marginals(self, found: Sequence[marginals.Marginal], tables: Tables) -> None:
-        if not found:
-            return
-        names = [*self.model.coefficients.terms, *(one.name for one in self.model.free)]
-        columns = {key: np.array([one[key] for one in found]) for key in found[0]}
-        errors = columns.pop("error") * isinstance(self.design, Scatter)
-        curves = {key: columns.pop(key) for key in ("x", "density")}
-        tables.put("marginals", {"quantity": names, **columns, "mcse": errors}, ["quantity"])
-        tables.put("marginals", {"probability": ndtr(marginals.SCORES)}, ["probability"])
-        tables.put("marginals", curves, ["quantity", "probability"])
-
-    def _store_fields(self, moments: dict[str, np.ndarray], tables: Tables) -> None:
-        model = self.model
-        rows = {key: moments[key][len(model.start) :] for key in ("mean", "sd")}
-        tables.put("predictor", rows, ["row"])
-        parts = {key: model.nodes(values) for key, values in moments.items()}
-        for name, levels, *_ in model.effects:
-            columns = {f"{name}_{key}": part[name] for key, part in parts.items()}
-            tables.put("effects", {f"{name}_level": levels} | columns, [f"{name}_level"])
-
-    def _store_draws(self, x: np.ndarray, hyper: np.ndarray, tables: Tables) -> None:
-        model, x = self.model, x[None]
-        arrays = [(name, f"{name}_level", levels) for name, levels, *_ in model.effects]
-        columns = model.nodes(x)
-        if terms := model.coefficients.terms:
-            arrays.insert(0, ("coefficient", "term", np.array(terms)))
-            columns["coefficient"] = x[..., : len(terms)]
-        if "posterior/chain" not in tables:
-            for _, dimension, labels in arrays:
-                tables.put("posterior", {dimension: labels}, [dimension])
-        for one, values in zip(model.free, hyper.T, strict=True):
-            append_sample(tables, "posterior", {one.name: values})
-        for name, dimension, _ in arrays:
-            append_draws(tables, "posterior", {name: columns[name]}, [dimension])
+        state.shared = shared = InlaRound("draws", points, state.shared.x)
+        if design.cloud is None:
+            shared.cumulative, shared.quantiles = weights.cumsum(), [one["x"] for one in hyper]
+            shared.ranges = marginals.probability_ranges(weights, points)
+        else:
+            values, places = model.values(sample.u), np.zeros(len(design.u), np.int64)
+            places[_heaviest_first(design)] = np.arange(len(points))
+            shared.cumulative, shared.owners = every.cumsum(), places[design.cloud.owners]
+            shared.values = np.column_stack([values[one.name] for one in model.free])
+        state.design, state.checked, state.sums = DesignState(), None, UNSET
 
     def progress(self, state: InlaState) -> Progress:
         drawing = state.shared.stage == "draws"
@@ -238,3 +225,9 @@ class Inla(Method[InlaState]):
 
     def report(self, state: InlaState) -> dict[str, Any]:
         return self.facts | state.facts
+
+
+def _heaviest_first(design: DesignState) -> np.ndarray:
+    """The places of the points that are used."""
+    used = np.flatnonzero(design.used)
+    return used[np.argsort(-design.log_weights[used], kind="stable")]

@@ -5,20 +5,23 @@ The latent vector x holds the formula's coefficients, and then the nodes of each
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from compstat_dist.methods.inla.families.base import ResponseFamily
 from compstat_dist.methods.inla.fields import Field
 from compstat_dist.methods.inla.gaussian import Gaussian, SparsityPattern
 from compstat_dist.methods.inla.hyperparameters import Hyperparameter
-from compstat_dist.methods.inla.likelihoods import ResponseFamily
+from compstat_dist.methods.inla.likelihood import Likelihood
 from compstat_dist.methods.inla.triangles import row_numbers
 
 _NEWTON_STEPS, _HALVINGS = 100, 60  # bounds that only a fit without a mode meets
 # Squared lengths of a Newton step, in posterior sds.
 _CONVERGED, _ROUNDING, _SAFE = 1e-14, 1e-5, 1e-3
+_ENTRY_COST, _USUAL_STEPS = 100, 4  # operations for an entry of the design; Newton steps a fit
 
 
 class Coefficients(NamedTuple):
@@ -34,11 +37,18 @@ class Coefficients(NamedTuple):
 
 
 class Effect(NamedTuple):
-    name: str
+    """Its nodes are a value for each of the `levels`; with `terms`, a row of values for each."""
+
+    name: str  # of its arrays
     levels: np.ndarray
     design: sparse.csr_array  # a row of the data by a node
     field: Field
     hyperparameters: list[Hyperparameter]  # the arguments of `field.at`
+    terms: Sequence[str] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.levels), len(self.terms)) if self.terms else (len(self.levels),)
 
 
 class Fit(NamedTuple):
@@ -47,28 +57,27 @@ class Fit(NamedTuple):
     log_density: float
     mode: np.ndarray
     gaussian: Gaussian
+    family: ResponseFamily  # of the rows of the design that are `seen`
 
 
 class LatentModel:
-    """`free` are the hyperparameters that are not known, and `u` holds a coordinate for each."""
+    """`free` are the hyperparameters that are not known, and `u` holds a coordinate for each.
+
+    The `design` has a row for each row of the data, and then any that the likelihood adds.
+    """
 
     def __init__(
-        self,
-        likelihood: ResponseFamily,
-        noise: Hyperparameter | None,
-        coefficients: Coefficients,
-        effects: Sequence[Effect],
+        self, likelihood: Likelihood, coefficients: Coefficients, effects: Sequence[Effect]
     ) -> None:
-        self.likelihood, self.noise = likelihood, noise
-        self.coefficients, self.effects = coefficients, effects
-        every = [one for effect in effects for one in effect.hyperparameters] + [noise]
-        self.hyperparameters = [one for one in every if one is not None]
+        self.likelihood, self.coefficients, self.effects = likelihood, coefficients, effects
+        self.hyperparameters = [one for effect in effects for one in effect.hyperparameters]
+        self.hyperparameters += likelihood.hyperparameters
         self.free = [one for one in self.hyperparameters if one.known is None]
 
         fields, count = [effect.field for effect in effects], len(coefficients.terms)
         self.offsets = np.cumsum([count, *(field.root.shape[1] for field in fields)])
         designs = [coefficients.design, *(effect.design for effect in effects)]
-        self.design = sparse.hstack(designs, format="csr")
+        self.design = likelihood.extended(sparse.hstack(designs, format="csr"))
         self.transposed, self.rows = sparse.csr_array(self.design.T), row_numbers(self.design)
         self._root = _diagonal([coefficients.root, *(field.root for field in fields)])
         self._target = np.zeros(self._root.shape[0])
@@ -86,12 +95,39 @@ class LatentModel:
         flat = np.isinf(coefficients.sds)
         self._constant = flat.sum() * math.log(math.tau) / 2 - np.log(coefficients.sds[~flat]).sum()
 
+    @property
+    def cost(self) -> float:
+        """Roughly the arithmetic operations of one `fit`."""
+        step = self._layout.triangle.operations + _ENTRY_COST * self._layout.rows.nnz
+        return step * (1 if self.likelihood.family.quadratic else _USUAL_STEPS)
+
+    @property
+    def has_derived(self) -> bool:
+        """Whether a hyperparameter that is reported depends on several coordinates."""
+        return any(effect.field.derived for effect in self.effects)
+
+    def values(self, u: np.ndarray) -> dict[str, np.ndarray]:
+        """Each hyperparameter's values, known or not, for rows of coordinates."""
+        found = {one.name: np.full(len(u), one.known or 0.0) for one in self.hyperparameters}
+        return found | {one.name: one.at(u[:, j])[0] for j, one in enumerate(self.free)}
+
+    def reported(self, u: np.ndarray) -> np.ndarray:
+        """Rows of coordinates, changed so that their values are those that the user sees."""
+        values, u = self.values(u), u.copy()
+        for effect in (one for one in self.effects if one.field.derived):
+            own = effect.hyperparameters
+            seen = effect.field.reported(np.column_stack([values[one.name] for one in own]))
+            for j in effect.field.derived:
+                u[:, self.free.index(own[j])] = own[j].locate(seen[:, j])
+        return u
+
     def nodes(self, x: np.ndarray) -> dict[str, np.ndarray]:
-        """The part of the last axis of `x` that belongs to each effect's levels."""
-        return {
-            effect.name: np.where(effect.field.active, x[..., at : at + len(effect.levels)], 0.0)
-            for effect, at in zip(self.effects, self.offsets, strict=False)
-        }
+        """The part of the last axis of `x` that belongs to each effect, in that effect's shape."""
+        found = {}
+        for effect, at in zip(self.effects, self.offsets, strict=False):
+            own = np.where(effect.field.active, x[..., at : at + math.prod(effect.shape)], 0.0)
+            found[effect.name] = own.reshape(*x.shape[:-1], *effect.shape)
+        return found
 
     def fit(self, u: np.ndarray, start: np.ndarray) -> Fit | None:
         """None where the arithmetic fails. `start` is an x that meets the constraints."""
@@ -119,36 +155,53 @@ class LatentModel:
         root = sparse.csr_array(
             (np.concatenate(entries), pattern.indices, pattern.indptr), pattern.shape
         )
-        noise = values[self.noise.name] if self.noise else math.nan
-        height, mode, gaussian = self._climb(root, noise, np.array(reaches), start)
-        return Fit(float(total + height - gaussian.log_det / 2), mode, gaussian)
+        family = self.likelihood.at(values)
+        height, mode, gaussian, _ = self._climb(root, family, np.array(reaches), start)
+        return Fit(float(total + height - gaussian.log_det / 2), mode, gaussian, family)
 
-    def _climb(self, root: sparse.csr_array, noise: float, reach: np.ndarray, x: np.ndarray) -> Fit:
+    def _climb(
+        self, root: sparse.csr_array, family: ResponseFamily, reach: np.ndarray, x: np.ndarray
+    ) -> Fit:
         """Newton's method. For a Gaussian response, steps after the first only mend rounding."""
         likelihood, design, back = self.likelihood, self.design, root.T
 
         def height(x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            eta, residuals = design @ x, root @ x - self._target
-            return likelihood.log(eta, noise) - residuals @ residuals / 2, eta, residuals
+            eta, residuals = (design @ x)[likelihood.seen], root @ x - self._target
+            return family.log(eta).sum() - residuals @ residuals / 2, eta, residuals
 
         (level, eta, residuals), gaussian, before = height(x), None, math.inf
         for _ in range(_NEWTON_STEPS):
-            gradient, weights = likelihood.slopes(eta, noise)
-            if gaussian is None or not likelihood.quadratic:
-                entries = np.concatenate([design.data * np.sqrt(weights)[self.rows], root.data])
-                gaussian = Gaussian(self._layout, entries, np.sqrt(reach**-2.0 + weights.mean()))
+            gradient, weights = map(likelihood.scattered, family.slopes(eta))
+            if gaussian is None or not family.quadratic:
+                gaussian, weights = self._gaussian(root, weights, reach)
             step = gaussian.solve(self.transposed @ gradient - back @ residuals)
             length = weights @ (design @ step) ** 2 + ((root @ step) ** 2).sum()
             if length < _CONVERGED or before / 2 < length < _ROUNDING:
-                return Fit(level, x, gaussian)
+                return Fit(level, x, gaussian, family)
             for _ in range(_HALVINGS):
-                if (trial := height(x + step))[0] > level or length < _SAFE:
+                safe = length < (_SAFE if family.concave else _ROUNDING)
+                if (trial := height(x + step))[0] > level or safe:
                     break
                 step /= 2
             else:
                 break
             x, (level, eta, residuals), before = x + step, trial, length
         raise np.linalg.LinAlgError("Newton's method found no mode")
+
+    def _gaussian(
+        self, root: sparse.csr_array, weights: np.ndarray, reach: np.ndarray
+    ) -> tuple[Gaussian, np.ndarray]:
+        """That with the rows' `weights`, or far from a mode with their sizes; and those it has.
+
+        A weight is negative where the log-likelihood is not concave.
+        """
+        sizes = abs(weights)
+        entries = np.concatenate([self.design.data * np.sqrt(sizes)[self.rows], root.data])
+        grips = np.sqrt(reach**-2.0 + sizes.mean())
+        if (negative := weights < 0).any():
+            with suppress(np.linalg.LinAlgError):
+                return Gaussian(self._layout, entries, grips, negative[self.rows]), weights
+        return Gaussian(self._layout, entries, grips), sizes
 
 
 def _diagonal(blocks: Sequence[sparse.csr_array]) -> sparse.csr_array:

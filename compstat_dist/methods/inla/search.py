@@ -23,10 +23,10 @@ class Mode:
     hessian: np.ndarray  # minus the Hessian in those units, if it was asked for
 
 
-def starting_points(model: LatentModel) -> np.ndarray:
+def starting_points(model: LatentModel, most: int = 4) -> np.ndarray:
     if not model.free:
         return np.zeros((1, 0))
-    return np.unique(np.column_stack([one.starts() for one in model.free]), axis=0)
+    return np.unique(np.column_stack([one.starts() for one in model.free])[:most], axis=0)
 
 
 class _Surface:

@@ -1,6 +1,6 @@
 """The effects that a user lists for `inla`. They are checked when they meet the data."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -96,3 +96,32 @@ class Generic(Specification):
     precision: Any
     _: KW_ONLY
     constraints: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Matern:
+    """A smooth surface over the plane, at the places that two `columns` of coordinates give.
+
+    Its correlation falls with Euclidean distance, to 0.14 at the range, so project longitudes and
+    latitudes first unless the region is small and near the equator. `range_prior=(r, p)` says that
+    the range is below r with the probability p, and `sd_prior=(s, p)` that the sd is above s. Each
+    may also be a SciPy distribution, or a known value.
+
+    The surface is linear within the triangles of a mesh. `max_edge` is their side near the data,
+    and should be under a fifth of the range. `weights` names a column that multiplies the surface.
+    The summary has `sd_<name>` and `range_<name>`.
+
+    >>> Matern(["east", "north"], range_prior=(5, 0.05)).name
+    'field'
+    """
+
+    columns: Sequence[Hashable]
+    _: KW_ONLY
+    range_prior: Any = None
+    sd_prior: Any = None
+    max_edge: float | None = None
+    weights: Hashable = None
+    name: str = "field"
+
+
+KINDS = {kind.__name__: kind for kind in (IID, RW1, RW2, AR1, Besag, BYM2, Generic, Matern)}

@@ -39,6 +39,16 @@ class Triangle:
         self.idx = np.zeros(self.ptr[-1], np.int64)
         kernels.trace_fill(*pattern, parent, self.ptr[:-1].copy(), self.idx)
 
+    @property
+    def operations(self) -> float:
+        """About as many as a factorisation takes."""
+        return float(np.square(np.diff(self.ptr), dtype=float).sum())
+
+    def entries_of(self, matrix: sparse.csr_array) -> np.ndarray:
+        """A symmetric matrix with that graph, laid out as `kernels.cholesky` takes it."""
+        rows = np.repeat(self.order, np.diff(self.ptr))
+        return np.array(matrix[rows, self.order[self.idx]], float)
+
 
 def _pattern(graph: sparse.csr_array, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     moved = graph[order][:, order]
@@ -61,7 +71,7 @@ def square_root(precision: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarr
     """B with BᵀB = `precision` if that is semidefinite, and a node for each rank that it lacks."""
     triangle, n = Triangle(precision), precision.shape[0]
     ptr, idx, order = triangle.ptr, triangle.idx, triangle.order
-    values = np.array(precision[np.repeat(order, np.diff(ptr)), order[idx]], float)
+    values = triangle.entries_of(precision)
     kernels.cholesky(ptr, idx, values, _ZERO_PIVOT)
     kept = values[ptr[:-1]] > 0
     root = sparse.csr_array((values, order[idx], ptr), (n, n))[np.flatnonzero(kept)]

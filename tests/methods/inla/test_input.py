@@ -22,8 +22,7 @@ def spoilt(column, value, dtype=None):
     [
         ({"formula": "x"}, "one response on the left"),
         ({"formula": "y + k ~ x"}, "one response on the left"),
-        ({"formula": "y ~ x + (1 | g)"}, "go in effects"),
-        ({"formula": "y ~ x | g"}, "go in effects"),
+        ({"formula": "y ~ x | g"}, "written in brackets"),
         ({"formula": "y ~ wordd"}, "Did you mean 'word'"),
         ({"formula": "y ~ unknown(x)"}, "cannot be evaluated"),
         ({"formula": "y ~ C(word, levels=['a', 'c'])"}, "cannot be evaluated"),

@@ -14,7 +14,7 @@ _NULL = 1e-11  # an eigenvalue of the columns' correlations
 
 def confounding(model: LatentModel) -> Iterator[str]:
     """Warnings of exactly collinear terms, and of effects that the terms already span."""
-    fixed, seen = model.coefficients, np.flatnonzero(model.likelihood.size)
+    fixed, seen = model.coefficients, model.likelihood.observed
     if not 0 < len(fixed.terms) <= _MOST_TERMS:
         return
     x = _unit_columns(fixed.design[seen])
@@ -38,8 +38,8 @@ def confounding(model: LatentModel) -> Iterator[str]:
         if len(used) > 1 and (explained > 1 - 1e-8).all():
             yield (
                 f"The formula's terms can already fit every level of the effect {effect.name!r}, "
-                f"so only the priors decide sd_{effect.name}, and the terms' sds grow with it. "
-                "Keep that column in the formula or in effects, not in both."
+                f"so only the priors decide its sd, and the terms' sds grow with it. "
+                "Keep that column as a term or as an effect, not in both."
             )
 
 

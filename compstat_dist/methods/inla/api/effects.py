@@ -1,26 +1,32 @@
 """From the effects that the user lists, and the table, to their levels and priors."""
 
+import inspect
 import re
-from collections.abc import Sized
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from compstat_dist.errors import InputError
+from compstat_dist.arguments import choice
+from compstat_dist.errors import InputError, suggestion
 from compstat_dist.methods.inla import fields
-from compstat_dist.methods.inla.api.formula import COMPLETE, WIDTH, numbers
+from compstat_dist.methods.inla.api.formula import COMPLETE, WIDTH, complete_numbers
 from compstat_dist.methods.inla.api.graphs import adjacency_of, generic_field, pairs_of
-from compstat_dist.methods.inla.hyperparameters import Hyperparameter
+from compstat_dist.methods.inla.api.priors import hyperparameter, sd_of
+from compstat_dist.methods.inla.hyperparameters import CORRELATION, SHARE
 from compstat_dist.methods.inla.model import Effect
+from compstat_dist.methods.inla.recipes import EffectRecipe
 from compstat_dist.methods.inla.specifications import (
     AR1,
     BYM2,
+    KINDS,
     RW1,
     RW2,
     Besag,
     Generic,
+    Matern,
     Specification,
 )
 from compstat_dist.models.priors import MOST_ELEMENTS
@@ -30,27 +36,60 @@ from compstat_dist.tables.columns import refuse_rows, require_column
 _CLOSE = 1e-6  # of a walk's range: nearer values share a level, or rounding would swamp their gap
 
 
-def sd_of(
-    name: str, argument: str, prior: Any, scale: float, guesses: tuple[float, ...]
-) -> Hyperparameter:
-    """The default prior has the mean `scale`, and a heavy tail in case that is far too small."""
-    prior = stats.lomax(3, scale=2 * scale) if prior is None else prior
-    return Hyperparameter("sd", name, argument, prior, guesses)
+def specifications(effects: Any) -> list[Specification | Matern]:
+    """Each may also be a dict, as in a job file: the `kind` of effect, and its arguments."""
+    listed = [effects] if isinstance(effects, Specification | Matern | Mapping) else effects
+    if not isinstance(listed, Sequence) or not all(
+        isinstance(one, Specification | Matern | Mapping) for one in listed
+    ):
+        raise InputError(
+            f'effects must be a list such as [cs.latent.IID("plate")], not {repr(effects)[:80]}. '
+            'In a job file, it is such as [{kind = "IID", column = "plate"}].'
+        )
+    return [_from_dict(dict(one)) if isinstance(one, Mapping) else one for one in listed]
 
 
-def effect_of(given: Specification, data: pd.DataFrame, scale: float, notes: list[str]) -> Effect:
-    """`scale` is the predictor's. What is doubtful is added to `notes`."""
-    owner = f"{type(given).__name__}({given.column!r})"
-    column = data[require_column(data, owner, given.column)]
-    refuse_rows(column, column.isna().to_numpy(), "data", given.column, COMPLETE)
-    name = str(given.column) if given.name is None else given.name
+def _from_dict(keys: dict[str, Any]) -> Specification | Matern:
+    kind = choice("effects: kind", keys.pop("kind", None), tuple(KINDS))
+    known = inspect.signature(KINDS[kind]).parameters
+    for key in (one for one in keys if one not in known):
+        raise InputError(f"effects: {kind} has no argument {key!r}. {suggestion(key, known)}")
+    for key in (n for n, one in known.items() if one.default is one.empty and n not in keys):
+        raise InputError(f"effects: {kind} needs the argument {key!r}.")
+    return KINDS[kind](**keys)
+
+
+def complete_column(data: pd.DataFrame, owner: str, name: Any) -> pd.Series:
+    column = data[require_column(data, owner, name)]
+    refuse_rows(column, column.isna().to_numpy(), "data", name, COMPLETE)
+    return column
+
+
+def checked_name(owner: str, name: Any) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[^\W_][\w .-]{0,99}", name):
         raise InputError(f"{owner}: {name!r} cannot name an array. Give a plain word as name.")
+    return name
+
+
+def weights_of(given: Any, owner: str, data: pd.DataFrame) -> np.ndarray:
+    if given is None:
+        return np.ones(len(data))
+    return complete_numbers(data, f"{owner}: weights", given)
+
+
+def effect_of(
+    given: Specification, data: pd.DataFrame, scale: float, notes: list[str]
+) -> tuple[Effect, EffectRecipe]:
+    """`scale` is the predictor's. What is doubtful is added to `notes`."""
+    kind = type(given).__name__
+    owner = f"{kind}({given.column!r})"
+    column = complete_column(data, owner, given.column)
+    name = checked_name(owner, str(given.column) if given.name is None else given.name)
     for flag in ("cyclic", "trend"):
         if not isinstance(getattr(given, flag, False), bool | np.bool_):
             raise InputError(f"{owner}: {flag} must be true or false.")
 
-    levels = _levels(given, owner, column, notes)
+    levels = levels_of(given, owner, column, notes)
     index, shapes = levels.get_indexer(column), []
     refuse_rows(column, index < 0, "data", given.column, f"It is not among the levels of {owner}")
     if isinstance(given, RW1 | RW2):
@@ -64,34 +103,40 @@ def effect_of(given: Specification, data: pd.DataFrame, scale: float, notes: lis
         if not len(gaps) or (gaps % 1).any():
             raise InputError(f"{owner} needs two or more times that are whole steps apart.")
         field = fields.Autoregression(gaps.astype(np.int64) // np.gcd.reduce(gaps.astype(np.int64)))
-        prior = stats.uniform(-1, 2) if given.rho_prior is None else given.rho_prior
-        shapes = [Hyperparameter("rho", name, f"{owner}: rho_prior", prior, (0.5, 0.9, 0.0))]
+        priors = f"{owner}: rho_prior", given.rho_prior, stats.uniform(-1, 2)
+        shapes = [hyperparameter(f"rho_{name}", CORRELATION, *priors, (0.5, 0.9, 0.0))]
     elif isinstance(given, Besag | BYM2):
         field = fields.besag(adjacency_of(f"{owner}: graph", given.graph, levels))
         if isinstance(given, BYM2):
             field = fields.Convolution(field)
-            prior = stats.uniform() if given.phi_prior is None else given.phi_prior
-            shapes = [Hyperparameter("phi", name, f"{owner}: phi_prior", prior, (0.5, 0.8, 0.2))]
+            priors = f"{owner}: phi_prior", given.phi_prior, stats.uniform()
+            shapes = [hyperparameter(f"phi_{name}", SHARE, *priors, (0.5, 0.8, 0.2))]
     elif isinstance(given, Generic):
         field = generic_field(owner, given.precision, given.constraints, levels)
     else:
         field = fields.independent(len(levels))
 
-    weights = pd.Series(1.0, data.index)
-    if given.weights is not None:
-        weights = numbers(data, f"{owner}: weights", given.weights)
-        refuse_rows(weights, weights.isna().to_numpy(), "data", weights.name, COMPLETE)
-    loads = weights.to_numpy() * field.active[index]
+    weights = weights_of(given.weights, owner, data)
     shape = len(data), field.root.shape[1]
-    design = sparse.csr_array((loads, index, np.arange(len(data) + 1)), shape)
+    design = sparse.csr_array(
+        (weights * field.active[index], index, np.arange(len(data) + 1)), shape
+    )
     scale /= float(np.sqrt((weights**2).mean())) or 1.0
-    usual = scale / field.typical
-    sd = sd_of(name, f"{owner}: sd_prior", given.sd_prior, usual, (usual / 2, usual / 20, scale))
-    labels = levels.to_numpy() if levels.dtype.kind in "iuf" else np.array(list(map(str, levels)))
-    return Effect(name, labels, design, field, [sd, *shapes])
+    sd = sd_of(f"sd_{name}", f"{owner}: sd_prior", given.sd_prior, scale / field.typical, scale)
+    recipe = EffectRecipe(name, kind, [str(given.column)], [one.name for one in (sd, *shapes)])
+    recipe = recipe._replace(
+        weights=None if given.weights is None else str(given.weights)[:200],
+        cyclic=bool(getattr(given, "cyclic", False)),
+    )
+    return Effect(name, labels_of(levels), design, field, [sd, *shapes]), recipe
 
 
-def _levels(given: Specification, owner: str, column: pd.Series, notes: list[str]) -> pd.Index:
+def labels_of(levels: pd.Index) -> np.ndarray:
+    """As a store holds them: numbers, or else text."""
+    return levels.to_numpy() if levels.dtype.kind in "iuf" else np.array(list(map(str, levels)))
+
+
+def levels_of(given: Specification, owner: str, column: pd.Series, notes: list[str]) -> pd.Index:
     """Those given; else the categories; else the sorted values of the column and of the graph."""
     spatial = isinstance(given, Besag | BYM2)
     pairs = pairs_of(f"{owner}: graph", given.graph) if spatial else None  # type: ignore[attr-defined]

@@ -8,19 +8,40 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from compstat_dist.errors import InputError, suggestion
-from compstat_dist.methods.inla.likelihoods import ResponseFamily
+from compstat_dist.errors import InputError
+from compstat_dist.methods.inla.api.priors import GivenPriors
+from compstat_dist.methods.inla.likelihood import Likelihood
 from compstat_dist.methods.inla.model import Coefficients
 from compstat_dist.models.priors import Flat, Parameter
 from compstat_dist.tables.columns import refuse_rows, require_column
 from compstat_dist.tables.formulas import SHAPE, Formula
+from compstat_dist.tables.frames import as_pandas
 
 INTERCEPT = "Intercept"
 WIDTH = 10  # of a default prior, in the predictor's scale
 COMPLETE = "Only the response may be missing: drop this row, or fill it in"
 
 
-def numbers(data: pd.DataFrame, argument: str, given: Any) -> pd.Series:
+def table_of(data: Any) -> pd.DataFrame:
+    data = as_pandas(data, "data")
+    if isinstance(data, Mapping):
+        try:
+            data = pd.DataFrame(data)
+        except ValueError as error:
+            raise InputError(f"data cannot be made a DataFrame: {error}.") from None
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"data must be a DataFrame or a dict of columns, not a {type(data).__name__}. "
+            "Read a file with cs.read_table."
+        )
+    if data.empty:
+        raise InputError("data is empty; it needs at least one row.")
+    return data
+
+
+def numbers(
+    data: pd.DataFrame, argument: str, given: Any, rule: str = "It must be a finite number"
+) -> pd.Series:
     """The column that `given` names, or its own values: one number, or one a row."""
     if pd.api.types.is_list_like(given) or (np.isreal(given) and given not in data.columns):
         if isinstance(given, pd.Series) and not given.index.equals(data.index):
@@ -32,28 +53,41 @@ def numbers(data: pd.DataFrame, argument: str, given: Any) -> pd.Series:
         column = data[require_column(data, argument, given)]
     values = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
     wrong = ~np.isfinite(values) & column.notna()
-    refuse_rows(column, wrong.to_numpy(), "data", column.name, "It must be a finite number")
+    refuse_rows(column, wrong.to_numpy(), "data", column.name, rule)
     return values
+
+
+def complete_numbers(data: pd.DataFrame, argument: str, given: Any) -> np.ndarray:
+    values = numbers(data, argument, given)
+    refuse_rows(values, values.isna().to_numpy(), "data", values.name, COMPLETE)
+    return values.to_numpy()
+
+
+def parsed(formula: Any, data: pd.DataFrame) -> Formula:
+    """A formula that has no bars."""
+    mend = (
+        "A group's effect is written in brackets, as (1 | group), and an offset goes in exposure."
+    )
+    return Formula(formula, data.columns, mend, COMPLETE)
 
 
 def evaluate(formula: Any, data: pd.DataFrame) -> tuple[pd.Series, list[str], sparse.csr_array]:
     """The response, the terms' names and their columns."""
-    mend = "Effects such as (1 | group) go in effects, and an offset in exposure."
-    parsed = Formula(formula, data.columns, mend, COMPLETE)
-    responses, design = parsed.responses(data), parsed.design(data)
+    whole = parsed(formula, data)
+    responses, design = whole.responses(data), whole.design(data)
     if responses.shape[1] != 1:
         raise InputError(f"{SHAPE}.")
     return responses.iloc[:, 0], design.columns, design.matrix
 
 
 def coefficients_of(
-    terms: list[str], design: sparse.csr_array, priors: Any, likelihood: ResponseFamily
+    terms: list[str], design: sparse.csr_array, priors: GivenPriors, likelihood: Likelihood
 ) -> Coefficients:
     """A default prior is normal, and `WIDTH` times as wide as the scales of the data suggest.
 
     The intercept's is for the predictor at the columns' means.
     """
-    count, seen = len(terms), design[np.flatnonzero(likelihood.size)].tocsc()
+    count, seen = len(terms), design[likelihood.observed].tocsc()
     centres, spreads = np.zeros(count), np.ones(count)
     for j in range(count):
         column = seen[:, [j]].toarray()
@@ -63,7 +97,7 @@ def coefficients_of(
     if INTERCEPT not in terms:  # the other terms must reach the response's level
         scale = math.hypot(scale, likelihood.centre)
     sds, start = WIDTH * scale / spreads, np.zeros(count)
-    given = _given_priors(priors, terms)
+    given = _normals(priors.of_terms(terms))
     if INTERCEPT in terms:
         first = terms.index(INTERCEPT)
         start[first] = means[first] = likelihood.centre
@@ -83,15 +117,10 @@ def coefficients_of(
     return Coefficients(terms, design, rows, (means / sds)[proper], sds, defaulted, start)
 
 
-def _given_priors(priors: Any, terms: list[str]) -> dict[str, tuple[float, float]]:
-    if priors is None:
-        return {}
+def _normals(priors: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
+    """The mean and the sd of each."""
     found = {}
-    for name, prior in (
-        priors if isinstance(priors, Mapping) else dict.fromkeys(terms, priors)
-    ).items():
-        if name not in terms:
-            raise InputError(f"priors: the formula has no term {name!r}. {suggestion(name, terms)}")
+    for name, prior in priors.items():
         try:
             part = Parameter(name, prior)
         except InputError:

@@ -4,24 +4,37 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from compstat_dist.arguments import choice, whole_number
 from compstat_dist.engine.execution.threads import single_threaded
 from compstat_dist.errors import InputError
 from compstat_dist.launch import Job, RunOptions, public_method
+from compstat_dist.methods.inla.api.bars import split_bars
 from compstat_dist.methods.inla.api.confounding import confounding
-from compstat_dist.methods.inla.api.effects import effect_of, sd_of
-from compstat_dist.methods.inla.api.formula import coefficients_of, evaluate, numbers
-from compstat_dist.methods.inla.likelihoods import FAMILIES, ResponseFamily
+from compstat_dist.methods.inla.api.effects import effect_of, specifications
+from compstat_dist.methods.inla.api.facts import facts_of, identity_of
+from compstat_dist.methods.inla.api.formula import (
+    INTERCEPT,
+    coefficients_of,
+    evaluate,
+    parsed,
+    table_of,
+)
+from compstat_dist.methods.inla.api.grouped import grouped_effects
+from compstat_dist.methods.inla.api.inputs import stored_inputs
+from compstat_dist.methods.inla.api.points import matern_of
+from compstat_dist.methods.inla.api.priors import GivenPriors
+from compstat_dist.methods.inla.api.responses import FamilyArguments, baseline_of, likelihood_of
+from compstat_dist.methods.inla.cox import CoxLikelihood
+from compstat_dist.methods.inla.families import FAMILIES
+from compstat_dist.methods.inla.groups import array_name
 from compstat_dist.methods.inla.method import Inla
 from compstat_dist.methods.inla.model import LatentModel
-from compstat_dist.methods.inla.specifications import Specification
-from compstat_dist.models.description import describe_model
-from compstat_dist.models.model import Model
-from compstat_dist.tables.columns import refuse_rows
-from compstat_dist.tables.frames import as_pandas
+from compstat_dist.methods.inla.recipes import EffectRecipe
+from compstat_dist.methods.inla.specifications import Matern, Specification
+
+_Effect = Specification | Matern | Mapping[str, Any]
 
 
 @public_method
@@ -30,9 +43,10 @@ def inla(
     data: Any,
     *,
     family: str = "gaussian",
-    effects: Specification | Sequence[Specification] = (),
+    effects: _Effect | Sequence[_Effect] = (),
     trials: Any = None,
     exposure: Any = None,
+    event: Any = None,
     priors: Any = None,
     noise_prior: Any = None,
     draws: int = 1000,
@@ -41,118 +55,83 @@ def inla(
 ) -> Job:
     """Fit a latent Gaussian model by integrated nested Laplace approximations (Rue et al., 2009).
 
-    The predictor is the `formula`'s terms plus the `effects`, from `cs.latent`. The formula's text
-    is run as code; the values in the DataFrame `data` never are. `family` is `"gaussian"`,
-    `"poisson"` (log link, with an `exposure`) or `"binomial"` (logit link, with `trials`); each of
-    those two is a column's name or numbers, and 1 by default.
+    The predictor is the `formula`'s terms, plus its bars such as `(1 + x | subject)` as in lme4,
+    plus the `effects`, from `cs.latent`. The formula's text is run as code; the values in the
+    DataFrame `data` never are.
 
-    `priors` gives each term a normal distribution or `cs.Flat()`: one for all, or a dict by term.
-    `noise_prior` is for a Gaussian response's sd. The defaults are weak, proper, and scaled to the
-    data. With `nan_policy="omit"`, a row without a response is predicted but not fitted.
+    | `family` | Link | Takes |
+    |---|---|---|
+    | `"gaussian"`, `"student_t"` | identity | `noise_prior`, for the sd or the scale |
+    | `"poisson"`, `"negative_binomial"`, and `"zero_inflated_"` before either | log | `exposure` |
+    | `"binomial"` | logit | `trials` |
+    | `"gamma"`; `"beta"` | log; logit | |
+    | `"weibull"`; `"cox"` | log scale; log hazard | `event`, false where a time is censored |
+
+    `exposure`, `trials` and `event` are each a column's name or values, and 1 by default. `priors`
+    gives the terms normal distributions or `cs.Flat()`: one for all, or a dict by the summary's
+    rows. That dict may also name the hyperparameters of the family and of the bars. The defaults
+    are weak, proper, and scaled to the data. With `nan_policy="omit"`, a row without a response is
+    predicted but not fitted; `predict(run, data=…)` predicts others later.
 
     The summary has the terms, the hyperparameters such as `sd_<column>`, and `log_evidence`. It
     does not depend on the seed, which serves only the joint `draws` in the posterior.
 
-    >>> import compstat_dist as cs
     >>> table = {"cases": [12, 9, 15, 31, 24, 38], "dose": [0, 0, 0, 1, 1, 1], "ward": range(6)}
-    >>> run = inla("cases ~ dose", table, family="poisson", effects=[cs.latent.IID("ward")])
+    >>> run = inla("cases ~ dose + (1 | ward)", table, family="poisson")
     >>> run.summary()["estimate"].round(1).to_dict()
     {'Intercept': 2.5, 'dose': 1.0, 'sd_ward': 0.2, 'log_evidence': -27.0}
     """
     family, draws = choice("family", family, tuple(FAMILIES)), whole_number("draws", draws)
     omit = choice("nan_policy", nan_policy, ("raise", "omit")) == "omit"
-    extras = {"gaussian": "noise_prior", "poisson": "exposure", "binomial": "trials"}
-    for (other, name), value in zip(extras.items(), (noise_prior, exposure, trials), strict=True):
-        if value is not None and other != family:
-            raise InputError(f"{name} belongs to family={other!r}, but the family is {family!r}.")
-    listed = [effects] if isinstance(effects, Specification) else effects
-    if not isinstance(listed, Sequence) or not all(isinstance(e, Specification) for e in listed):
-        raise InputError(
-            f'effects must be a list such as [cs.latent.IID("plate")], not {repr(effects)[:80]}. '
-            'In a job file, name one in Python, as "model.py:effects".'
-        )
-    table, notes = _table(data), list[str]()
+    (given := FamilyArguments(noise_prior, exposure, trials, event)).require_suit(family)
+    listed, table, chosen = specifications(effects), table_of(data), GivenPriors(priors)
+    (fixed, bars), notes = split_bars(formula), list[str]()
     with single_threaded():
-        response, terms, design = evaluate(formula, table)
-        sizes = next(
-            (given for given in (exposure, trials) if given is not None), np.ones(len(table))
-        )
-        likelihood = _likelihood(family, response, numbers(table, extras[family], sizes), omit)
-        if not (terms or listed):
+        response, terms, design = evaluate(fixed, table)
+        likelihood = likelihood_of(family, response, table, given, chosen, omit)
+        if not (terms or listed or bars):
             raise InputError("The formula has no terms, and there are no effects. Add one.")
-        scale, noise = likelihood.scale, None
-        if likelihood.quadratic:
-            guesses = scale / 2, scale, scale / 10
-            noise = sd_of("noise", "noise_prior", noise_prior, scale, guesses)
-            _require_variation(response, noise.known is None)
-        coefficients = coefficients_of(terms, design, priors, likelihood)
-        built = [effect_of(given, table, scale, notes) for given in listed]
-        model = LatentModel(likelihood, noise, coefficients, built)
+        built = grouped_effects(bars, formula, table, likelihood, chosen)
+        others = [
+            matern_of(one, table, likelihood.scale)
+            if isinstance(one, Matern)
+            else effect_of(one, table, likelihood.scale, notes)
+            for one in listed
+        ]
+        built += others
+        if isinstance(likelihood, CoxLikelihood):
+            if INTERCEPT not in terms:
+                raise InputError(
+                    "formula: a Cox model needs its intercept, for the baseline's level."
+                )
+            built.append(baseline_of(likelihood, chosen))
+        coefficients = coefficients_of(terms, design, chosen, likelihood)
+        model = LatentModel(likelihood, coefficients, [effect for effect, _ in built])
+        _require_distinct_names(model)
         notes += confounding(model)
-    _require_distinct_names(model)
 
-    described = [
-        f"{type(given).__name__}({one.name})" for given, one in zip(listed, built, strict=True)
-    ]
+    recipes = [recipe for _, recipe in built]
+    inputs = stored_inputs(table, _columns_read(fixed, recipes, table))
+    facts = facts_of(model, recipes, given) | {"notes": notes, "columns": inputs.names}
+    described = [f"{recipe.kind}({recipe.name})" for _, recipe in others]
     settings = {"formula": " ".join(formula.split()), "family": family, "effects": described}
-    columns = {"exposure": exposure, "trials": trials}
-    named = {name: column for name, column in columns.items() if isinstance(column, str)}
-    method = Inla(model, draws, _facts(model) | _priors(model) | {"notes": notes, "sizes": named})
-    return Job(method, settings, {"draws": draws}, _identity(model), {})
+    method = Inla(model, draws, facts, inputs.arrays)
+    return Job(method, settings, {"draws": draws}, identity_of(model), {})
 
 
-def _table(data: Any) -> pd.DataFrame:
-    data = as_pandas(data, "data")
-    if isinstance(data, Mapping):
-        try:
-            data = pd.DataFrame(data)
-        except ValueError as error:
-            raise InputError(f"data cannot be made a DataFrame: {error}.") from None
-    if not isinstance(data, pd.DataFrame):
-        raise InputError(
-            f"data must be a DataFrame or a dict of columns, not a {type(data).__name__}. "
-            "Read a file with cs.read_table."
-        )
-    if data.empty:
-        raise InputError("data is empty; it needs at least one row.")
-    return data
-
-
-def _likelihood(family: str, response: pd.Series, sizes: pd.Series, omit: bool) -> ResponseFamily:
-    def refuse(column: pd.Series, bad: np.ndarray, rule: str) -> None:
-        refuse_rows(column, bad, "data", column.name, rule)
-
-    seen = response.notna().to_numpy()
-    y, size = np.where(seen, response, 0.0), np.where(seen, sizes, 0.0)
-    refuse(response, ~(seen | omit), 'To predict rows without a response, set nan_policy to "omit"')
-    refuse(response, np.isinf(y), "The response must be finite")
-    refuse(sizes, ~(size >= 0), "It must be a number that is not negative")
-    if family == "binomial":
-        rule = "A binomial response must be a count: multiply a proportion by its trials"
-        refuse(response, (y > 0) & (y < 1), rule)
-    if family != "gaussian":
-        refuse(response, (y < 0) | (y % 1 != 0), f"A {family} response must be a count")
-    if family == "poisson":
-        refuse(response, (y > 0) & (size == 0), "A count above 0 needs an exposure above 0")
-    if family == "binomial":
-        refuse(sizes, size % 1 != 0, "Trials must be whole numbers")
-        refuse(response, y > size, "That is more than its trials, which are 1 unless given")
-    if not size.any():
-        raise InputError("data has no row with an observed response.")
-    return FAMILIES[family](y, size)
-
-
-def _require_variation(response: pd.Series, noise_is_free: bool) -> None:
-    if noise_is_free and response.count() > 1 and response.nunique() == 1:
-        raise InputError(
-            f"data: the response {response.name!r} is {response.max():g} in every row, so its "
-            "noise cannot be estimated. Check the column, or give noise_prior a number."
-        )
+def _columns_read(fixed: str, recipes: list[EffectRecipe], table: pd.DataFrame) -> set[str]:
+    """By the formula, and as coordinates."""
+    formulas = [fixed, *(text for recipe in recipes for text in recipe.formulas)]
+    read = {str(name) for text in formulas for name in parsed(text, table).variables(table.columns)}
+    return read | {name for one in recipes if one.kind == "Matern" for name in one.columns}
 
 
 def _require_distinct_names(model: LatentModel) -> None:
     hyper, effects = [one.name for one in model.hyperparameters], [e.name for e in model.effects]
-    arrays = [*hyper, *effects, *(f"{name}_level" for name in effects)]
+    arrays = [array_name(name) for name in hyper if "[" not in name]
+    arrays += [f"{name}{end}" for name in effects for end in ("", "_level")]
+    for name in (effect.name for effect in model.effects if effect.terms):
+        arrays += [f"sd_{name}", f"corr_{name}", f"{name}_term", f"{name}_pair"]
     for names, mend in (
         ([*arrays, "coefficient", "term", "chain", "draw"], "Give the effect another name"),
         ([*model.coefficients.terms, *hyper, "log_evidence"], "Rename the column"),
@@ -160,46 +139,3 @@ def _require_distinct_names(model: LatentModel) -> None:
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
             raise InputError(f"Two results would be called {name!r}. {mend}.")
-
-
-def _facts(model: LatentModel) -> dict[str, Any]:
-    """What the summary and the warnings need to know of the model."""
-    fixed = model.coefficients
-    flat = [term for term, sd in zip(fixed.terms, fixed.sds, strict=True) if sd == np.inf]
-    return {
-        "terms": fixed.terms,
-        "hyperparameters": [one.name for one in model.free],
-        "improper": flat + [one.name for one in model.free if not one.proper],
-        "default_sds": np.where(fixed.defaulted, fixed.sds, np.nan).tolist(),
-    }
-
-
-def _priors(model: LatentModel) -> dict[str, dict[str, str]]:
-    """In words: those given for terms, those of hyperparameters, and the values of known ones."""
-    terms, priors = model.coefficients, {}
-    means, proper = np.zeros(len(terms.sds)), np.isfinite(terms.sds)
-    means[proper] = terms.target * terms.sds[proper]
-    for j in np.flatnonzero(~terms.defaulted):
-        priors[terms.terms[j]] = f"Normal({means[j]:g}, {terms.sds[j]:g})" if proper[j] else "Flat"
-    if free := {f"p{j}": one for j, one in enumerate(model.free)}:  # by names that a Model allows
-        words = describe_model(Model({key: one.prior for key, one in free.items()}))
-        priors |= {free[key].name: text for key, text in words.get("priors", {}).items()}
-    known = {one.name: f"{one.known:g}" for one in model.hyperparameters if one.known is not None}
-    return {"priors": priors, "fixed": known}
-
-
-def _identity(model: LatentModel) -> dict[str, Any]:
-    """The numbers that make the job, so that columns which it does not use may change."""
-
-    def entries(matrix: Any) -> tuple[Any, ...]:
-        return matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
-
-    fixed, likelihood = model.coefficients, model.likelihood
-    given = ~fixed.defaulted
-    return {
-        "data": (likelihood.y, likelihood.size, fixed.terms, entries(model.design)),
-        "priors": (given, fixed.sds[given], fixed.target[given[np.isfinite(fixed.sds)]]),
-        "effects": [
-            (e.levels, entries(e.field.root), entries(e.field.constraints)) for e in model.effects
-        ],
-    } | {f"the prior of {one.name}": (one.identity,) for one in model.hyperparameters}
