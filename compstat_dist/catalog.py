@@ -19,5 +19,5 @@ def load(name: str) -> Any:
 
 
 def family_module(method: str, part: str) -> ModuleType:
-    """The `summary` or `plots` of the family that `method` belongs to."""
+    """A `part`, such as `summary` or `plots`, of the family that `method` belongs to."""
     return import_module(f".methods.{HOMES[method].split('.')[2]}.{part}", __package__)

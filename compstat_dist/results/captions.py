@@ -93,6 +93,10 @@ FIGURES = {
     "A 95% profile interval ends where the curve has fallen by 1.92.",
     "marginals": "Approximate marginal posterior densities, with their central 95% intervals.",
     "effects": "Posterior mean of each level of the effects, ± 1.96 standard deviations.",
+    "map": "Posterior mean and standard deviation of the spatial field.",
+    "calibration": "Where each response falls in its prediction from the other rows (the "
+    "probability integral transform). A U means that the predictions are too narrow, a hump that "
+    "they are too wide, and a slope that they are off centre.",
     "best": "The value of each evaluation, and the best so far.",
     "evaluations": "The value of each evaluation against each parameter, and the best point.",
     "predictions": "Observed values against their held-out predictions.",

@@ -10,6 +10,9 @@ takes. It must be true of a run at any stage, so it counts what is stored and no
 for, and it leaves out what an older store does not say. Empty sentences are dropped.
 `results.wording` has phrases to share, and adds the run's status, failures, version and seed.
 
+A method whose runs hold their own model sets `PREDICTS_ROWS`. `predict(run, data=…)` then calls
+`prediction_job` of its family's `api.prediction`.
+
 A *study* holds the runs of many items. Its module also has `select(snapshot, label, replicate)`,
 which gives the snapshot of one item, and that item's warnings if they are stored. If the rows of
 its summary are those of its items' runs, `item_method(snapshot)` names their method.

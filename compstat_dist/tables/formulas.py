@@ -71,12 +71,17 @@ class Formula:
         factors = _factors(self._left) + _factors(self._right)
         return {one.expr for one in factors if one.eval_method.value == "lookup"}
 
-    def variables(self, columns: Iterable[Any]) -> list[Any]:
+    def variables(self, columns: Iterable[Any], with_responses: bool = True) -> list[Any]:
         """Those of a table's columns that it reads."""
-        factors, read = _factors(self._left) + _factors(self._right), self.bare_names()
+        factors = _factors(self._left) * with_responses + _factors(self._right)
+        read = {one.expr for one in factors if one.eval_method.value == "lookup"}
         for code in (one.expr for one in factors if one.eval_method.value == "python"):
             read |= _names_in(code)
         return [name for name in columns if str(name) in read]
+
+    def expressions(self) -> list[str]:
+        """The code on its right."""
+        return [one.expr for one in _factors(self._right) if one.eval_method.value == "python"]
 
     def names_levels(self, name: Any) -> bool:
         """Whether that column's values are themselves the levels of a `C(…)`."""

@@ -21,6 +21,7 @@ from compstat_dist.methods.inla.triangles import row_numbers
 _NEWTON_STEPS, _HALVINGS = 100, 60  # bounds that only a fit without a mode meets
 # Squared lengths of a Newton step, in posterior sds.
 _CONVERGED, _ROUNDING, _SAFE = 1e-14, 1e-5, 1e-3
+_MOST_CANCELLED = 0.5
 _ENTRY_COST, _USUAL_STEPS = 100, 4  # operations for an entry of the design; Newton steps a fit
 
 
@@ -177,6 +178,8 @@ class LatentModel:
             step = gaussian.solve(self.transposed @ gradient - back @ residuals)
             length = weights @ (design @ step) ** 2 + ((root @ step) ** 2).sum()
             if length < _CONVERGED or before / 2 < length < _ROUNDING:
+                if (weights < 0).any() and (damped := self._damped(root, weights)) is not None:
+                    gaussian, _ = self._gaussian(root, damped, reach)
                 return Fit(level, x, gaussian, family)
             for _ in range(_HALVINGS):
                 safe = length < (_SAFE if family.concave else _ROUNDING)
@@ -202,6 +205,23 @@ class LatentModel:
             with suppress(np.linalg.LinAlgError):
                 return Gaussian(self._layout, entries, grips, negative[self.rows]), weights
         return Gaussian(self._layout, entries, grips), sizes
+
+    def _damped(self, root: sparse.csr_array, weights: np.ndarray) -> np.ndarray | None:
+        """Weights whose negative ones cancel at most half of a node's precision; None if needless.
+
+        A mode that is nearly flat, as for a group with only zeros under zero inflation, would
+        otherwise get an enormous variance, and put a spike in the hyperparameters' posterior.
+        """
+        squares = self.transposed**2
+        held = squares @ weights.clip(0) + np.bincount(root.indices, root.data**2, root.shape[1])
+        cancelled = squares @ (-weights).clip(0) / held
+        if not cancelled.max() > _MOST_CANCELLED / 4:
+            return None
+        worst = np.zeros(len(weights))
+        np.maximum.at(worst, self.rows, cancelled[self.design.indices] * (self.design.data != 0))
+        return np.where(
+            weights < 0, weights / (1 + (worst / _MOST_CANCELLED) ** 8) ** 0.125, weights
+        )
 
 
 def _diagonal(blocks: Sequence[sparse.csr_array]) -> sparse.csr_array:

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from compstat_dist.arguments import whole_number
+from compstat_dist.catalog import family_module
 from compstat_dist.errors import InputError
 from compstat_dist.inference.requirements import require_proper
 from compstat_dist.launch import Job, RunOptions, public_method
@@ -34,9 +35,10 @@ from compstat_dist.store.reader import Snapshot
 @public_method
 def predict(
     run: Run | str | os.PathLike[str],
-    model: Model,
+    model: Model | None = None,
     observed: Any = None,
     *,
+    data: Any = None,
     thin: int = 1,
     **options: Unpack[RunOptions],
 ) -> Job:
@@ -51,6 +53,9 @@ def predict(
     each draw, and is stored among the predictions. The summary has a row for each element of the
     posterior and of the predictions.
 
+    A run of `inla` holds its own model, and takes a table of new rows as `data`. For each row it
+    gives the linear `predictor`, the `mean` of the response, and a new `response`.
+
     >>> import compstat_dist as cs
     >>> from scipy import stats
     >>> coin = Model({"p": stats.uniform()}, simulator=lambda t, rng: rng.binomial(10, t["p"]))
@@ -59,8 +64,11 @@ def predict(
     >>> bool(abs(row["estimate"] - 7.5) < 4 * row["mcse"])
     True
     """
-    run, model = as_run("run", run), require_model(model, "predict", "prior")
-    fit = PosteriorDraws(snapshot_of(run), model, whole_number("thin", thin))
+    run, thin = as_run("run", run), whole_number("thin", thin)
+    if data is not None or model is None:
+        return _for_new_rows(run, data, model is None and observed is None, thin, options)
+    model = require_model(model, "predict", "prior")
+    fit = PosteriorDraws(snapshot_of(run), model, thin)
     fit.require_apart(options.get("store"))
     drawn = [name for name in model.prior if name not in fit.names]
     mend = "The posterior lacks that parameter: give it a proper prior, or fit it"
@@ -72,9 +80,9 @@ def predict(
         "drawn": drawn,
         "unconditional": [name for name in drawn if not is_dependent(model.prior[name])],
     }
-    data, gaps = checked_observations(observed, model), options.get("on_error") == "record"
-    method = Predict(model, _space(model), fit, fit.shape, data, gaps, facts)
-    identity = {"the posterior": fit.digest(), "observed": vars(data), **prior_identity(model)}
+    values, gaps = checked_observations(observed, model), options.get("on_error") == "record"
+    method = Predict(model, _space(model), fit, fit.shape, values, gaps, facts)
+    identity = {"the posterior": fit.digest(), "observed": vars(values), **prior_identity(model)}
     code = {"log_likelihood": model.log_likelihood, "simulator": model.simulator}
     settings = {"thin": fit.thin, "vectorized": model.vectorized}
     job = Job(method, settings, {}, identity, code, model=model)
@@ -82,6 +90,31 @@ def predict(
     own["circular"] = {**fitted("circular"), **own.get("circular", {})}  # of the copied draws too
     own["correlations"] = sorted({*fitted("correlations"), *own.get("correlations", ())})
     return job
+
+
+def _for_new_rows(run: Run, data: Any, alone: bool, thin: int, options: RunOptions) -> Job:
+    """The job of a family that holds its own model. `alone` says that no other was given."""
+    snapshot = snapshot_of(run)
+    method = snapshot.attributes["method"]
+    if not hasattr(summary_module(snapshot), "PREDICTS_ROWS"):
+        raise InputError(
+            f"predict needs a model for a run of {method}; only a run of inla takes data. For new "
+            "covariates, give the model that has them."
+        )
+    if data is None or not alone:
+        raise InputError(
+            f"For a run of {method}, give the new rows as data=…, without model or observed."
+        )
+    facts: dict[str, Any] = {"fit_text": _fit_text(snapshot), "fit_warnings": run.warnings}
+    facts |= {
+        "effective_draws": None,
+        "drawn": [],
+        "derived": [],
+        "unconditional": [],
+        "unmatched": 0,
+    }
+    family = family_module(method, "api.prediction")
+    return family.prediction_job(snapshot, data, thin, facts, options.get("store"))
 
 
 def _space(model: Model) -> Space | None:

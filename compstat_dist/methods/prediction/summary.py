@@ -87,6 +87,7 @@ def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
 def warnings(snapshot: Snapshot) -> list[str]:
     result = snapshot.result
     found = [f"Of the fit: {one.removeprefix('Of the fit: ')}" for one in result["fit_warnings"]]
+    found += result.get("notes", ())
     if names := result["unconditional"]:
         found.append(
             f"The posterior has no {listed(names)}, so that was drawn from its prior, whatever the "

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from compstat_dist.errors import InputError
 
-_QUOTED = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*\"""")
+QUOTED = re.compile(r"""`[^`]*`|'[^']*'|"[^"]*\"""")
 _NAME = r"\s*(?:`[^`]+`|[^\W\d][\w.]*)\s*"
 _GROUP = re.compile(rf"{_NAME}(?:[:/]{_NAME})*")
 
@@ -26,7 +26,7 @@ def split_bars(formula: Any) -> tuple[Any, list[Bar]]:
     """
     if not isinstance(formula, str) or formula.count("~") != 1:
         return formula, []
-    masked = _QUOTED.sub(lambda found: "_" * len(found[0]), formula)
+    masked = QUOTED.sub(lambda found: "_" * len(found[0]), formula)
     fixed, done, bars = "", 0, list[Bar]()
     for start, middle, end in _bracketed_bars(masked):
         before = masked[:start].rstrip()

@@ -33,7 +33,7 @@ from compstat_dist.models.priors import MOST_ELEMENTS
 from compstat_dist.results.table import listed
 from compstat_dist.tables.columns import refuse_rows, require_column
 
-_CLOSE = 1e-6  # of a walk's range: nearer values share a level, or rounding would swamp their gap
+CLOSE = 1e-6  # of a walk's range: nearer values share a level, or rounding would swamp their gap
 
 
 def specifications(effects: Any) -> list[Specification | Matern]:
@@ -95,7 +95,7 @@ def effect_of(
     if isinstance(given, RW1 | RW2):
         positions = _positions(owner, column, levels)
         span = np.ptp(positions)
-        own = np.diff(positions, prepend=-np.inf) > span * min(_CLOSE, 0.01 / len(levels))
+        own = np.diff(positions, prepend=-np.inf) > span * min(CLOSE, 0.01 / len(levels))
         levels, index = levels[own], (own.cumsum() - 1)[index]
         field = _walk(given, owner, positions[own], scale)
     elif isinstance(given, AR1):

@@ -27,7 +27,7 @@ from compstat_dist.tables.columns import refuse_rows
 _MOST_CORRELATED, _MOST_TERMS = 5, 15  # either of which makes 15 hyperparameters
 
 
-def label_of(value: Any) -> str:
+def level_text(value: Any) -> str:
     """A level as text, alike for a whole number and its float."""
     whole = isinstance(value, float | np.floating) and float(value).is_integer()
     return str(int(value)) if whole else str(value)
@@ -39,7 +39,7 @@ def group_column(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     if len(parts) == 1:
         return parts[0]
     codes, found = pd.MultiIndex.from_arrays(parts).factorize(sort=False)
-    labels = pd.Index([":".join(map(label_of, values)) for values in found])
+    labels = pd.Index([":".join(map(level_text, values)) for values in found])
     column = pd.Series(labels[codes], table.index, name=":".join(columns))
     rule = "Other values of those columns are joined to the same text: replace their colons"
     refuse_rows(column, labels.duplicated()[codes], "data", column.name, rule)

@@ -1,26 +1,23 @@
-"""The summary and warnings of `inla`. They come from the marginals, and not from the draws."""
+"""What is doubtful about a run of `inla`."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import chdtrc
 
-from compstat_dist.results.table import Row, describe_estimate, listed
-from compstat_dist.results.wording import counted, described, joined, percent, quoted
+from compstat_dist.methods.inla.families import FAMILIES
+from compstat_dist.methods.inla.recipes import recipes_in
+from compstat_dist.results.table import listed
 from compstat_dist.store.reader import Snapshot
 
-PLOTS = ("marginals", "effects", "forest", "pairs")
 _STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
 _SHIFT = 0.3  # in posterior sds
 _EVIDENCE_ERROR = 1.0  # in the log evidence, enough to change a comparison
 _ROUNDING = 1e-14  # of the largest response
-_FAMILIES = {
-    "gaussian": "a Gaussian response",
-    "poisson": "a Poisson response on a log link",
-    "binomial": "a binomial response on a logit link",
-}
+_DISPERSION, _SIGNIFICANT = 1.2, 1e-3  # a ratio of variances that makes sds a tenth too small
+_EDGES_IN_RANGE = 4  # with fewer, the mesh distorts a Matérn field
+_FAR = 2  # in diameters: a range that feels the boundary of the mesh
 _DOUBTS = {
     "open": "The hyperparameters' posterior does not die away where it can be computed, so it may "
     "be improper or have no finite sd, and the summary depends on where it was cut off. Look for "
@@ -33,36 +30,6 @@ _DOUBTS = {
     "modes": "The hyperparameters' posterior has several modes, and the integration may cover only "
     "the highest. Give firmer priors, or drop an effect that mimics another.",
 }
-
-
-def summary(snapshot: Snapshot, level: float) -> dict[str, Row]:
-    result = snapshot.result
-    names = [*result["terms"], *result["hyperparameters"]]
-    rows: dict[str, Row] = {name: {} for name in [*names, "log_evidence"]}
-    if "log_integral" not in result:
-        return rows
-    if names:
-        keys = ("mean", "sd", "mcse", "x", "probability")
-        means, sds, errors, tables, probabilities = (snapshot.read(f"marginals/{k}") for k in keys)
-        wanted = ndtri([(1 - level) / 2, (1 + level) / 2, 0.5])
-        for name, mean, sd, mcse, x in zip(names, means, sds, errors, tables, strict=True):
-            lower, upper, median = np.interp(wanted, ndtri(probabilities), x)
-            rows[name] = {"estimate": mean, "sd": sd, "lower": lower, "upper": upper}
-            rows[name] |= {"mcse": mcse, "median": median}
-    if not result["improper"]:
-        rows["log_evidence"] = describe_estimate(result["log_integral"], result["mcse"], level)
-    return rows
-
-
-def evidence_basis(snapshot: Snapshot) -> dict[str, Any]:
-    response = snapshot.read("observed_data/response")
-    values = np.sort(response[~np.isnan(response)]) + 0.0  # which turns -0.0 into 0.0
-    return {"responses": hashlib.sha256(values.tobytes()).hexdigest()}
-
-
-def default_priors(snapshot: Snapshot) -> list[str]:
-    widths = zip(snapshot.result["terms"], snapshot.result["default_sds"], strict=True)
-    return [term for term, width in widths if width]
 
 
 def warnings(snapshot: Snapshot) -> list[str]:
@@ -84,6 +51,7 @@ def warnings(snapshot: Snapshot) -> list[str]:
         ]
     if result["doubt"]:
         found.append(_DOUBTS[result["doubt"]])
+    found += [*_overdispersion(snapshot), *_mesh_warnings(snapshot)]
     return found + _approximation_warnings(result) + _prior_warnings(snapshot)
 
 
@@ -107,7 +75,7 @@ def _approximation_warnings(result: dict[str, Any]) -> list[str]:
     shifts = zip(result["hyperparameters"], result["shifts"], strict=True)
     if shifted := [name for name, shift in shifts if abs(shift) > _SHIFT]:
         found.append(
-            f"Each level has too few events for Laplace's approximation, which may bias "
+            f"Each level has too few rows or events for Laplace's approximation, which may bias "
             f"{listed(shifted)} by about {max(map(abs, result['shifts'])):.1f} posterior sd, "
             "and the evidence too. Pool levels, or check the result with mcmc."
         )
@@ -140,31 +108,40 @@ def _prior_warnings(snapshot: Snapshot) -> list[str]:
     ]
 
 
-def methods_text(snapshot: Snapshot, level: float) -> Iterator[str]:
-    settings, result = snapshot.settings, snapshot.result
-    if rows := snapshot.length("observed_data/response"):
-        seen = int(np.count_nonzero(~np.isnan(snapshot.read("observed_data/response"))))
-        others = f"; {rows - seen:,} more had no response, and were only predicted" * (seen < rows)
-        yield f"The data were {counted(seen, 'observation')}{others}."
-    family = _FAMILIES.get(settings["family"], f"a {settings['family']} response")
-    sizes = "".join(
-        f" ({name} from {quoted(column)})" for name, column in result.get("sizes", {}).items()
-    )
-    effects = f", and the latent effects {joined(settings['effects'])}" * bool(settings["effects"])
-    yield f"The model was {quoted(settings['formula'])}, with {family}{sizes}{effects}."
-    if priors := result.get("priors"):
-        yield f"The priors were {described(priors)}."
-    if defaulted := default_priors(snapshot):
-        yield f"Weak normal priors, scaled to the data, were the default for {joined(defaulted)}."
-    if fixed := result.get("fixed"):
-        yield f"Known values were {described(fixed)}."
-    design = ""
-    if result["hyperparameters"] and (points := snapshot.length("design/log_weight")):
-        kind = "a grid of" if result["design"] == "grid" else "an importance sample of"
-        count = counted(len(result["hyperparameters"]), "hyperparameter")
-        design = f", integrating over {count} on {kind} {counted(points, 'point')}"
-    yield f"The fit was by integrated nested Laplace approximation (INLA){design}."
-    yield (
-        "Estimates are means of the approximate marginal posteriors, with equal-tailed "
-        f"{percent(level)} credible intervals."
-    )
+def _overdispersion(snapshot: Snapshot) -> Iterator[str]:
+    """Twice the weighted sum of squared residuals is about chi-squared, if the family is right."""
+    squares, weight = snapshot.result.get("pearson", (0, 0))
+    if weight and squares > _DISPERSION * weight and chdtrc(2 * weight, 2 * squares) < _SIGNIFICANT:
+        name, ratio = snapshot.settings["family"], squares / weight
+        yield (
+            f"The response is overdispersed: its residuals have {ratio:.1f} times the variance "
+            f"that the family {name!r} allows, so the sds may be too small by a factor of about "
+            f"{ratio**0.5:.1f}. Try {FAMILIES[name].if_overdispersed}."
+        )
+
+
+def medians(snapshot: Snapshot) -> dict[str, float]:
+    """Of the summary's rows; and the values of known hyperparameters."""
+    found = dict(snapshot.result["known"])
+    if "marginals/x" in snapshot:
+        names, quantiles = snapshot.read("marginals/quantity"), snapshot.read("marginals/x")
+        found |= zip(names.tolist(), np.median(quantiles, axis=1), strict=True)
+    return found
+
+
+def _mesh_warnings(snapshot: Snapshot) -> Iterator[str]:
+    for field in (one for one in recipes_in(snapshot.result) if one.kind == "Matern"):
+        values = medians(snapshot)
+        reach = values[name := field.hyperparameters[1]]
+        if reach < _EDGES_IN_RANGE * field.edge:
+            yield (
+                f"{name} is about {reach:.3g}, which the mesh's edges of {field.edge:.3g} are too "
+                f"long to resolve, so the field's range and sd are biased. Give Matern a max_edge "
+                f"of {reach / 6:.2g} or less."
+            )
+        elif reach > _FAR * field.diameter:
+            yield (
+                f"{name} is about {reach:.3g}, but the data span only {field.diameter:.3g}, "
+                "so the field is little more than a trend, and its range and sd depend on their "
+                "priors and on where the mesh ends. Put the coordinates in the formula."
+            )

@@ -1,0 +1,1 @@
+"""The summary of `inla`, its warnings, and its sentences for a paper."""
