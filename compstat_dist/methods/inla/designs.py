@@ -11,7 +11,6 @@ from itertools import product
 import numpy as np
 from scipy import interpolate, stats
 
-from compstat_dist.methods.inla.marginals import log_spline
 from compstat_dist.methods.inla.search import Mode
 from compstat_dist.records import UNSET, record
 from compstat_dist.stats.weights import effective_size, normalise
@@ -188,7 +187,3 @@ class Scatter:
         used = weights > 1e-4 / len(weights)
         cloud = Cloud(u[used], log_weights[used], np.flatnonzero(used))
         return DesignState(u[:0], u, log_weights, used, doubt, cloud=cloud)
-
-    def marginal(self, state: DesignState, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        assert state.cloud is not None
-        return log_spline(state.cloud.u[:, axis], normalise(state.cloud.log_weights)[0], 6)

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import interpolate, stats
 
 from compstat_dist.methods.inla.designs import Cloud, DesignState, Grid, Modes, Scatter
-from compstat_dist.methods.inla.marginals import log_spline
 from compstat_dist.methods.inla.model import LatentModel
 from compstat_dist.stats.weights import normalise
 
@@ -95,7 +94,3 @@ class Lattice(Grid):
         picked = np.unique(np.searchsorted(normalise(cloud.log_weights)[0].cumsum(), shares))
         asked = np.concatenate([state.probes, places[picked]])
         return replace(state, cloud=cloud, wave=u[picked], probes=asked, expected=heights[picked])
-
-    def marginal(self, state: DesignState, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        assert state.cloud is not None
-        return log_spline(state.cloud.u[:, axis], normalise(state.cloud.log_weights)[0], 12)

@@ -63,35 +63,45 @@ def of_hyperparameter(
     return found | {"x": x, "density": density * np.exp(-log_jacobian)}
 
 
-def log_spline(u: np.ndarray, weights: np.ndarray, knots: int) -> tuple[np.ndarray, np.ndarray]:
-    """Close values, and a multiple of the density there that is likeliest for a weighted sample.
+def log_spline(
+    one: Hyperparameter, u: np.ndarray, weights: np.ndarray, knots: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Close coordinates, and a multiple of the density there that best fits a weighted sample.
 
-    Its logarithm is a natural cubic spline (Kooperberg and Stone, 1991). That is straight in the
-    tails, as is the log density of the coordinate of a value that nears a bound.
+    It is the prior's times the exponential of a natural cubic spline (Kooperberg and Stone, 1991).
+    Towards a bound the spline's argument levels off, as a likelihood does, so that the few points
+    there cannot bend the curve.
     """
-    mean = weights @ u
-    sd = math.sqrt(weights @ (u - mean) ** 2) or 1e-9
-    z, order = (u - mean) / sd, np.argsort(u, kind="stable")
-    scores = np.linspace(-1, 1, knots) * (1.7 + knots / 10)
-    places = np.interp(ndtr(scores), weights[order].cumsum(), z[order])
-    places = 0.9 * places + 0.1 * scores  # which keeps them apart
+    mean, order = weights @ u, np.argsort(u, kind="stable")
+    sd, edge = math.sqrt(weights @ (u - mean) ** 2) or 1e-9, 1.7 + knots / 10
+    first, middle, last = np.interp(ndtr([-edge, 0, edge]), weights[order].cumsum(), u[order])
+    likely = one.starts()[-1]  # beyond which the prior falls towards the bounds
+    low, high = min(middle - 1, likely), np.inf if one.unbounded else max(middle, likely) + 1
+
+    def levelled(at: np.ndarray) -> np.ndarray:
+        return np.logaddexp(at - low, 0) - np.logaddexp(at - high, 0)
+
+    places = np.linspace(*levelled(np.array([first - sd / 20, last + sd / 20])), knots)
     spline = interpolate.CubicSpline(places, np.eye(knots)[:, 1:], bc_type="natural")
 
     def basis(at: np.ndarray) -> np.ndarray:
-        inside = at.clip(places[0], places[-1])
+        inside = (at := levelled(at)).clip(places[0], places[-1])
         return spline(inside) + (at - inside)[:, None] * spline(inside, 1)
 
-    fine = np.sinh(np.linspace(math.asinh(z.min() - 4), math.asinh(z.max() + 4), 4000))
-    on_line, seen, log_gaps = basis(fine), weights @ basis(z), np.log(np.gradient(fine))
-    normal = (places[0] ** 2 - places[1:] ** 2) / 2
+    ends = np.arcsinh((np.array([u.min(), u.max()]) - mean) / sd + [-3, 3])
+    fine = mean + sd * np.sinh(np.linspace(ends[0], ends[1], 4000))
+    prior, log_gaps = np.nan_to_num(one.at(fine)[1], nan=-np.inf), np.log(np.gradient(fine))
+    on_line, seen = basis(fine), weights @ basis(u)
+    normal = np.interp(places, levelled(fine), -0.5 * ((fine - mean) / sd) ** 2 - prior)
+    normal = normal[1:] - normal[0]  # the spline's heights for a normal density
 
     def loss(heights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs, pull = on_line @ heights + log_gaps, 1e-6 * (heights - normal)
+        logs, pull = on_line @ heights + prior + log_gaps, 1e-6 * (heights - normal)
         value = logsumexp(logs) - seen @ heights + pull @ (heights - normal) / 2
         return value, softmax(logs) @ on_line - seen + pull
 
     heights = optimize.minimize(loss, normal, jac=True, method="BFGS", tol=1e-6).x
-    return mean + sd * fine, softmax(on_line @ heights)
+    return fine, softmax(on_line @ heights + prior)
 
 
 def probability_ranges(weights: np.ndarray, u: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from compstat_dist.methods.inla.corrections import (
     conditional_marginals,
     corrected_mean,
 )
-from compstat_dist.methods.inla.designs import DesignState, Scatter
+from compstat_dist.methods.inla.designs import DesignState, Grid, Scatter
 from compstat_dist.methods.inla.gaussian import Gaussian
 from compstat_dist.methods.inla.lattice import design_for, is_costly
 from compstat_dist.methods.inla.model import Fit, LatentModel
@@ -185,10 +185,13 @@ class Inla(Method[InlaState]):
             design = replace(design, cloud=replace(design.cloud, u=model.reported(design.cloud.u)))
         sample = design.cloud or design
         every = normalise(sample.log_weights)[0]
-        hyper = [
-            marginals.of_hyperparameter(one, every, u, self.design.marginal(design, axis))
-            for axis, (one, u) in enumerate(zip(model.free, sample.u.T, strict=True))
-        ]
+        hyper = []
+        for axis, (one, u) in enumerate(zip(model.free, sample.u.T, strict=True)):
+            if isinstance(self.design, Grid) and design.cloud is None:
+                curve = self.design.marginal(design, axis)
+            else:
+                curve = marginals.log_spline(one, u, every, knots=5 if sampled else 9)
+            hyper.append(marginals.of_hyperparameter(one, every, u, curve))
         assert state.checked is not None
         groups.store_marginals(model, fixed + hyper, sampled, tables)
         groups.store_fields(model, marginals.mixture_moments(state.sums), tables)

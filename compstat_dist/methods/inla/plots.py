@@ -29,6 +29,7 @@ from compstat_dist.stats import uniformity
 from compstat_dist.store.reader import Snapshot
 
 _TAIL = 5e-4  # of a marginal, left out on each side
+_FAINT = 2e-3  # of its usual density, below which a long tail is left out too
 _SMOOTH = ("RW1", "RW2", "AR1")  # the effects whose levels lie along a line
 _PIXELS, _MARKED = 300, 1000  # along a side of a map; the most places that are marked on it
 
@@ -36,14 +37,15 @@ _PIXELS, _MARKED = 300, 1000  # along a side of a map; the most places that are 
 def marginals(subject: Subject, figure: Figure) -> None:
     names = ("quantity", "probability", "x", "density")
     labels, levels, x, density = (subject.snapshot.read(f"marginals/{name}") for name in names)
-    body = abs(levels - 0.5) < 0.5 - _TAIL
+    body, central = (abs(levels - 0.5) < 0.5 - tail for tail in (_TAIL, 0.02))
     for row, axes in labelled_panels(
         subject, figure, "Posterior marginals", labels.tolist()
     ).items():
         ends = np.interp([0.025, 0.975], levels, x[row])
         inner = np.unique(x[row].clip(*ends))
         heights = np.interp(inner, x[row], density[row])
-        axes.plot(x[row, body], density[row, body], color=BLUE)
+        shown = central | (body & (density[row] > _FAINT * np.median(density[row, central])))
+        axes.plot(x[row, shown], density[row, shown], color=BLUE)
         axes.fill_between(inner, heights, color=BLUE, alpha=0.3, linewidth=0, label="95% interval")
         axes.set(ylim=(0, None), ylabel="density")
         name_x(axes, labels[row])
@@ -57,7 +59,7 @@ def effects(subject: Subject, figure: Figure) -> None:
     variables = []
     for name in (one.removesuffix("_skewness") for one in stored if one.endswith("_skewness")):
         smooth = name in walks or any(f"{kind}({name})" in described for kind in _SMOOTH)
-        axis = "start of the baseline's interval" if name in walks else name
+        axis = "start of the interval" if name in walks else name
         dimensions = [Dimension(axis, read(f"effects/{name}_level"), smooth)]
         if (terms := f"effects/{name}_term") in subject.snapshot:
             dimensions.append(Dimension("term", read(terms), False))
@@ -101,7 +103,13 @@ def _map(snapshot: Snapshot, field: EffectRecipe, figure: Figure, pair: list[Axe
         image = axes.imshow(values, origin="lower", extent=extent, **style)
         if key == "sd" and (marked := np.unique(places, axis=1)).shape[1] <= _MARKED:
             dots(
-                axes, *marked, color="white", mec="black", mew=0.3, ms=2, label="places of the data"
+                axes,
+                *marked,
+                color="white",
+                mec="black",
+                mew=0.3,
+                markersize=2,
+                label="places of the data",
             )
         colour_bar(figure, image, [axes], "")
         name_panel(axes, f"{key} of {field.name}")

@@ -30,7 +30,7 @@ class Weibull(_Survival):
 
     shape: float
 
-    words = "Weibull survival times, whose log scale is the predictor (an accelerated failure time)"
+    words = "Weibull accelerated failure times, whose log scale was the predictor"
 
     @staticmethod
     def location(data: Responses) -> tuple[float, float]:
@@ -69,7 +69,7 @@ class Weibull(_Survival):
 class PiecewiseExponential(_Survival):
     """A stretch of time `y` under the constant hazard exp(eta). `cox.py` cuts times into those."""
 
-    words = "survival times with proportional hazards (a Cox model)"
+    words = "Cox proportional hazards"
 
     @staticmethod
     def location(data: Responses) -> tuple[float, float]:
