@@ -31,6 +31,7 @@ SUITES = (
     "filters",
     "fitting",
     "inla",
+    "inla_models",
     "optimisation",
     "studies",
     "outcomes",

@@ -14,7 +14,7 @@ from compstat_dist.tables.options import READING_NAMES, Reading
 from compstat_dist.tables.reading import read_numbered
 
 _TABLES = ("data", "observed", "X", "items")
-_RUNS = ("model", "given")
+_RUNS = ("model", "given", "run")
 _COLUMNS_OF_DATA = ("columns", "value", "by", "clusters", "strata", "weights", "for_each")
 _COLUMNS_OF_X = ("y", "groups", "sample_weight")
 
@@ -53,6 +53,8 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
         _match_columns(arguments, "items", ("by",))
     elif isinstance(keys.get("items"), list | dict):
         arguments["items"] = _beside(keys["items"], folder)
+    if isinstance(keys.get("effects"), list):
+        arguments["effects"] = [_with_graph(one, folder) for one in keys["effects"]]
     if "given" in paths:
         arguments["given"] = read("given")
     if "observed" in paths:
@@ -73,6 +75,13 @@ def with_tables(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
             raise InputError(f"{key}: {keys[key]} has {table.shape[1]} columns; it must have one.")
         arguments[key] = table.iloc[:, 0].reset_index(drop=True)
     return arguments
+
+
+def _with_graph(effect: Any, folder: Path) -> Any:
+    """An effect of `inla`, whose `graph` may name a table of edges."""
+    if not (isinstance(effect, dict) and isinstance(effect.get("graph"), str)):
+        return effect
+    return effect | {"graph": read_numbered(folder / local_path(effect["graph"]), Reading())}
 
 
 def _beside(items: list[Any] | dict[str, Any], folder: Path) -> Any:

@@ -224,6 +224,34 @@ def latent_counts():
     return {"formula": "y ~ x", "data": table, "family": "poisson", "effects": effects}
 
 
+def latent_field():
+    """Its hyperparameters are integrated on a lattice."""
+    table = {"y": np.floor(8 * VALUES[:120]), "x": VALUES[120:240], "g": np.arange(120) % 10}
+    table |= {"east": np.arange(120) // 12, "north": np.arange(120) % 12}
+    effects = [cs.latent.Matern(["east", "north"], range_prior=12, max_edge=2)]
+    model = {"formula": "y ~ x + (1 | g)", "family": "negative_binomial", "effects": effects}
+    return model | {"data": table}
+
+
+def latent_slopes():
+    """Its hyperparameters are sampled."""
+    table = {"y": VALUES[:120], "x": VALUES[120:240], "g": np.arange(120) % 10}
+    return {"formula": "y ~ x + (1 + x | g)", "data": table}
+
+
+@cache
+def latent_fit():
+    model = latent_counts() | {"formula": "y ~ x + (1 | g)"}
+    model["data"]["g"] = np.arange(120) % 10
+    return cs.inla(**model, draws=3000, seed=1, scheduler="sync")
+
+
+def new_rows():
+    """With levels and steps that the fit has, and others."""
+    table = {"x": VALUES[:40], "g": np.arange(40) % 13, "t": np.arange(40)}
+    return {"run": latent_fit(), "data": table}
+
+
 def resampled_group(rows, rng):
     if rows["x"].iloc[0] > 3:
         raise ValueError("too large")
@@ -365,6 +393,8 @@ CASES = {
     "each-group": Case("for_each", None, 0, groups),
     "calibration": Case("sbc", "replicates", 60, calibration),
     "inla": Case("inla", "draws", 4000, latent_counts),
+    "inla-field": Case("inla", "draws", 4000, latent_field),
+    "inla-slopes": Case("inla", "draws", 4000, latent_slopes),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),
     "mcmc-hmc": Case("mcmc", "draws", 300, chains(True, slopes, chains=4, pointwise=True)),
@@ -386,6 +416,7 @@ CASES = {
     "mcmc-warm": Case("mcmc", "draws", 1500, warm_start),
     "predict-scalar": Case("predict", None, 0, predictions(False)),
     "predict-vectorized": Case("predict", None, 0, predictions(True)),
+    "predict-rows": Case("predict", None, 0, new_rows),
     "nested-scalar": Case("nested_sampling", None, 0, nested(False, live_points=90, batch=8)),
     "nested-vectorized": Case("nested_sampling", None, 0, nested(True, live_points=300, batch=40)),
     "kalman": Case("kalman_filter", None, 0, series.linear),
