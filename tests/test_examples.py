@@ -193,6 +193,18 @@ def test_clinics_recovers_what_was_simulated(example, store):
     assert (abs(effects["month_mean"] - season) < 4 * effects["month_sd"]).all()
 
 
+@pytest.mark.slow
+def test_birds_recovers_what_was_simulated(example, store):
+    rows = example("birds")
+    truths = {"rain": -0.4, "sd_observer": 0.3, "sd_field": 0.8, "range_field": 10, "size": 4}
+    for name, truth in truths.items():
+        assert abs(rows[name]["estimate"] - truth) < 3 * rows[name]["sd"]
+    job, where = ROOT / "examples/birds_new.toml", ("--store", store.with_name("new.zarr"))
+    printed = compstat("run", job, "--json", "--set", f"run={store}", *where, cwd=store.parent)
+    rows = json.loads(printed.stdout)["summary"]
+    assert rows["predictor[1]"]["sd"] > rows["predictor[0]"]["sd"]  # of a new observer
+
+
 def test_bimodal_by_smc(example):
     rows = example("bimodal_smc")
     assert_near(rows["x"], 3.6)

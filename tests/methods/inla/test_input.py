@@ -4,12 +4,13 @@ import pytest
 from scipy import stats
 
 import compstat_dist as cs
-from compstat_dist.latent import AR1, BYM2, IID, RW1, RW2, Besag, Generic
+from compstat_dist.latent import AR1, BYM2, IID, RW1, RW2, Besag, Generic, Matern
 from tests.methods.inla.dense import fit, table
 from tests.stores import arrays
 
 DATA = table(range(4), 12).assign(k=np.arange(12) % 3, word=list("ab") * 6)
 PATH = [(0, 1), (1, 2), (2, 3)]
+TIMES = "I(k + 1) ~ x"
 CENTRING = np.eye(4) - 1 / 4
 
 
@@ -79,6 +80,42 @@ def spoilt(column, value, dtype=None):
         ({"effects": [Generic("g", CENTRING)]}, "rank 3 of 4"),
         ({"effects": [Generic("g", CENTRING, constraints=[1, -1, 0, 0])]}, "rank 3 of 4"),
         ({"effects": [Generic("g", np.eye(4), constraints=np.ones((2, 4)))]}, "independent rows"),
+        ({"formula": "y ~ x * (1 | g)"}, r"\(1 \| g\) must be added"),
+        ({"formula": "y ~ (1 | g + k)"}, "a column after it"),
+        ({"formula": "y ~ (1 | G)"}, "Did you mean 'g'"),
+        ({"formula": "y ~ (0 | g)"}, "has no terms"),
+        ({"formula": "y ~ (1 | g) + (x | g)"}, "Intercept varies by g in two bars"),
+        ({"formula": "y ~ (word * x * k | g)"}, "8 terms vary by g, but at most 5"),
+        ({"formula": "y ~ (I(0 * x) | g)"}, "is 0 in every row"),
+        ({"formula": "y ~ (1 | g)", "effects": [IID("g")]}, "another name"),
+        ({"formula": "y ~ (1 | k:g)", "data": spoilt("g", np.nan)}, "row 3 .*'g' is NaN"),
+        ({"formula": "y ~ (1 | g)", "priors": {"sd_G": 1}}, "Did you mean 'sd_g'"),
+        ({"formula": "y ~ (x + k | g)", "priors": {"corr_g": 0.5}}, r"cs.LKJ\(3, eta\)"),
+        ({"formula": "y ~ (x | g)", "priors": {"corr_g": cs.LKJ(3)}}, r"cs.LKJ\(2, eta\)"),
+        ({"family": "negative_binomial"}, "row 1 .*'y' .* must be a count"),
+        ({"formula": "k ~ x", "family": "gamma"}, "row 1 .*'k' is 0.0.* above 0"),
+        ({"formula": "k ~ x", "family": "cox"}, "row 1 .*'k' is 0.0.* above 0"),
+        ({"family": "beta", "data": DATA.assign(y=[0.5, 1] * 6)}, "row 2 .* below 1"),
+        ({"family": "gamma", "data": DATA.assign(y=2.5)}, "2.5 in every row"),
+        ({"event": "k"}, "belongs to family='weibull' or 'cox'"),
+        ({"formula": TIMES, "family": "weibull", "event": "k"}, "row 3 .*'k' is 2.0.* censored"),
+        ({"formula": TIMES, "family": "weibull", "event": "word"}, "row 1 .*'word'.* censored"),
+        ({"formula": TIMES, "family": "cox", "event": [False] * 12}, "every time is censored"),
+        ({"formula": f"{TIMES} - 1", "family": "cox"}, "needs its intercept"),
+        ({"noise_prior": 1, "priors": {"sd_noise": 1}}, "Drop one"),
+        ({"priors": "norm(0, print(1))"}, "a prior in text"),
+        ({"priors": "nrom(0, 1)"}, "Did you mean 'norm'"),
+        ({"priors": "norm(0, 1, 2)"}, "wrong arguments"),
+        ({"effects": [{"kind": "Matérn"}]}, "Did you mean 'Matern'"),
+        ({"effects": [{"kind": "RW1"}]}, "needs the argument 'column'"),
+        ({"effects": [{"kind": "RW1", "colum": "g"}]}, "Did you mean 'column'"),
+        ({"effects": [Matern("x")]}, "two columns"),
+        ({"effects": [Matern(["x", "word"])]}, "row 1 .*'word'"),
+        ({"effects": [Matern(["x", "k"])], "data": spoilt("k", np.nan)}, "row 3 .*'k' is NaN"),
+        ({"effects": [Matern(["g", "k"])], "data": DATA.assign(g=1, k=2)}, "'g' and 'k' put every"),
+        ({"effects": [Matern(["x", "k"], range_prior=(1, 5))]}, "range_prior as a pair"),
+        ({"effects": [Matern(["x", "k"], max_edge=1e-9)]}, "too short"),
+        ({"effects": [Matern(["x", "k"], max_edge=50)]}, "may be at most"),
     ],
 )
 def test_bad_input_is_refused_before_a_store_is_made(arguments, words, store):

@@ -34,8 +34,8 @@ _SIGNS = (ast.operator, ast.unaryop, ast.cmpop, ast.expr_context)
 def places_among(levels: np.ndarray, column: pd.Series) -> np.ndarray:
     """Each row's place among the stored `levels`, or -1. The number 7 is the level "7"."""
     codes, found = pd.factorize(column)
-    if levels.dtype.kind in "iuf" and found.dtype.kind in "iuf":
-        return pd.Index(levels).get_indexer(found)[codes]
+    if levels.dtype.kind in "biuf" and found.dtype.kind in "biuf":
+        return pd.Index(1 * levels).get_indexer(1 * np.asarray(found.tolist()))[codes]
     known = {level_text(level): place for place, level in enumerate(levels.tolist())}
     return np.array([known.get(level_text(one), known.get(str(one), -1)) for one in found])[codes]
 
