@@ -24,7 +24,7 @@ from compstat_dist.records import record
 _BUDGET = 60_000  # rows times points, beyond which fewer points stand for the design
 _SLICE = 20_000  # rows that are integrated at once
 _ALONE = 1e-8  # a row is all that is known of its predictor, if its leverage is this near to 1
-_SWAY = 2.0  # the variance of a row's log CPO over the points, from which it is unreliable
+_BENT = 1.3  # the others' share of a row's precision, from which its negative weight misleads
 
 
 def _rule(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -42,8 +42,8 @@ class RowChecks:
     log_cpo: np.ndarray  # the log density of the response, given the other rows
     pit: np.ndarray  # the probability of a response up to this one, given the other rows
     log_density: np.ndarray  # given all the rows
-    moments: np.ndarray  # rows: the mean of the log-likelihood, of `log_cpo`, and of their squares
-    alone: np.ndarray
+    moments: np.ndarray  # rows: the means of the log-likelihood, of its square, and of `log_cpo`
+    errors: np.ndarray  # rows: a rough bound on the error of `log_cpo`, and its likely size
     pearson: np.ndarray  # a weighted sum of squared residuals, and the sum of the weights
 
 
@@ -86,7 +86,8 @@ def _check(family: ResponseFamily, own: _Predictors, third: np.ndarray) -> RowCh
     gradient, weights = family.slopes(own.mode)
     variance = own.variance.clip(1e-200)
     rest = (1 - weights * variance).clip(_ALONE / 10)  # the other rows' share of the precision
-    pulled = own.shift - third * variance**2 / 2 - variance * gradient
+    skew = own.shift - third * variance**2 / 2  # the other rows' part of the correction
+    pulled = skew - variance * gradient
     normals = np.array([own.mode + own.shift, variance, own.mode + pulled / rest, variance / rest])
     normals[1::2] **= 0.5
 
@@ -98,9 +99,13 @@ def _check(family: ResponseFamily, own: _Predictors, third: np.ndarray) -> RowCh
             some = replace(family, data=family.data.take(part))
             found[:, part] = _integrals(some, normals[:, part], is_hard)
     log_cpo, pit, log_density, mean, square = found
-    moments = np.array([mean, log_cpo, square, log_cpo**2])
+    moments = np.array([mean, square, log_cpo])
     pearson = _pearson(family, *normals[2:]) if family.if_overdispersed else np.zeros(2)
-    return RowChecks(log_cpo, pit, log_density, moments, rest < _ALONE, pearson)
+    # The other rows' terms are taken as quadratic over the distance to the cavity's mean.
+    cubes = abs(pulled / rest) ** 3 / 6 * (not family.quadratic)
+    errors = cubes * [rest / variance / family.width, 2 * abs(skew) / variance / variance]
+    errors = np.where((rest < _ALONE) | (rest > _BENT), np.inf, np.nan_to_num(errors))
+    return RowChecks(log_cpo, pit, log_density, moments, errors, pearson)
 
 
 def _log_mean_exp(weights: np.ndarray, logs: np.ndarray) -> np.ndarray:
@@ -167,10 +172,10 @@ def _check_survival(
     family = cox.family(Responses(np.ones(len(last)), np.ones(len(last)), event))
     found = _check(family, zeta, family.higher(zeta.mode)[0])
     both = with_zeta * family.slopes(zeta.mode)[0]  # the covariance of the two parts
-    first, _, square, _ = found.moments
+    first, square, _ = found.moments
     log_cpo, spread = found.log_cpo + mean - variance / 2, square - first**2 + variance + 2 * both
     first = first + mean + both
-    moments = np.array([first, log_cpo, spread + first**2, log_cpo**2])
+    moments = np.array([first, spread + first**2, log_cpo])
     log_density = found.log_density + mean + variance / 2 + 2 * both
     return replace(found, log_cpo=log_cpo, log_density=log_density, moments=moments)
 
@@ -180,28 +185,13 @@ def add_point(total: RowChecks | None, weight: float, point: RowChecks) -> RowCh
     log_cpo, log_density = point.log_cpo - math.log(weight), point.log_density + math.log(weight)
     moments, pearson = weight * point.moments, weight * point.pearson
     if total is None:
-        return RowChecks(log_cpo, point.pit, log_density, moments, point.alone, pearson)
+        return RowChecks(log_cpo, point.pit, log_density, moments, weight * point.errors, pearson)
     both = -np.logaddexp(-total.log_cpo, -log_cpo)
     return RowChecks(
         both,
         total.pit + np.exp(both - log_cpo) * (point.pit - total.pit),
         np.logaddexp(total.log_density, log_density),
         total.moments + moments,
-        total.alone | point.alone,
+        total.errors + weight * point.errors,
         total.pearson + pearson,
     )
-
-
-def pointwise(total: RowChecks, discrete: bool, event: np.ndarray) -> dict[str, np.ndarray]:
-    """The group `pointwise`. The PIT of a count, or of a censored time, is an interval."""
-    p_waic, sway = (total.moments[2:] - total.moments[:2] ** 2).clip(0)
-    pit = total.pit.clip(0, 1)
-    return {
-        "log_cpo": total.log_cpo,
-        "p_loo": total.log_density - total.log_cpo,
-        "unreliable": 1.0 * (total.alone | ~(sway < _SWAY)),
-        "elpd_waic": total.log_density - p_waic,
-        "p_waic": p_waic,
-        "pit_lower": (pit - np.exp(total.log_cpo)).clip(0) if discrete else pit,
-        "pit_upper": np.where(event, pit, 1),
-    }

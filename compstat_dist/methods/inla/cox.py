@@ -32,7 +32,7 @@ class CoxLikelihood(Likelihood):
         self.stretches = (times[:, None] - self.starts).clip(0, _lengths(self.starts))
         self.last = np.searchsorted(self.starts, times) - 1
 
-        self._owners, self._intervals = owners, intervals = np.nonzero(self.stretches)
+        self.owners, self._intervals = owners, intervals = np.nonzero(self.stretches)
         ends = event[owners] & (intervals == self.last[owners])
         self.fitted = Responses(self.stretches[owners, intervals], np.ones(len(owners)), ends)
         self.seen, self.length = slice(self.length, None), self.length + len(owners)
@@ -40,7 +40,7 @@ class CoxLikelihood(Likelihood):
     def extended(self, design: sparse.csr_array) -> sparse.csr_array:
         nodes = design.shape[1] - len(self.starts) + self._intervals
         baseline = sparse.eye_array(design.shape[1], format="csr")[nodes]
-        return sparse.vstack([design, design[self.observed[self._owners]] + baseline], format="csr")
+        return sparse.vstack([design, design[self.observed[self.owners]] + baseline], format="csr")
 
 
 def _lengths(starts: np.ndarray) -> np.ndarray:

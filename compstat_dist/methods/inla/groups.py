@@ -8,9 +8,11 @@ from scipy.special import logsumexp, ndtr
 
 from compstat_dist.inference.groups import append_draws
 from compstat_dist.inference.method import Tables
-from compstat_dist.methods.inla import checks, marginals
+from compstat_dist.methods.inla import marginals
+from compstat_dist.methods.inla.checks import RowChecks
 from compstat_dist.methods.inla.matern import MaternField
 from compstat_dist.methods.inla.model import Effect, LatentModel
+from compstat_dist.methods.inla.refits import Refits, leave_one_out
 
 Labels = dict[str, np.ndarray]  # the coordinates of an array's dimensions, by name
 Arrays = Iterator[tuple[str, np.ndarray, Labels]]  # names, values, and the last dimensions
@@ -73,9 +75,24 @@ def store_design(
     tables.put("design", {"log_weight": log_weights - logsumexp(log_weights)}, ["point"])
 
 
-def store_checks(model: LatentModel, checked: checks.RowChecks, tables: Tables) -> None:
-    data, observed = model.likelihood.data, model.likelihood.observed
-    found = checks.pointwise(checked, model.likelihood.family.discrete, data.event[observed])
+def store_checks(model: LatentModel, total: RowChecks, refits: Refits, tables: Tables) -> None:
+    """The PIT of a count, or of a censored time, is an interval."""
+    data, observed, family = (
+        model.likelihood.data,
+        model.likelihood.observed,
+        model.likelihood.family,
+    )
+    log_cpo, unreliable = leave_one_out(total, refits, family.concave)
+    pit, p_waic = total.pit.clip(0, 1), (total.moments[1] - total.moments[0] ** 2).clip(0)
+    found = {
+        "log_cpo": log_cpo,
+        "p_loo": total.log_density - log_cpo,
+        "unreliable": unreliable,
+        "elpd_waic": total.log_density - p_waic,
+        "p_waic": p_waic,
+        "pit_lower": (pit - np.exp(total.log_cpo)).clip(0) if family.discrete else pit,
+        "pit_upper": np.where(data.event[observed], pit, 1),
+    }
     by_row = np.full((len(found), len(data.y)), np.nan)
     by_row[:, observed] = list(found.values())
     tables.put("pointwise", dict(zip(found, by_row, strict=True)), ["row"])

@@ -1,6 +1,7 @@
 """A family with its data and its hyperparameters, laid over the rows of the design."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +14,8 @@ from compstat_dist.methods.inla.hyperparameters import Hyperparameter
 class Likelihood:
     """`data` has every row of the table, and `observed` numbers those with a response.
 
-    Of the design's `length` rows, those that are `seen` have the responses `fitted`. `centre` and
-    `scale` are rough values of the predictor's mean and spread.
+    Of the design's `length` rows, those that are `seen` have the responses `fitted`, and belong to
+    the observed rows `owners`. `centre` and `scale` are roughly the predictor's mean and spread.
     """
 
     def __init__(
@@ -23,12 +24,19 @@ class Likelihood:
         self.family, self.data, self.hyperparameters = family, data, hyperparameters
         self.observed, self.length = np.flatnonzero(data.size), len(data.y)
         self.seen: np.ndarray | slice = slice(None) if data.size.all() else self.observed
-        self.fitted = data.take(self.observed)
+        self.fitted, self.owners = data.take(self.observed), np.arange(len(self.observed))
         self.centre, self.scale = family.location(self.fitted)
 
     def extended(self, design: sparse.csr_array) -> sparse.csr_array:
         """The whole design, from that of the table's rows."""
         return design
+
+    def without(self, row: int) -> "Likelihood":
+        """For fits that leave out the observed row of that number."""
+        kept, other = np.flatnonzero(self.owners != row), copy(self)
+        other.seen, other.fitted = np.arange(self.length)[self.seen][kept], self.fitted.take(kept)
+        vars(other).pop("_only", None)
+        return other
 
     def scattered(self, values: np.ndarray) -> np.ndarray:
         """Those of the seen rows, with zeros for the design's others."""

@@ -20,6 +20,7 @@ from compstat_dist.methods.inla.designs import DesignState, Grid, Scatter
 from compstat_dist.methods.inla.gaussian import Gaussian
 from compstat_dist.methods.inla.lattice import design_for, is_costly
 from compstat_dist.methods.inla.model import Fit, LatentModel
+from compstat_dist.methods.inla.refits import Refits, refit_rows
 from compstat_dist.methods.inla.search import find_mode, starting_points
 from compstat_dist.records import UNSET, record
 from compstat_dist.stats.weights import normalise
@@ -58,6 +59,7 @@ class InlaState:
     weights: np.ndarray = UNSET  # of the points whose marginals are computed
     sums: np.ndarray = UNSET  # of those marginals
     checked: checks.RowChecks | None = None  # the same
+    refits: Refits | None = None
     facts: dict[str, Any] = field(default_factory=dict)  # for the report, once they are known
 
 
@@ -103,10 +105,19 @@ class Inla(Method[InlaState]):
                 fit = model.fit(u, shared.x)
                 found.append(fit.log_density if fit else -math.inf)
             else:
-                terms = Expansion(model, fit := self._refit(shared, block))
-                rows = checks.check_rows(model, fit, terms) if shared.check_weights[block] else None
-                found.append((conditional_marginals(model, fit, terms), rows))
+                found.append(self._marginals(shared, block))
         return None, found
+
+    def _marginals(
+        self, shared: InlaRound, point: int
+    ) -> tuple[Conditional, checks.RowChecks | None, Refits | None]:
+        """And the checks of the rows, at the points that have those. The first is the likeliest."""
+        model, rows, refits = self.model, None, None
+        terms = Expansion(model, fit := self._refit(shared, point))
+        if point == 0 or shared.check_weights[point]:
+            rows = checks.check_rows(model, fit, terms)
+            refits = None if point else refit_rows(model, shared.points[0], fit, rows)
+        return conditional_marginals(model, fit, terms), rows, refits
 
     def _refit(self, shared: InlaRound, point: int) -> Fit:
         if (fit := self.model.fit(shared.points[point], shared.x)) is None:
@@ -137,11 +148,12 @@ class Inla(Method[InlaState]):
         if shared.stage == "draws":
             return groups.store_draws(self.model, found[0], found[1], tables)
         if shared.stage == "marginals":
-            for block, (point, rows) in zip(results.blocks, found, strict=True):
+            for block, (point, rows, refits) in zip(results.blocks, found, strict=True):
                 state.sums = marginals.accumulate(state.sums, state.weights[block], point)
+                state.refits = refits or state.refits
                 if weight := shared.check_weights[block]:
                     state.checked = checks.add_point(state.checked, weight, rows)
-            found = [self._essentials(point) for point, _ in found]
+            found = [self._essentials(point) for point, *_ in found]
         state.found += found
         if state.done == len(shared.points):
             if shared.stage == "marginals":
@@ -192,11 +204,11 @@ class Inla(Method[InlaState]):
             else:
                 curve = marginals.log_spline(one, u, every, knots=5 if sampled else 9)
             hyper.append(marginals.of_hyperparameter(one, every, u, curve))
-        assert state.checked is not None
+        assert state.checked and state.refits
         groups.store_marginals(model, fixed + hyper, sampled, tables)
         groups.store_fields(model, marginals.mixture_moments(state.sums), tables)
         groups.store_design(model, design.u, design.log_weights, tables)
-        groups.store_checks(model, state.checked, tables)
+        groups.store_checks(model, state.checked, state.refits, tables)
 
         centred = model.reported(points) - weights @ model.reported(points)
         spreads = np.sqrt(weights @ centred**2).clip(1e-300)
@@ -220,7 +232,7 @@ class Inla(Method[InlaState]):
             places[_heaviest_first(design)] = np.arange(len(points))
             shared.cumulative, shared.owners = every.cumsum(), places[design.cloud.owners]
             shared.values = np.column_stack([values[one.name] for one in model.free])
-        state.design, state.checked, state.sums = DesignState(), None, UNSET
+        state.design, state.sums, state.checked, state.refits = DesignState(), UNSET, None, None
 
     def progress(self, state: InlaState) -> Progress:
         drawing = state.shared.stage == "draws"

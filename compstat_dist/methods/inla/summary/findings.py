@@ -12,7 +12,7 @@ from compstat_dist.results.table import listed
 from compstat_dist.store.reader import Snapshot
 
 _STRAIN = 0.4  # at which a Poisson rate's sd is about a tenth too small
-_SHIFT = 0.3  # in posterior sds
+_SHIFT = 0.12  # in posterior sds: an estimate of a bias, under which the bias is under 0.15
 _EVIDENCE_ERROR = 1.0  # in the log evidence, enough to change a comparison
 _ROUNDING = 1e-14  # of the largest response
 _DISPERSION, _SIGNIFICANT = 1.2, 1e-3  # a ratio of variances that makes sds a tenth too small
