@@ -20,7 +20,7 @@ from scipy.special import logsumexp
 from compstat_dist.stats.leave_one_out import psis_loo
 from tests.methods.inla.problems import DATA, PROBLEMS, fitted
 
-CHAINS, DRAWS = 4, 2500
+CHAINS, DRAWS, LEAST_ESS = 4, 2500, 1000  # the draws are repeated until they have that ESS
 
 
 def log_likelihood(family, data, eta, run):
@@ -104,19 +104,44 @@ def field_modes(data, run):
     return values.clip(0), np.einsum("rc,rcm->rm", weights, modes[around])
 
 
-def simulated(name):
+def with_field(name):
+    """The latent values are prior draws, moved by Matheron's rule towards normal stand-ins for the
+    data. Dividing the likelihood by the stand-ins' leaves the model exact, and without a funnel."""
+    problem = PROBLEMS[name]()
+    data, y = problem["data"], problem["data"]["y"].to_numpy(float)
+    eigenvalues, modes = field_modes(data, fitted(name))
+    design = np.column_stack([np.ones(len(y)), data["x"], modes])
+
+    def model():
+        sd = sample("sd_field", dist.Exponential(-np.log(0.05) / 2))
+        kappa = 8**0.5 / sample("range_field", dist.InverseGamma(1, -0.1 * np.log(0.05)))
+        sds = jnp.append(jnp.full(2, 5), (4 * np.pi) ** 0.5 * kappa * sd / (kappa**2 + eigenvalues))
+        if problem["family"] == "gaussian":
+            guess, blur = y, sample("sd_noise", dist.Exponential()) * np.ones(len(y))
+        else:
+            guess, blur = np.log((y + 0.5) / data["n"].to_numpy()), (y + 0.5) ** -0.5
+        factor = jnp.linalg.cholesky((design * sds**2) @ design.T + jnp.diag(blur**2))
+        latent = sds * sample("z", dist.Normal().expand([len(sds)]))
+        gap = guess - design @ latent - blur * sample("e", dist.Normal().expand([len(y)]))
+        latent += sds**2 * (jax.scipy.linalg.cho_solve((factor, True), gap) @ design)
+        deterministic("Intercept", latent[0]), deterministic("x", latent[1])
+        terms = stand_ins = dist.Normal(eta := design @ latent, blur).log_prob(guess)
+        if problem["family"] != "gaussian":
+            terms = log_likelihood(problem["family"], data, eta, None)
+        sample("guess", dist.MultivariateNormal(scale_tril=factor), obs=guess)
+        deterministic("eta", eta)
+        numpyro.factor("y", (deterministic("terms", terms) - stand_ins).sum())
+
+    return model
+
+
+def with_groups(name):
     problem, run = PROBLEMS[name](), fitted(name)
     data = problem["data"]
-    laplacian = field_modes(data, run) if "field" in name else None
 
     def model():
         a, b = (sample(term, dist.Normal(0, 5)) for term in ("Intercept", "x"))
-        if laplacian:
-            sd = sample("sd_field", dist.Exponential(-np.log(0.05) / 2))
-            kappa = 8**0.5 / sample("range_field", dist.InverseGamma(1, -0.1 * np.log(0.05)))
-            sds = (4 * np.pi) ** 0.5 * kappa * sd / (kappa**2 + laplacian[0])
-            effect = laplacian[1] @ (sds * sample("z", dist.Normal().expand([len(sds)])))
-        elif "slopes" in name:
+        if "slopes" in name:
             effect = with_slopes(data, ["Intercept", "x", "w"][: 2 + ("three" in name)])
         else:
             sds = sample("sd_g", dist.Exponential())[None]
@@ -167,20 +192,33 @@ def cbpp():
     numpyro.factor("y", deterministic("terms", terms).sum())
 
 
-def answer(name):
-    model = {"sleepstudy": sleepstudy, "cbpp": cbpp}.get(name) or simulated(name)
+def sampled(name):
+    """All the draws, those of the rows to be compared, and the number of divergences."""
+    build = with_field if "field" in name else with_groups
+    model = {"sleepstudy": sleepstudy, "cbpp": cbpp}.get(name) or build(name)
     chains = numpyro.infer.MCMC(
-        numpyro.infer.NUTS(model, target_accept_prob=0.9),
-        num_warmup=500,
-        num_samples=DRAWS,
+        numpyro.infer.NUTS(model, target_accept_prob=0.8 if "field" in name else 0.9),
+        num_warmup=200 if "field" in name else 500,
+        num_samples=DRAWS // 2 if "field" in name else DRAWS,
         num_chains=CHAINS,
-        chain_method="vectorized",
+        chain_method="sequential" if "field" in name else "vectorized",
         progress_bar=False,
     )
-    chains.run(jax.random.key(0))
-    draws = {key: np.asarray(one) for key, one in chains.get_samples(group_by_chain=True).items()}
-    rows = {row: draws[row] for row in fitted(name).summary().index[:-1]}
-    rows |= {f"predictor[{row}]": draws["eta"][..., row] for row in range(0, 50, 12)}
+    key, batches, divergences = jax.random.key(0), [], 0
+    while True:
+        chains.run(key)
+        batches.append(chains.get_samples(group_by_chain=True))
+        divergences += int(chains.get_extra_fields()["diverging"].sum())
+        draws = {site: np.hstack([one[site] for one in batches]) for site in batches[0]}
+        rows = {row: draws[row] for row in fitted(name).summary().index[:-1]}
+        rows |= {f"predictor[{row}]": draws["eta"][..., row] for row in range(0, 50, 12)}
+        if min(map(effective_sample_size, rows.values())) > LEAST_ESS:
+            return draws, rows, divergences
+        chains.post_warmup_state, key = chains.last_state, chains.last_state.rng_key
+
+
+def answer(name):
+    draws, rows, divergences = sampled(name)
     loo, terms = psis_loo([np.moveaxis(draws["terms"], 2, 0)]), np.concatenate(draws["terms"])
     waic = logsumexp(terms, axis=0) - np.log(len(terms)) - terms.var(axis=0)
     return {
@@ -189,7 +227,7 @@ def answer(name):
         },
         "least ess": round(min(float(effective_sample_size(x)) for x in rows.values())),
         "largest r_hat": round(max(float(split_gelman_rubin(x)) for x in rows.values()), 3),
-        "divergences": int(chains.get_extra_fields()["diverging"].sum()),
+        "divergences": divergences,
         "elpd_loo": round(loo.elpd.sum(), 2),
         "rows with pareto k over 0.7": int((loo.pareto_k > 0.7).sum()),
         "elpd_waic": round(waic.sum(), 2),
