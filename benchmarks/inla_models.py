@@ -1,6 +1,6 @@
 """INLA on a mixed model beside our NUTS and glmmTMB, and on a Matérn field. Times are CPU times.
 
-NUTS gets a gradient written by hand, and the quicker of two parameterisations. glmmTMB is run if
+NUTS gets a gradient written by hand, and the centred form that suits such data. glmmTMB is run if
 `Rscript` is on the path and has it. Each field has a fresh process.
 """
 
@@ -45,34 +45,34 @@ def counts() -> pd.DataFrame:
     return pd.DataFrame({"y": rng.poisson(mean * rng.gamma(3, 1 / 3, ROWS)), "x": x, "g": g})
 
 
-def for_nuts(table: pd.DataFrame, centred: bool) -> cs.Model:
-    """Each group's intercept is `a` itself, or is made from a standard normal `a`."""
+def for_nuts(table: pd.DataFrame) -> cs.Model:
+    """`a` are the groups' intercepts. Their normal density is written into the log-likelihood."""
     y, x, g = table["y"].to_numpy(float), table["x"].to_numpy(), table["g"].to_numpy()
     values, times = np.unique(y, return_counts=True)
 
     def log_odds(t):
-        own = t["a"] if centred else t["Intercept"] + t["sd_g"] * t["a"]
-        return (own - np.log(t["size"]))[g] + t["x"] * x
+        return (t["a"] - np.log(t["size"]))[g] + t["x"] * x
 
     def log_likelihood(t):
-        z, size = log_odds(t), t["size"]
+        eta, size, z = log_odds(t), t["size"], (t["a"] - t["Intercept"]) / t["sd_g"]
         constant = times @ special.gammaln(values + size) - ROWS * special.gammaln(size)
-        return constant + y @ z - (y + size) @ np.log1p(np.exp(z))
+        of_groups = -z @ z / 2 - GROUPS * np.log(t["sd_g"])
+        return constant + y @ eta - (y + size) @ np.log1p(np.exp(eta)) + of_groups
 
     def gradient(t):
-        odds, size = np.exp(log_odds(t)), t["size"]
+        odds, size, sd = np.exp(log_odds(t)), t["size"], t["sd_g"]
         by_group = np.bincount(g, by_row := (y - size * odds) / (1 + odds), GROUPS)
         by_size = times @ special.digamma(values + size) - ROWS * special.digamma(size)
-        found = {"x": by_row @ x, "size": by_size - np.log1p(odds).sum() - by_group.sum() / size}
-        if centred:
-            return found | {"a": by_group, "Intercept": 0.0, "sd_g": 0.0}
-        own = {"a": t["sd_g"] * by_group, "Intercept": by_group.sum(), "sd_g": t["a"] @ by_group}
-        return found | own
+        z = (t["a"] - t["Intercept"]) / sd
+        return {
+            "Intercept": z.sum() / sd,
+            "x": by_row @ x,
+            "sd_g": (z @ z - GROUPS) / sd,
+            "size": by_size - np.log1p(odds).sum() - by_group.sum() / size,
+            "a": by_group - z / sd,
+        }
 
-    def around_the_intercept(t):
-        return stats.norm(t["Intercept"] + np.zeros(GROUPS), t["sd_g"])
-
-    prior = PRIORS | {"a": around_the_intercept if centred else stats.norm(np.zeros(GROUPS))}
+    prior = PRIORS | {"a": cs.Flat(shape=GROUPS)}
     return cs.Model(prior, log_likelihood=log_likelihood, gradient=gradient)
 
 
@@ -81,14 +81,17 @@ def mixed_model(folder: Path) -> Iterator[Comparison | Reading]:
     model = {"family": "negative_binomial", "priors": PRIORS, "store": store}
     fits = [cpu_timed(cs.inla, "y ~ x + (1 | g)", table, **model) for _ in range(4)]
     ours, found = min(fits, key=lambda fit: fit[0])
-    work, chains = "Negative binomial, 10,000 rows and 500 groups", []
-    for centred in (True, False):
-        peer = for_nuts(table, centred)
-        cs.mcmc(peer, draws=1, warmup=1, chains=1, seed=1, scheduler="sync")  # loads its kernels
-        chains.append(cpu_timed(cs.mcmc, peer, chains=4, ess=1000, draws=10_000, store=store))
-        yield Reading(f"    NUTS, {'centred' if centred else 'non-centred'}", chains[-1][0], "s")
-    seconds, sampled = min(chains, key=lambda fit: fit[0])
-    yield Comparison(work, ours, "our NUTS, to an ESS of 1,000", seconds, "s", 20)
+    work, peer = "Negative binomial, 10,000 rows and 500 groups", for_nuts(table)
+    cs.mcmc(peer, draws=1, warmup=1, chains=1, seed=1, scheduler="sync")  # loads its kernels
+    for chains in (8, 2):  # the default, and the fewest that give an R-hat
+        options = {"chains": chains, "ess": 1000, "draws": 10_000, "store": store}
+        seconds, sampled = cpu_timed(cs.mcmc, peer, **options)
+        yield Comparison(work, ours, f"our NUTS on {chains} chains, to ess=1000", seconds, "s", 20)
+        yield Reading(
+            "    least ESS that it reached",
+            sampled[["ess_bulk", "ess_tail"]].min(axis=None),
+            "draws",
+        )
     gaps = (found["estimate"] - sampled["estimate"]).abs() / sampled["sd"]
     yield Reading("    largest gap in a mean", gaps.max(), "sd", 0.15)
     if rscript := shutil.which("Rscript"):
