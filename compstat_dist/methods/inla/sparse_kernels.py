@@ -77,29 +77,60 @@ def add_products(
 
 
 @kernel
+def _continues(ptr: Array, idx: Array, j: int) -> bool:
+    """Whether row j has the columns of the row before, less that one's diagonal."""
+    return bool(ptr[j] - ptr[j - 1] == ptr[j + 1] - ptr[j] + 1 and idx[ptr[j - 1] + 1] == j)
+
+
+@kernel
+def _combine(total: Array, values: Array, ends: Array, factors: Array) -> None:
+    """Set `total` to a combination of the stretches of `values` that have its length and `ends`."""
+    total[:], n, k = 0.0, len(total), 0
+    while k + 4 <= len(ends):  # four at once, so that `total` is read and written less often
+        a, b = values[ends[k] - n : ends[k]], values[ends[k + 1] - n : ends[k + 1]]
+        c, d = values[ends[k + 2] - n : ends[k + 2]], values[ends[k + 3] - n : ends[k + 3]]
+        p, q, r, s = factors[k], factors[k + 1], factors[k + 2], factors[k + 3]
+        for i in range(n):
+            total[i] += p * a[i] + q * b[i] + r * c[i] + s * d[i]
+        k += 4
+    for rest in range(k, len(ends)):
+        a, p = values[ends[rest] - n : ends[rest]], factors[rest]
+        for i in range(n):
+            total[i] += p * a[i]
+
+
+@kernel
 def cholesky(ptr: Array, idx: Array, values: Array, tolerance: float) -> int:
-    """Factor in place, and count the rows left zero: those whose pivot all but cancelled."""
-    least = tolerance * values[ptr[:-1]]
-    lost = 0
-    for j in range(len(ptr) - 1):
-        first, stop = ptr[j], ptr[j + 1]
-        scale = 1 / math.sqrt(values[first]) if values[first] > least[j] else 0.0
+    """Factor in place, and count the rows left zero: those whose pivot all but cancelled.
+
+    Rows that continue each other make a supernode. They update each later row together, as dense
+    vectors, and only their sum is scattered.
+    """
+    n, least = len(ptr) - 1, tolerance * values[ptr[:-1]]
+    total, factors, lost, top = np.empty(n), np.empty(n), 0, 0
+    for j in range(n):
+        stop, ends = ptr[j + 1], ptr[top + 1 : j + 2]
+        scale = 1 / math.sqrt(values[ptr[j]]) if values[ptr[j]] > least[j] else 0.0
         lost += scale == 0
-        for a in range(first, stop):
-            values[a] *= scale
-        for a in range(first + 1, stop):
-            q, factor = ptr[idx[a]], values[a]
-            if abs(factor) < _NEGLIGIBLE:
+        for a in range(ptr[j], stop):
+            values[a] = values[a] * scale if abs(values[a] * scale) > _NEGLIGIBLE else 0.0
+        goes_on = j + 1 < n and _continues(ptr, idx, j + 1)
+        for a in range(ptr[j] + 1, ptr[j] + 2 if goes_on else stop):
+            q, count = ptr[idx[a]], stop - a
+            if top == j:
+                for b in range(a, stop):
+                    while idx[q] != idx[b]:
+                        q += 1
+                    values[q] -= values[a] * values[b]
                 continue
-            if ptr[idx[a] + 1] - q == stop - a:  # the same columns, so the loop is vectorised
-                target, source = values[q : q + stop - a], values[a:stop]
-                for b in range(stop - a):
-                    target[b] -= factor * source[b]
-                continue
-            for b in range(a, stop):
-                while idx[q] != idx[b]:
+            for k in range(len(ends)):
+                factors[k] = values[ends[k] - count]
+            _combine(total[:count], values, ends, factors)
+            for b in range(count):
+                while idx[q] != idx[a + b]:
                     q += 1
-                values[q] -= factor * values[b]
+                values[q] -= total[b]
+        top = top if goes_on else j + 1
     return lost
 
 
@@ -206,17 +237,31 @@ def _multiply(
 
 @kernel
 def selected_inverse(ptr: Array, idx: Array, values: Array) -> Array:
-    """(RᵀR)⁻¹ on the pattern of R (Takahashi, Fagan and Chen, 1973)."""
-    inverse = np.zeros(len(values))
+    """(RᵀR)⁻¹ on the pattern of R (Takahashi, Fagan and Chen, 1973).
+
+    The block of it that a supernode needs is gathered once, into a dense square.
+    """
+    inverse, widest = np.zeros(len(values)), np.diff(ptr).max()
+    square, ends = np.empty(widest * widest), widest * np.arange(1, widest + 1)
+    block = square.reshape(widest, widest)  # whose last rows and columns are in use
     for j in range(len(ptr) - 2, -1, -1):
         first, stop = ptr[j] + 1, ptr[j + 1]
-        _multiply(ptr, idx, inverse, idx[first:stop], values[first:stop], inverse[first:stop])
+        edge = widest - (stop - first)
+        if j == len(ptr) - 2 or not _continues(ptr, idx, j + 1):
+            for a in range(first, stop):
+                q, row = ptr[idx[a]], edge + a - first
+                for b in range(a, stop):
+                    while idx[q] != idx[b]:
+                        q += 1
+                    block[row, row + b - a] = block[row + b - a, row] = inverse[q]
+        _combine(inverse[first:stop], square, ends[edge:], values[first:stop])
         pivot = values[ptr[j]]
         rest = 1 / pivot
         for p in range(first, stop):
             inverse[p] /= -pivot
             rest -= values[p] * inverse[p]
-        inverse[ptr[j]] = rest / pivot
+            block[edge - 1, edge + p - first] = block[edge + p - first, edge - 1] = inverse[p]
+        inverse[ptr[j]] = block[edge - 1, edge - 1] = rest / pivot
     return inverse
 
 
