@@ -33,6 +33,7 @@ def compare(
       model's `probability` if all were equally likely before.
     - `"loo"`: `elpd_loo` by Pareto-smoothed importance sampling, its `se` and `mcse`, `p_loo`, the
       `elpd_diff` from the best with its standard error `dse`, and the largest `pareto_k`.
+      Runs of `inla` have their own estimates, and no `pareto_k`.
     - `"aic"`: `aic`, `aic_diff`, the Akaike `weight`, `bic`, `log_likelihood` and `parameters`.
       With `test`, each model is tested by its likelihood ratio against the next smaller one, which
       must be nested in it.

@@ -70,6 +70,17 @@ def test_a_range_that_the_mesh_cannot_show_gets_a_warning():
     assert "little more than a trend" in known(reach=10, max_edge=0.2).warnings[0]
 
 
+@pytest.mark.slow
+def test_detail_that_the_mesh_misses_is_not_silently_taken_for_noise():
+    places = np.random.default_rng(0).random((400, 2))
+    covariance = matern_covariance(places, places, 1, 0.5) + 0.05**2 * np.eye(400)
+    y = np.random.default_rng(1).multivariate_normal(np.zeros(400), covariance, method="cholesky")
+    effect = Matern(AXES, range_prior=0.5, sd_prior=1, max_edge=0.08)
+    run = fit(pd.DataFrame(places, columns=AXES).assign(y=y), [effect], "y ~ 1", priors=None)
+    assert run.summary().loc["sd_noise", "lower"] > 0.1
+    assert "sd_noise is too large" in run.warnings[0]
+
+
 def test_places_far_from_the_data():
     run = known(max_edge=0.1)
     with pytest.raises(cs.InputError, match=r"row 2 .*'east' and 'north' at \(50, 0.5\)"):

@@ -17,6 +17,7 @@ _EVIDENCE_ERROR = 1.0  # in the log evidence, enough to change a comparison
 _ROUNDING = 1e-14  # of the largest response
 _DISPERSION, _SIGNIFICANT = 1.2, 1e-3  # a ratio of variances that makes sds a tenth too small
 _EDGES_IN_RANGE = 4  # with fewer, the mesh distorts a Matérn field
+_MISSED = 0.2  # of the noise's variance, which makes its sd a tenth too large
 _FAR = 2  # in diameters: a range that feels the boundary of the mesh
 _DOUBTS = {
     "open": "The hyperparameters' posterior does not die away where it can be computed, so it may "
@@ -145,3 +146,11 @@ def _mesh_warnings(snapshot: Snapshot) -> Iterator[str]:
                 "so the field is little more than a trend, and its range and sd depend on their "
                 "priors and on where the mesh ends. Put the coordinates in the formula."
             )
+        elif "sd_noise" in snapshot.result["hyperparameters"] and field.weights is None:
+            missed = values[field.hyperparameters[0]] * field.edge / reach  # about, as an sd
+            if missed**2 > _MISSED * values["sd_noise"] ** 2:
+                yield (
+                    f"The mesh of {field.name!r} misses detail with an sd of about {missed:.2g}, "
+                    "which counts as noise, so sd_noise is too large. Give Matern a max_edge of "
+                    f"{field.edge / 2:.2g} or less."
+                )
