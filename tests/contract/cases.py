@@ -241,7 +241,8 @@ def latent_slopes():
 
 @cache
 def latent_fit():
-    model = latent_counts() | {"formula": "y ~ x + (1 | g)"}
+    model = latent_counts() | {"formula": "y ~ x + (1 | g)", "family": "negative_binomial"}
+    model["priors"] = {"size": 1}
     model["data"]["g"] = np.arange(120) % 10
     return cs.inla(**model, draws=3000, seed=1, scheduler="sync")
 
@@ -394,7 +395,7 @@ CASES = {
     "calibration": Case("sbc", "replicates", 60, calibration),
     "inla": Case("inla", "draws", 4000, latent_counts),
     "inla-field": Case("inla", "draws", 4000, latent_field),
-    "inla-slopes": Case("inla", "draws", 4000, latent_slopes),
+    "inla-slopes": Case("inla", "draws", 20_000, latent_slopes),
     "mcmc-scalar": Case("mcmc", "draws", 1000, chains(False, chains=3, thin=2)),
     "mcmc-vectorized": Case("mcmc", "draws", 1000, chains(True, chains=16)),
     "mcmc-hmc": Case("mcmc", "draws", 300, chains(True, slopes, chains=4, pointwise=True)),
