@@ -33,6 +33,7 @@ SUITES = (
     "filters",
     "fitting",
     "inla",
+    "inla_models",
     "optimisation",
     "studies",
     "outcomes",
