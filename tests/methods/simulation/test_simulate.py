@@ -164,3 +164,13 @@ def test_bad_input(model, options, message):
 def test_a_posterior_of_other_parameters_is_refused():
     with pytest.raises(cs.InputError, match="no posterior draws of 'm'"):
         simulate(batched({"m": stats.norm()}, min), given=abc(coin(), 8, draws=10))
+
+
+def test_a_posterior_whose_labels_are_in_another_order_is_refused():
+    def model(names):
+        labels = {"dims": {"m": "group"}, "coords": {"group": names}}
+        return cs.Model({"m": stats.norm([0, 0])}, simulator=lambda t, rng: t["m"][0], **labels)
+
+    fit = cs.abc_rejection(model(["a", "b"]), 0, epsilon=1, draws=10, scheduler="sync")
+    with pytest.raises(cs.InputError, match=r"m\[a\] where the model has m\[b\]"):
+        simulate(model(["b", "a"]), given=fit)
