@@ -81,7 +81,7 @@ def log_spline(
     def levelled(at: np.ndarray) -> np.ndarray:
         return np.logaddexp(at - low, 0) - np.logaddexp(at - high, 0)
 
-    places = np.linspace(*levelled(np.array([first - sd / 20, last + sd / 20])), knots)
+    places = np.linspace(levelled(first - sd / 20), levelled(last + sd / 20), knots)
     spline = interpolate.CubicSpline(places, np.eye(knots)[:, 1:], bc_type="natural")
 
     def basis(at: np.ndarray) -> np.ndarray:
