@@ -12,6 +12,7 @@ from scipy.stats import gaussian_kde
 import compstat_dist as cs
 from benchmarks import sbibm
 from benchmarks.report import Reading
+from compstat_dist.models.model import parameters
 
 LIMITS = {1000: 0.75, 10_000: 0.62}  # by simulations: the best published score of each task
 
@@ -23,11 +24,23 @@ def neural_inference(model: cs.Model, observed: np.ndarray, simulations: int) ->
 
 
 def abc_smc(model: cs.Model, observed: np.ndarray, simulations: int) -> np.ndarray:
-    """Repeated draws would inflate the score, so the population is smoothed, as in sbibm."""
+    """Repeated draws would inflate the score, so the population is smoothed, as in sbibm.
+
+    The kernel's bandwidth is chosen by cross-validation, and the draws keep to the prior's bounds.
+    """
     counts = {"simulations": simulations, "draws": max(100, simulations // 20)}
     found = cs.abc_smc(model, observed, seed=1, scheduler="sync", **counts).tree["particles"]
     weights = np.exp(found["log_weight"].values - found["log_weight"].values.max())
-    return gaussian_kde(found["theta"].values.T, weights=weights).resample(10_000, seed=1).T
+    x = found["theta"].values.T
+
+    def held_out(bandwidth: float) -> float:
+        fits = ((gaussian_kde(x[:, ~own], bandwidth, weights[~own]), own) for own in folds)
+        return sum(weights[own] @ fit.logpdf(x[:, own]) for fit, own in fits)
+
+    folds = np.arange(len(weights)) % 5 == np.arange(5)[:, None]
+    smooth = gaussian_kde(x, max(np.geomspace(0.01, 1, 20), key=held_out), weights)
+    draws, (prior,) = smooth.resample(10**6, seed=1).T, parameters(model)
+    return draws[((prior.lower < draws) & (draws < prior.upper)).all(axis=1)][:10_000]
 
 
 def run(folder: Path) -> Iterator[Reading]:

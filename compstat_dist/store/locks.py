@@ -12,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from compstat_dist.errors import StoreError
 from compstat_dist.store.backends import PRIVATE
 from compstat_dist.store.bucket import Conflict, Stored
 from compstat_dist.store.lease import Lease
@@ -47,6 +48,11 @@ class FolderLock:
         """Fail if another writer has taken over, as it may from a lease."""
         if self._lease is not None:
             self._lease.confirm()
+        elif self._lock is not None and self._leases.folder.exists():
+            raise StoreError(
+                f"Another driver has begun on {self._leases.location}, from a host that cannot see "
+                "its lock. This one has stopped writing, and the store is the other's."
+            )
 
     def release(self) -> None:
         for held in filter(None, (self._lease, self._lock)):

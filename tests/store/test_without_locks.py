@@ -44,6 +44,18 @@ def test_it_still_has_one_writer(no_flock, store):
     second.release()
 
 
+def test_a_writer_with_the_lock_gives_way_to_a_host_without(store, request, monkeypatch):
+    first, second = open_backend(store), open_backend(store)
+    assert first.acquire()
+    request.getfixturevalue("no_flock")
+    assert second.acquire()
+    with pytest.raises(cs.StoreError, match="cannot see its lock"):
+        first.put("key", b"ours")
+    monkeypatch.undo()
+    first.release()
+    second.release()
+
+
 def test_a_frozen_writer_stops_once_another_has_taken_over(no_flock, store, monkeypatch):
     monkeypatch.setattr(liveness, "_place", lambda: None)
     for name, seconds in {"RENEW": 1000, "TRUST": 0.1, "QUIET": 0.2, "LAPSE": 0.4}.items():

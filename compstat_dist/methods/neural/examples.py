@@ -1,5 +1,6 @@
 """Simulations as they are stored, and as the networks learn from them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,15 @@ class Scalings:
         new = Scalings.of(unknowns, latest, boxed=True)
         narrower = _ZOOM * new.parameters.spread < self.parameters.spread
         leaving = (self.inputs(unknowns, latest.draws)[1] > 0).mean() > _LEAVING
-        return new if leaving or (narrower & np.isfinite(new.parameters.low)).any() else self
+        refocus = leaving or (narrower & np.isfinite(new.parameters.low)).any()
+        return new if refocus else self.suiting(latest)
+
+    def suiting(self, simulations: Summarised) -> "Scalings":
+        """These, unless the summaries have shown something that their scaling did not foresee."""
+        values = simulations.summaries[simulations.succeeded]
+        if self.summaries.suits(values):
+            return self
+        return replace(self, summaries=SummaryScaling.of(values))
 
     @property
     def shape(self) -> Architecture:

@@ -8,7 +8,7 @@ import numpy as np
 from compstat_dist.records import record
 
 PLAIN, ROOT, LOG = range(3)  # the maps of a summary
-_ATOM = 0.02  # the share of the values at an extreme, from which that is no accident
+_ATOM, _TIES = 0.02, 10  # values at an extreme that are no accident: a share, or else a number
 _TIED = 0.9  # the share of values that are distinct, below which a summary is discrete
 _REACH = 20  # spreads from the centre, beyond which values are drawn in
 _TINY = 1e-300
@@ -67,7 +67,7 @@ class SummaryScaling:
     def of(cls, values: np.ndarray) -> "SummaryScaling":
         least, most = values.min(axis=0), values.max(axis=0)
         step = np.array([_step(column) for column in values.T])
-        common = max(2, _ATOM * len(values))
+        common = np.clip(_ATOM * len(values), 2, _TIES)
         at_floor = ((values == least).sum(axis=0) >= common) & (step == 0)
         floor = np.where(at_floor | ((step > 0) & (least == 0)), least, -np.inf)
         at_ceiling = ((values == most).sum(axis=0) >= common) & (most > least) & (step == 0)
@@ -78,6 +78,13 @@ class SummaryScaling:
         cell = _mapped(least + step, maps) - _mapped(least, maps)
         ceiling = np.where(at_ceiling, most, np.inf)
         return cls(maps, step, floor, ceiling, centre, np.maximum(spread, cell / 2))
+
+    def suits(self, values: np.ndarray) -> bool:
+        """Not if they have left a logarithm's domain, or pile up where no limit was known."""
+        own = SummaryScaling.of(values)
+        limits = np.isfinite([own.floor, own.ceiling]) & np.isinf([self.floor, self.ceiling])
+        undefined = (self.maps == LOG) & (values.clip(self.floor).min(axis=0) <= 0)
+        return not (undefined | (limits.any(axis=0) & (own.step == 0))).any()
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         return _standardised(_mapped(values, self.maps), self.centre, self.spread)

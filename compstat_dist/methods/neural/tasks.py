@@ -1,5 +1,7 @@
 """What a worker does with networks: aim a round, train and check a member, or draw a posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from compstat_dist.inference.rows import take
@@ -54,6 +56,8 @@ def finish(
         simulations.summaries[simulations.succeeded],
         _in_box(problem, lesson, simulations),
     )
+    if lesson.scalings and (suiting := lesson.scalings.suiting(simulations)) is not lesson.scalings:
+        lesson = replace(lesson, scalings=suiting, weights={})
     likelihood = _trained(problem, lesson, simulations, member, THOROUGH, rng)
     unknowns, scalings = problem.source.unknowns, likelihood.scalings
     held_out, good, fitted = simulations.held_out(member), simulations.succeeded, None

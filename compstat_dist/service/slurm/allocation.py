@@ -24,7 +24,7 @@ from platformdirs import user_state_path
 
 from compstat_dist.engine import preload  # noqa: F401
 from compstat_dist.engine.execution.tls import VARIABLE, security_for
-from compstat_dist.errors import CompstatError
+from compstat_dist.errors import ClusterError, CompstatError
 from compstat_dist.service.slurm.commands import ask
 from compstat_dist.service.slurm.sizes import Sizes
 from compstat_dist.service.slurm.workers import WorkerJobs
@@ -36,6 +36,7 @@ _SETTINGS = {  # under `distributed.`, as variables that the workers' jobs inher
     "WORKER__MEMORY__PAUSE": "False",
     "COMM__REQUIRE_ENCRYPTION": "True",
 }
+_REQUEUES = 3  # tries, which fit in the five minutes' notice
 _PATIENCE, _USUAL_PATIENCE = "COMPSTAT_JOIN_SECONDS", 600
 
 
@@ -97,6 +98,16 @@ def _drive(sizes: Sizes, arguments: list[str], received: list[int]) -> int:
     return 128 - code if code < 0 else code
 
 
+def _requeue() -> None:
+    command = "scontrol", "requeue", os.environ["SLURM_JOB_ID"]
+    for _ in range(_REQUEUES - 1):
+        with suppress(ClusterError):
+            ask(*command)
+            return
+        time.sleep(10)
+    ask(*command)
+
+
 def main() -> int:
     received: list[int] = []
     for number in (signal.SIGUSR1, signal.SIGTERM):
@@ -110,7 +121,7 @@ def main() -> int:
         with _certificates():
             code = _drive(sizes, arguments, received)
         if code == 128 + signal.SIGTERM and set(received) == {signal.SIGUSR1}:
-            ask("scontrol", "requeue", os.environ["SLURM_JOB_ID"])
+            _requeue()
     except CompstatError as error:
         sys.exit(f"Error: {error}")
     return code

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from compstat_dist.errors import ClusterError
 
-_SECONDS = 120  # for an answer from a busy controller
+_SECONDS = 45  # for an answer from a busy controller
 
 
 def ask(*command: str, script: str = "") -> str:

@@ -154,3 +154,17 @@ def test_job_files_need_no_python(tmp_path):
     assert fitted["sd_g"]["estimate"] == pytest.approx(run.summary().loc["sd_g", "estimate"])
     row = new["predictor[0]"]
     assert abs(row["estimate"] - run.tree["predictor"]["mean"][0]) < 4 * row["mcse"]
+
+
+def test_a_covariate_that_is_called_exposure_is_no_exposure():
+    def means(name, **sizes):
+        data, options = (
+            {"y": [7, 9, 10, 12, 13, 15], name: [0, 0, 1, 1, 2, 2]},
+            {"seed": 1, "scheduler": "sync"},
+        )
+        fit = cs.inla(f"y ~ {name}", data, family="poisson", draws=50, **sizes, **options)
+        return cs.predict(fit, data={name: [0, 1, 2]}, **options).tree["posterior_predictive/mean"]
+
+    np.testing.assert_allclose(means("exposure"), means("dose"))
+    with pytest.raises(cs.InputError, match="'exposure' is a covariate"):
+        means("exposure", exposure=[1, 2, 1, 2, 1, 2])

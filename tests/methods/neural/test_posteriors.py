@@ -58,6 +58,32 @@ def test_a_discrete_parameter_and_a_count_of_zero():
     assert run.posterior["n"].dtype == np.int64
 
 
+@pytest.mark.parametrize(
+    ("prior", "simulator", "observed", "likelihood"),
+    [
+        (
+            stats.lognorm(1, scale=20),
+            lambda t, rng: rng.normal(t["x"], 1.5),
+            -2,
+            stats.norm(-2, 1.5).pdf,
+        ),
+        (
+            stats.norm(),
+            lambda t, rng: rng.normal(t["x"], 0.3).clip(-2.5),
+            -2.5,
+            stats.norm(-2.5, 0.3).sf,
+        ),
+    ],
+    ids=["negative", "censored"],
+)
+def test_what_the_first_round_did_not_show(prior, simulator, observed, likelihood):
+    grid = np.linspace(-10, 20, 3000)
+    weights = prior.pdf(grid) * likelihood(grid)
+    sd = np.cov(grid, aweights=weights) ** 0.5
+    run = infer(cs.Model({"x": prior}, simulator=simulator, vectorized=True), observed)
+    assert_posterior(run, np.average(grid, weights=weights), sd)
+
+
 def test_an_angle_at_the_seam():
     def simulator(theta, rng):
         return rng.normal([np.cos(theta["angle"]), np.sin(theta["angle"])], 0.3)

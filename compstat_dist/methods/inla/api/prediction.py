@@ -74,11 +74,19 @@ def _sizes(fit: Snapshot, table: pd.DataFrame) -> np.ndarray:
     family = FAMILIES[fit.settings["family"]]
     given: Any = None
     if argument := family.sizes:
-        name = fit.result["sizes"].get(argument, argument)
-        if name in table or argument in fit.result["sizes"] or fit.result["common_size"] is None:
-            given = require_column(table, f"predict needs each new row's {argument}", name)
+        named, common = fit.result["sizes"].get(argument), fit.result["common_size"]
+        covariate = named is None and argument in fit.result["columns"]
+        if named is None and common is not None and (covariate or argument not in table):
+            given = np.full(len(table), common)
+        elif covariate:
+            raise InputError(
+                f"predict needs each new row's {argument}, but the column {argument!r} is a "
+                f"covariate. Fit again, with {argument} given as the name of a column."
+            )
         else:
-            given = np.full(len(table), fit.result["common_size"])
+            given = require_column(
+                table, f"predict needs each new row's {argument}", named or argument
+            )
     return sizes_of(family, table, given, np.ones(len(table), bool))
 
 
