@@ -86,4 +86,4 @@ def test_an_imported_model_names_its_language():
     numpyro = pytest.importorskip("numpyro")
     model = cs.Model.from_numpyro(lambda: numpyro.sample("x", numpyro.distributions.Normal()))
     expected = {"parameters": ["x"], "priors": {}, "fixed": {}, "language": "NumPyro"}
-    assert describe_model(model) == expected
+    assert describe_model(model) == expected | {"constrained": False}
