@@ -55,8 +55,10 @@ class FolderLock:
             )
 
     def release(self) -> None:
-        for held in filter(None, (self._lease, self._lock)):
-            held.release()
+        if self._lease is not None:
+            self._lease.release()
+        if self._lock is not None:
+            self._lock.release()
         self._lease = self._lock = None
 
     def is_held(self) -> bool:

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import dask
 from distributed import LocalCluster
@@ -60,7 +61,8 @@ def _certificates() -> Iterator[None]:
             home = user_state_path("compstat-dist", ensure_exists=True)
             os.environ[VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory(dir=home))
             write_certificates(Path(os.environ[VARIABLE]))
-        security, prefix = security_for("worker"), "DASK_DISTRIBUTED__COMM__TLS__"
+        security: Any = security_for("worker")
+        prefix = "DASK_DISTRIBUTED__COMM__TLS__"
         os.environ[f"{prefix}CA_FILE"] = security.tls_ca_file
         os.environ[f"{prefix}WORKER__CERT"] = security.tls_worker_cert
         os.environ[f"{prefix}WORKER__KEY"] = security.tls_worker_key
