@@ -105,7 +105,7 @@ def test_printing_shows_the_first_and_the_last_rows(name):
     lines, table = repr(run).splitlines(), rounded(scalars_first(run.summary()), name == "test")
     assert lines[43] == f"{len(table) - 40} more rows are in summary()."
     for line, row in ((2, 0), (21, 19), (23, -20), (42, -1)):
-        assert lines[line].split() == [table.index[row], *table.iloc[row]]
+        assert lines[line].split() == " ".join([table.index[row], *table.iloc[row]]).split()
 
 
 def test_printing_a_wide_run_that_was_just_opened_says_that_it_is_unchecked(store):
