@@ -23,6 +23,7 @@ from compstat_dist.models.model import (
 )
 from compstat_dist.results.run import Run, as_run, snapshot_of
 from compstat_dist.results.stored_simulations import StoredSimulations
+from compstat_dist.store.reader import Snapshot
 
 _NAMES = ("log_evidence", "log_weight", "simulation", "sample")
 
@@ -69,6 +70,11 @@ def axes_of(observed: Any) -> dict[str, Axes]:
     """The labels of its parts."""
     parts = observed if isinstance(observed, Mapping) else {"observed": observed}
     return {name: axes for name, part in parts.items() if (axes := axes_in(part))}
+
+
+def stored_description(snapshot: Snapshot) -> dict[str, Any]:
+    """That run's description of its model, for a job that has only what the run stored."""
+    return {"model": snapshot.attributes["model"]} if "model" in snapshot.attributes else {}
 
 
 def is_stored(given: Any) -> bool:

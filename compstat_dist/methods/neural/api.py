@@ -24,7 +24,13 @@ from compstat_dist.models.imported.program import require_extra
 from compstat_dist.models.imported.space import space_of
 from compstat_dist.models.model import Model
 from compstat_dist.results.run import Run, as_run, snapshot_of
-from compstat_dist.results.simulation_input import Given, axes_of, checked_source, is_stored
+from compstat_dist.results.simulation_input import (
+    Given,
+    axes_of,
+    checked_source,
+    is_stored,
+    stored_description,
+)
 from compstat_dist.results.stored_simulations import stored_unknowns
 from compstat_dist.results.table import listed
 from compstat_dist.store.linked import LinkedRun
@@ -97,7 +103,9 @@ def neural_inference(
         model=given.model,
         labelling=given.labelling(observed),
     )
-    return _described_as(job, given.store.snapshot) if given.store else job
+    if given.store is not None:
+        job.description = stored_description(given.store.snapshot)
+    return job
 
 
 def _require_samplable(given: Given) -> None:
@@ -150,12 +158,6 @@ def _digest(summaries: Summaries) -> str | None:
     return None if summaries is None else Fingerprint({"summaries": summaries}).whole
 
 
-def _described_as(job: Job, snapshot: Snapshot) -> Job:
-    if "model" in snapshot.attributes:
-        job.description = {"model": snapshot.attributes["model"]}
-    return job
-
-
 def _serving(
     earlier: Snapshot, observed: Any, draws: int, summaries: Summaries, options: RunOptions
 ) -> Job:
@@ -180,7 +182,8 @@ def _serving(
         {"summaries": summaries},
         labelling=Labelling(seen=earlier.labelled_axes("prior") | axes_of(observed)),
     )
-    return _described_as(job, earlier)
+    job.description = stored_description(earlier)
+    return job
 
 
 def _require_reusable(earlier: Snapshot, summaries: Summaries, options: RunOptions) -> None:

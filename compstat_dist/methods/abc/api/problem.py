@@ -21,7 +21,7 @@ from compstat_dist.methods.abc.simulation import Comparison
 from compstat_dist.models.axes import Labelling
 from compstat_dist.models.imported.model import ImportedModel
 from compstat_dist.models.imported.space import space_of
-from compstat_dist.results.simulation_input import Given
+from compstat_dist.results.simulation_input import Given, stored_description
 
 _PILOT, _LEARNING_PILOT = 1000, 5000  # simulations; a regression needs more than a scale does
 _PILOT_VALUES = 2**24  # in a default pilot, which the driver reads whole
@@ -41,8 +41,8 @@ class PosedProblem(NamedTuple):
     def job(self, method: Method[Any], settings: dict[str, Any], counts: dict[str, Any]) -> Job:
         model, stored, identity = self.source.model, self.source.store, (self.data, self.code)
         job = Job(method, settings, counts, *identity, self.data_v1, False, model, self.labelling)
-        if stored is not None and "model" in stored.snapshot.attributes:
-            job.description = {"model": stored.snapshot.attributes["model"]}
+        if stored is not None:
+            job.description = stored_description(stored.snapshot)
         return job
 
 
