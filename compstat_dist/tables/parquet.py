@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -32,16 +33,33 @@ def reading_parquet(subject: str = "it") -> Iterator[None]:
 
 def read_parquet(path: Path) -> pd.DataFrame:
     with reading_parquet():
+        from pyarrow import parquet
+
         _require_fit(path)
         with path.open("rb") as file:
             table = pd.read_parquet(file, engine="pyarrow")
+        saved = parquet.read_schema(path).pandas_metadata
     if table.empty:
         raise InputError("it is empty.")
     named = [name for name in table.index.names if name is not None and name not in table]
     table = (table.reset_index(named) if named else table).reset_index(drop=True)
+    table = with_saved_categories(table, saved)
     table.columns = [str(name).strip() for name in table.columns]
     require_distinct(table.columns)
     return without_stray_spaces(table)
+
+
+def with_saved_categories(table: pd.DataFrame, metadata: dict[str, Any] | None) -> pd.DataFrame:
+    """Parquet keeps categories only of text. Others show in pandas's `metadata`, without an order.
+
+    Read as numbers, they would enter a formula as one slope.
+    """
+    columns = metadata["columns"] if metadata else ()
+    saved = {one["field_name"] for one in columns if one["pandas_type"] == "categorical"}
+    for name, column in table.items():
+        if str(name) in saved and not isinstance(column.dtype, pd.CategoricalDtype):
+            table[name] = column.astype("category")
+    return table
 
 
 def without_stray_spaces(table: pd.DataFrame) -> pd.DataFrame:

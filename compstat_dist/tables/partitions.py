@@ -11,7 +11,11 @@ import pandas as pd
 
 from compstat_dist.errors import InputError
 from compstat_dist.tables.frames import with_sorted_categories
-from compstat_dist.tables.parquet import reading_parquet, without_stray_spaces
+from compstat_dist.tables.parquet import (
+    reading_parquet,
+    with_saved_categories,
+    without_stray_spaces,
+)
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")  # Delta, Hudi and Iceberg
@@ -58,7 +62,8 @@ class RowGroups(NamedTuple):
                 rows = file.read_row_groups(self.groups, held, use_threads=False)
             table = rows.to_pandas(ignore_metadata=True, use_threads=False)
         table.index = pd.RangeIndex(self.first_row, self.first_row + rows.num_rows)
-        table = table if rows.schema.pandas_metadata else with_sorted_categories(table)
+        saved = rows.schema.pandas_metadata
+        table = with_saved_categories(table, saved) if saved else with_sorted_categories(table)
         keys = {name: key for name, key in self.keys.items() if name not in held}
         return without_stray_spaces(table.assign(**keys)[list(self.columns)])
 

@@ -70,6 +70,11 @@ def test_parquet_keeps_the_order_of_categories(read):
     assert (list(column), list(column.cat.categories)) == (["low", "high", "high"], ["low", "high"])
 
 
+def test_parquet_keeps_numbers_that_are_categories(read):
+    table = pd.DataFrame({"dose": pd.Categorical([10, 1, 5, 1]), "y": [1.0, 2, 3, 4]})
+    assert_frame_equal(read(table.to_parquet()), table)
+
+
 def test_damaged_and_unread_formats_are_named(read, workbook):
     for content, message in [
         (workbook(trial=ROWS).read_bytes()[:-100], "not a sound .xlsx"),

@@ -196,6 +196,18 @@ def test_missing_values_are_named_or_counted(tmp_path):
     assert run.warnings[0].startswith("1,510 rows were left out")
 
 
+def test_numbers_that_were_saved_as_categories_are_levels(tmp_path):
+    """The first files lack a level."""
+    table = sessions()
+    table["dose"] = pd.Categorical(table["region"].map({"north": 10, "south": 5, "east": 1}))
+    ours, plain = (
+        cs.bootstrap(data, "spend ~ dose", n_resamples=50, scheduler="sync").summary()["estimate"]
+        for data in (saved(table, tmp_path), table)
+    )
+    assert len(plain) == 3
+    pd.testing.assert_series_equal(ours, plain)
+
+
 def test_few_clusters_are_warned_of(folder):
     run = cs.bootstrap(folder, "mean", columns="spend", clusters="visits", **SYNC)
     assert "Poisson weights suit many clusters" in " ".join(run.warnings)

@@ -18,7 +18,7 @@ GROUP = "__by__"  # the name under which the labels of `by` are kept
 @tuple_record
 class Levels(NamedTuple):
     values: list[Any]
-    order: list[Any]  # a categorical column's, if it is the same in all partitions
+    order: list[Any]  # of a categorical column, and empty for others; sorted if partitions differ
 
     def ordered(self) -> list[Any]:
         return [one for one in self.order if one in self.values] or sorted(self.values)
@@ -47,7 +47,9 @@ class Census(NamedTuple):
         masses = dict(list((self.masses | masses).items())[:_COMPARED])
         for name, (values, order) in self.levels.items():
             joined = _checked(name, list(dict.fromkeys(values + other.levels[name].values)))
-            levels[name] = Levels(joined, order if order == other.levels[name].order else [])
+            levels[name] = Levels(
+                joined, order if order == other.levels[name].order else sorted(joined)
+            )
         units, span = np.union1d(self.units, other.units)[:_KEPT_UNITS], self.span + other.span
         ends = span and [min(span), max(span)]
         sizes, sample = self.sizes + other.sizes, _thinned(sample, levels)
