@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import compstat_dist as cs
 from compstat_dist.methods.inla import checks, lattice
@@ -48,6 +48,20 @@ def test_a_cpo_is_a_ratio_of_evidences(family):
         ratio = (whole.summary() - rest.summary()).loc["log_evidence", "estimate"]
         assert found[row] == pytest.approx(ratio, abs=0.1)
         assert np.isnan(rest.tree["pointwise"]["log_cpo"][row])
+
+
+@pytest.mark.parametrize(("each", "sd", "warned"), [(4, 0.5, False), (2, 2, True)])
+def test_in_small_groups_loo_matches_quadrature_or_is_doubted(each, sd, warned):
+    rng, g = np.random.default_rng(0), np.arange(160) // each
+    y = rng.normal(0, sd, g.max() + 1)[g] + 0.7 * rng.standard_t(4, len(g))
+    priors = {"Intercept": stats.norm(0, 1e-4), "sd_g": sd, "scale": 0.7, "df": 4}
+    run = cs.inla("y ~ (1 | g)", {"y": y, "g": g}, family="student_t", priors=priors, **OPTIONS)
+    z = np.linspace(-8, 8, 2001)[:, None]
+    own = stats.t(4, sd * z, 0.7).logpdf(y)
+    joint = own.reshape(len(z), -1, each).sum(axis=2)[:, g] + stats.norm.logpdf(z)
+    exact = special.logsumexp(joint, axis=0) - special.logsumexp(joint - own, axis=0)
+    gap = (run.tree["pointwise"]["log_cpo"] - exact).sum()
+    assert (abs(gap) > 2) == warned == ("elpd_loo" in " ".join(run.warnings))
 
 
 def test_the_shortcuts_for_large_models_change_little(monkeypatch):

@@ -78,12 +78,13 @@ def _approximation_warnings(result: dict[str, Any]) -> list[str]:
         found.append(
             f"Each level has too few rows or events for Laplace's approximation, which may bias "
             f"{listed(shifted)} by about {max(map(abs, result['shifts'])):.1f} posterior sd, "
-            "and the evidence too. Pool levels, or check the result with mcmc."
+            "and the evidence and elpd_loo too. Pool levels, or check the result with mcmc."
         )
     elif abs(result["next_term"]) > _EVIDENCE_ERROR:
         found.append(
             f"Laplace's approximation may put log_evidence off by about "
-            f"{abs(result['next_term']):.1f}. Do not choose a model on a smaller difference."
+            f"{abs(result['next_term']):.1f}, and elpd_loo by up to a few times that. Do not "
+            "choose a model on a smaller difference."
         )
     return found
 
