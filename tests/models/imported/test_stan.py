@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import threading
@@ -171,6 +172,16 @@ def test_a_missing_compiler_or_stan_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(toolchain.sys, "prefix", str(tmp_path))
     monkeypatch.setattr(toolchain, "find_spec", lambda name: None)
     with pytest.raises(cs.InputError, match=r"compstat-dist\[stan\]"):
+        cs.Model.from_stan(STAN, DATA)
+
+
+def test_a_full_cache_is_named(tmp_path, monkeypatch):
+    def full(*args, **kwargs):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    monkeypatch.setenv("COMPSTAT_CACHE", str(tmp_path))
+    monkeypatch.setattr(toolchain.Toolchain, "_compile", full)
+    with pytest.raises(cs.InputError, match=r"Disk quota exceeded\. Set COMPSTAT_CACHE"):
         cs.Model.from_stan(STAN, DATA)
 
 

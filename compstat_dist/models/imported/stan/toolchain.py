@@ -105,12 +105,12 @@ class Toolchain:
         version = _run([self.stanc, "--version"], "stanc does not run")
         shared = _PRELUDE.read_text(), version, compiler, FLAGS, sys.platform, platform.machine()
         own = source.name, source.text, _BRIDGE.read_text()
-        cached = _cache_folder(_digest(shared)) / f"{_digest(own)}.so"
-        with _in_turn(cached):
-            if not cached.exists():
-                with TemporaryDirectory(dir=cached.parent) as folder:
-                    self._compile(source, compiler, Path(folder)).replace(cached)
-        return cached.read_bytes()
+        with _cache_folder(_digest(shared)) as cache:
+            with _in_turn(cached := cache / f"{_digest(own)}.so"):
+                if not cached.exists():
+                    with TemporaryDirectory(dir=cache) as folder:
+                        self._compile(source, compiler, Path(folder)).replace(cached)
+            return cached.read_bytes()
 
     def _compile(self, source: Source, compiler: list[str], folder: Path) -> Path:
         program, built = folder / "model.stan", folder / "model.so"
@@ -207,17 +207,19 @@ def _in_turn(target: Path) -> Iterator[None]:
         yield
 
 
-def _cache_folder(name: str) -> Path:
+@contextmanager
+def _cache_folder(name: str) -> Iterator[Path]:
+    """Within it, a failure to write, as on a full quota, is blamed on that folder."""
     home = os.environ.get("COMPSTAT_CACHE") or user_cache_path("compstat-dist")
     folder = Path(home, "stan", name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        yield folder
     except OSError as error:
         raise InputError(
             f"Compiled Stan programs cannot be kept in {folder}: {error.strerror}. Set "
             "COMPSTAT_CACHE to a folder that you can write."
         ) from None
-    return folder
 
 
 def _digest(parts: tuple[object, ...]) -> str:
