@@ -89,12 +89,12 @@ class Cluster(Processes):
         self.workers = [self.start_worker() for _ in range(workers)]
         self.wait_for_workers(workers)
 
-    def _dask(self, role, *arguments):
+    def _dask(self, role, *arguments, launcher=()):
         home = self._folder / f"{role}-{len(self._started)}"
         home.mkdir(parents=True)
         local = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
         with home.with_suffix(".log").open("w") as log:
-            command = [BIN / "dask", role, *arguments, *local]
+            command = [*launcher, BIN / "dask", role, *arguments, *local]
             return self.start(*command, cwd=home, stdout=log, stderr=log, env=self._env)
 
     def start_scheduler(self):
@@ -107,8 +107,9 @@ class Cluster(Processes):
 
         self.address = wait_until(address)
 
-    def start_worker(self, *arguments):
-        return self._dask("worker", self.address, "--nthreads", 1, "--no-nanny", *arguments)
+    def start_worker(self, *arguments, launcher=()):
+        arguments = self.address, "--nthreads", 1, "--no-nanny", *arguments
+        return self._dask("worker", *arguments, launcher=launcher)
 
     def client(self):
         from distributed import Client

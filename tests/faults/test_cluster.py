@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 from contextlib import closing
@@ -134,7 +135,10 @@ def test_crashes_are_recorded_and_no_worker_dies(cluster):
 
 
 @pytest.mark.slow
-def test_a_call_that_exhausts_memory_is_recorded(tmp_path):
+@pytest.mark.parametrize("contained", [False, True])
+def test_a_call_that_exhausts_memory_is_recorded(contained, tmp_path):
+    """dask takes RLIMIT_RSS as it does a container's limit, of which a call must leave a part."""
+
     def hoard():
         kept = []
         for _ in range(400):  # 4 GB at the most, should nothing stop it
@@ -143,8 +147,11 @@ def test_a_call_that_exhausts_memory_is_recorded(tmp_path):
         return 0.0
 
     with closing(Cluster(tmp_path, 0)) as cluster:
-        worker = cluster.start_worker("--memory-limit", "600MB")
+        launcher = ["prlimit", f"--rss={2**30}"] * contained
+        worker = cluster.start_worker("--memory-limit", "1GiB", launcher=launcher)
         options = {"on_error": "record", "scheduler": cluster.address}
         run = accept_all(failing_above(0.98, hoard), 120, **options)
         assert_only_those_failed(run, 0.98, "more than the memory limit")
+        limit = float(re.search(r"limit of (\S+) GiB", run.tree["failures/message"].values[0])[1])
+        assert 0.5 < limit < 0.8 if contained else limit == 1
         assert worker.poll() is None
