@@ -10,13 +10,23 @@ from pathlib import Path
 
 from compstat_dist.errors import InputError
 
-WINDOWS, MACOS = sys.platform == "win32", sys.platform == "darwin"
+WINDOWS = sys.platform == "win32"
 _RESERVED = re.compile(r'[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)([./]|$)', re.I)
 
 
 def require_posix(subject: str, mend: str = "Use WSL, or another machine") -> None:
     if WINDOWS:
         raise InputError(f"{subject} does not work on Windows. {mend}.")
+
+
+def can_isolate(timeout: float | None = None) -> bool:
+    """Whether users' code can run in a sandbox, which needs `fork`.
+
+    Without one, exceptions are still recorded, but crashes are not, and a `timeout` is refused.
+    """
+    if timeout is not None:
+        require_posix("timeout", "Leave it out, or run on Linux, macOS or WSL")
+    return not WINDOWS
 
 
 def is_reserved(path: str) -> bool:

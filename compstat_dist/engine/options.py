@@ -8,7 +8,7 @@ import numpy as np
 
 from compstat_dist.arguments import SEED_BITS, choice, is_number, whole_number
 from compstat_dist.errors import InputError
-from compstat_dist.system import require_posix
+from compstat_dist.system import can_isolate
 
 
 class RunOptions(TypedDict, total=False):
@@ -69,8 +69,8 @@ class Options:
                 "scheduler must be 'sync', 'local', an address, or a dask Client or cluster, "
                 f"not {self.scheduler!r}."
             )
-        if self.timeout is not None and self.scheduler in (None, "local"):
-            require_posix("timeout", "Leave it out, or run on Linux, macOS or WSL")
+        if self.scheduler in (None, "local"):
+            can_isolate(self.timeout)  # to refuse it before any worker starts
         if self.timeout is not None and self.scheduler == "sync":
             raise InputError(
                 "timeout needs a separate process to end, and scheduler='sync' has none. "

@@ -50,6 +50,13 @@ class StoredSimulations(LinkedRun):
         prints = prints.get("v1", prints) if v1 else prints
         return attributes["seed"], settings, prints["data"], prints["code"], self.rows(0, 1)
 
+    def require_at_least(self, simulations: int) -> None:
+        if simulations > self.length:
+            raise InputError(
+                f"simulations={simulations}, but only {self.length} are stored. Leave it out to "
+                "use them all, or extend the run of simulate."
+            )
+
     def require_readable(self, summaries: bool, distance: bool = False) -> None:
         """Refuse a call that has, or that lacks, the user's functions in those roles."""
         if summaries and self.snapshot.result.get("kept") == "summaries":

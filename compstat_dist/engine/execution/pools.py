@@ -5,10 +5,10 @@ from queue import SimpleQueue
 from typing import Protocol
 
 from compstat_dist.engine.code.shipping import Payload
-from compstat_dist.engine.execution.sandbox import Sandbox, SandboxLostError, can_isolate
+from compstat_dist.engine.execution.sandbox import Sandbox, SandboxLostError
 from compstat_dist.engine.execution.task import Result, Runner, Task
 from compstat_dist.engine.signals import Signals
-from compstat_dist.system import WINDOWS
+from compstat_dist.system import can_isolate
 
 # None: the task was lost with its process. An exception: the pool itself has failed.
 Inbox = SimpleQueue[tuple[Task, Result | Exception | None]]
@@ -86,14 +86,14 @@ class ThreadPool:
         self.retire()
         task = self._current
         # A thread cannot be stopped in the middle of a call, but a sandbox can.
-        self._thread.join(None if task is None or (task.isolate and not WINDOWS) else 0.5)
+        self._thread.join(None if task is None or (task.isolate and can_isolate()) else 0.5)
 
     def _serve(self) -> None:
         runner, sandbox = Runner(), None
         while (task := self._tasks.get()) is not None:
             outcome: Result | Exception | None
             try:
-                if task.isolate and can_isolate(task):
+                if task.isolate and can_isolate(task.timeout):
                     sandbox = sandbox or Sandbox()
                     outcome = sandbox.run(task, _own_data, lambda: self._wanted)
                 else:

@@ -11,20 +11,12 @@ import psutil
 
 from compstat_dist.engine.code.shipping import Payload
 from compstat_dist.engine.execution.task import Fetch, Result, Task
-from compstat_dist.system import WINDOWS, require_posix
 
 _SHARE = 0.8  # of all the memory; a call is seen only now and then, and may grow meanwhile
 
 
 class SandboxLostError(Exception):
     """The supervisor is gone, or the task is no longer wanted."""
-
-
-def can_isolate(task: Task) -> bool:
-    """A sandbox needs `fork`. Without one, exceptions are still recorded, but crashes are not."""
-    if task.timeout is not None:
-        require_posix("timeout", "Leave it out, or run on Linux, macOS or WSL")
-    return not WINDOWS
 
 
 class Sandbox:

@@ -11,8 +11,9 @@ from distributed import get_worker
 
 from compstat_dist.engine import preload  # noqa: F401
 from compstat_dist.engine.code.shipping import Payload
-from compstat_dist.engine.execution.sandbox import Sandbox, can_isolate
+from compstat_dist.engine.execution.sandbox import Sandbox
 from compstat_dist.engine.execution.task import Result, Runner, Task
+from compstat_dist.system import can_isolate
 
 PAYLOAD_CACHE = "compstat-payloads"  # where in the scheduler's metadata large payloads wait
 _IDLE_SECONDS = 600  # a job unused for this long is forgotten: its driver may have been killed
@@ -42,7 +43,7 @@ _lock = threading.Lock()
 def run_task(task: Task, cache_key: str) -> Result:
     """Run `task` on a copy of its job that no other thread is using."""
     worker: Any = get_worker()
-    key, isolate = worker.get_current_task(), task.isolate and can_isolate(task)
+    key, isolate = worker.get_current_task(), task.isolate and can_isolate(task.timeout)
     with _lock:
         resident = _residents[task.job.key]
         new = not resident.used

@@ -39,7 +39,7 @@ from compstat_dist.store.reader import Snapshot
 Summaries = Callable[[Any], Any] | None
 _SIMULATIONS, _LEAST_SIMULATIONS = 10_000, 100
 _MOST_SUMMARIES, _MOST_ELEMENTS, _MOST_VALUES = 500, 100, 10**8
-_BATCH = 50  # of which a round has a few, however dear the simulator is
+_BATCH = 50  # of which a round has a few, however expensive the simulator is
 _ABOUT_SIMULATIONS = ("simulations", "successes", "lost", "source")
 
 
@@ -140,11 +140,8 @@ def _checked_simulations(simulations: Any, given: Given, summaries: int) -> int:
     count = (
         held or _SIMULATIONS if simulations is None else whole_number("simulations", simulations)
     )
-    if held is not None and count > held:
-        raise InputError(
-            f"simulations={count}, but only {held} are stored. Leave it out to use them all, or "
-            "extend the run of simulate."
-        )
+    if given.store:
+        given.store.require_at_least(count)
     most = _MOST_VALUES // max(100, summaries + sum(one.bounds[0].size for one in given.unknowns))
     if not _LEAST_SIMULATIONS <= count <= most:
         raise InputError(

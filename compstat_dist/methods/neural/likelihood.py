@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_expit
 
 from compstat_dist.inference.simulation.sources import Unknown
 from compstat_dist.methods.neural.examples import Scalings
@@ -31,10 +30,5 @@ class LearntLikelihood:
         success, density, pruned, misfit = np.stack(each, axis=1)
         return Assessed(success, density - beyond / 2, pruned - beyond / 2, misfit + beyond)
 
-    def by_member(self, draws: Draws) -> np.ndarray:
-        """The log probability of succeeding and of giving those summaries."""
-        found = self.assess(draws)
-        return log_expit(found.success) + found.pruned_density
-
     def __call__(self, draws: Draws) -> np.ndarray:
-        return self.by_member(draws).mean(axis=0)
+        return self.assess(draws).log_likelihood.mean(axis=0)

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 from jax.scipy.special import log_ndtr, logsumexp
+from scipy.special import log_expit
 
 from compstat_dist.methods.neural.architecture import Architecture
 from compstat_dist.models.imported.jax_functions import jit
@@ -140,6 +141,11 @@ class Assessed(NamedTuple):
     log_density: np.ndarray  # given success
     pruned_density: np.ndarray
     misfit: np.ndarray
+
+    @property
+    def log_likelihood(self) -> np.ndarray:
+        """The log probability of succeeding and of giving those summaries."""
+        return log_expit(self.success) + self.pruned_density
 
 
 def assess(

@@ -87,8 +87,8 @@ def draw(problem: NeuralProblem, ensemble: Ensemble, rng: np.random.Generator) -
         problem.source.unknowns, ensemble.scalings, ensemble.weights, problem.observed
     )
     draws, memory = sample(problem.prior(ensemble.fitted_prior), likelihood, BLOCK, rng, _POLISH)
-    misfit = likelihood.assess(draws).misfit.mean(axis=0).min()
-    return Sampled(draws, likelihood.by_member(draws).T, float(misfit), memory)
+    found = likelihood.assess(draws)
+    return Sampled(draws, found.log_likelihood.T, float(found.misfit.mean(axis=0).min()), memory)
 
 
 def _in_box(problem: NeuralProblem, lesson: Lesson, simulations: Summarised) -> Summarised:

@@ -56,11 +56,8 @@ def checked_simulations(simulations: Any, draws: int, source: Given, spend: bool
     """The cap, or the number to `spend`."""
     count = None if simulations is None else whole_number("simulations", simulations)
     if source.store is not None:
-        if spend and (count or 0) > source.store.length:
-            raise InputError(
-                f"simulations={count}, but only {source.store.length} are stored. Leave it out to "
-                "use them all, or extend the run of simulate."
-            )
+        if spend and count:
+            source.store.require_at_least(count)
         count = min(count or source.store.length, source.store.length)
     if spend and (count := count or 100 * draws) < draws:
         raise InputError(
