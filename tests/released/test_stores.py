@@ -1,34 +1,52 @@
 """Stores that releases wrote, which every later release opens whole.
 
 Each archive holds a store, and what was read from it when it was new. They are never rewritten.
-`python -m tests.released.test_stores` adds those that are lacking, in the folder of their format:
-one for each set of groups that a method writes, and a partial run.
+`python -m tests.released.test_stores` adds those that are lacking, in `format-N/VERSION`: one for
+each layout of groups and checkpoint that a method writes, and a partial run. Those that lie in
+`format-1` itself are of version 0.1.0.
 """
 
 import hashlib
 import io
 import json
 import platform
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import compstat_dist as cs
 from compstat_dist.catalog import METHODS
 from compstat_dist.results.run import methods_of, snapshot_of
+from compstat_dist.store.state import STATE
 from compstat_dist.store.verify import faults
 from tests.contract.cases import CASES
 from tests.stores import arrays, assert_prefix, attributes
 
 HERE = Path(__file__).parent
-ARCHIVES = sorted(HERE.glob("format-*/*.zip"))
+ARCHIVES = sorted(HERE.glob("format-*/**/*.zip"))
 SMALL = {"simulations": 2000, "replicates": 6, "repeats": 3}
-each_archive = pytest.mark.parametrize(
-    "archive", ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.stem}"
-)
+THINNED = {"predict-rows": {"thin": 50}}
+COMPILED = ("mcmc-stan", "mcmc-pymc", "mcmc-numpyro")
+
+
+def archives(slow=()):
+    cases = [
+        pytest.param(
+            path,
+            id=f"{path.parent.name}-{path.stem}",
+            marks=[pytest.mark.slow] * path.stem.endswith(slow),
+        )
+        for path in ARCHIVES
+    ]
+    return pytest.mark.parametrize("archive", cases)
+
+
+each_archive = archives()
 
 
 def digests(source):
@@ -65,6 +83,8 @@ def same_call(archive, store, **options):
     name = archive.stem.partition(".")[2]
     if name == "partial":
         return CASES["abc-scalar"].run(10**6, simulations=3000, store=store, **options)
+    if name == "predict-rows":
+        pytest.skip("the archive lacks the fit, and a new one may round otherwise")
     if CASES[name].method == "predict":  # a new fit would round otherwise on another processor
         options["run"] = shutil.copytree(store, store.with_name("fit.zarr"), dirs_exist_ok=True)
     return CASES[name].run(count_of(CASES[name]), store=store, **options)
@@ -83,7 +103,7 @@ def skip_another_python(store):
         pytest.skip(f"the store was written by Python {python}")
 
 
-@each_archive
+@archives(slow=COMPILED)
 def test_the_call_that_made_it_still_returns_it(archive, tmp_path):
     store, read = unpacked(archive, tmp_path)
     skip_another_python(store)
@@ -147,20 +167,32 @@ def test_every_method_has_an_archive():
 
 def pack(name, folder):
     run = cs.open_run(folder / "run.zarr")
-    target = HERE / f"format-{run.tree.attrs['format_version']}" / name
+    target = HERE / f"format-{run.tree.attrs['format_version']}" / cs.__version__ / name
     read = {"status": run.status, "arrays": digests(run), "summary": run.summary().to_csv()}
     (folder / "read.json").write_text(json.dumps(read, indent=1), "utf-8")
     if not Path(f"{target}.zip").exists():
         shutil.make_archive(target, "zip", folder)
 
 
+def layout_of(store):
+    """The method, its model's language, the groups, and the records in the checkpoint."""
+    outlines = b"".join(np.load(path)["outline"].tobytes() for path in (store / STATE).iterdir())
+    records = re.findall(rb'"record": \["(\w+)"', outlines)
+    facts, groups = attributes(store), cs.open_run(store).tree.children
+    language = facts.get("model", {}).get("language")
+    return facts["method"], language, frozenset(groups), frozenset(records)
+
+
 def add_archives():
     layouts = set()
+    for archive in HERE.glob(f"format-*/{cs.__version__}/*.zip"):
+        with tempfile.TemporaryDirectory() as folder:
+            layouts.add(layout_of(unpacked(archive, Path(folder))[0]))
     for name, case in CASES.items():
         with tempfile.TemporaryDirectory() as folder:
             options = {"scheduler": "sync", "store": Path(folder) / "run.zarr"}
-            tree = case.run(count_of(case), **options).tree
-            if (layout := (case.method, *sorted(tree.children))) not in layouts:
+            case.run(count_of(case), **options, **THINNED.get(name, {}))
+            if (layout := layout_of(options["store"])) not in layouts:
                 layouts.add(layout)
                 pack(f"{case.method}.{name}", Path(folder))
     with tempfile.TemporaryDirectory() as folder:
