@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# uv installs in a few seconds. It does not read pip's settings, so for a mirror that pip knows:
+#     make demo INSTALL=".venv/bin/pip install --quiet --no-compile"
+INSTALL ?= $(BIN)/uv pip install --quiet --python $(BIN)/python
 EXAMPLES := cubic law_schools diets coin bimodal
 
 # The tests start many processes, and each would compile the package again.
@@ -35,13 +38,13 @@ bench: $(VENV)/.has-bench $(VENV)/particles/.ready $(VENV)/sbi/.ready
 	    $(BIN)/python -m benchmarks $(ONLY)
 
 # The peer of the filters pins an old NumPy.
-$(VENV)/particles/.ready: | $(BIN)/pip
+$(VENV)/particles/.ready: | $(BIN)/uv
 	$(PYTHON) -m venv $(VENV)/particles
 	$(VENV)/particles/bin/pip install --quiet particles
 	@touch $@
 
 # The peer of neural inference brings PyTorch, which nothing else needs.
-$(VENV)/sbi/.ready: | $(BIN)/pip
+$(VENV)/sbi/.ready: | $(BIN)/uv
 	$(PYTHON) -m venv $(VENV)/sbi
 	$(VENV)/sbi/bin/pip install --quiet torch==2.13.0 sbi
 	@touch $@
@@ -49,13 +52,14 @@ $(VENV)/sbi/.ready: | $(BIN)/pip
 clean:
 	rm -rf $(VENV) results
 
-$(BIN)/pip:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
 
-$(VENV)/.has-core: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable .
+$(VENV)/.has-core: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
 	@touch $@
 
-$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+$(VENV)/.has-%: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable ".[$*]"
 	@touch $@
