@@ -1,9 +1,10 @@
-"""What `pip` installs runs the main job, away from the checkout and with no extras."""
+"""What `pip` installs runs the main job, away from the checkout, with no extras and with all."""
 
 import os
 import re
 import shutil
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -13,6 +14,25 @@ from tests.processes import ROOT, call, compstat, write
 from tests.test_docs import README, blocks
 
 PLAIN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+_PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+EXTRAS = ",".join(sorted({*_PROJECT["optional-dependencies"]} - {"test", "lint", "bench"}))
+WITH_EXTRAS = """
+import compstat_dist as cs, numpyro, pymc
+from scipy import stats
+
+def in_numpyro():
+    numpyro.sample("mu", numpyro.distributions.Normal(3, 0.1))
+
+with pymc.Model() as in_pymc:
+    pymc.Normal("mu", 3, 0.1)
+noisy = cs.Model({"mu": stats.norm(0, 3)}, simulator=lambda t, rng: rng.normal(t["mu"], 0.1))
+for run in (
+    cs.mcmc(cs.Model.from_pymc(in_pymc), seed=1, scheduler="sync"),
+    cs.mcmc(cs.Model.from_numpyro(in_numpyro), seed=1, scheduler="sync"),
+    cs.neural_inference(noisy, 3.0, simulations=300, draws=500, seed=1, scheduler="sync"),
+):
+    print(round(run.summary().loc["mu", "estimate"]))
+"""
 
 
 def succeed(*command, cwd):
@@ -28,7 +48,7 @@ def wheel(folder):
         names = archive.namelist()
     assert {"compstat_dist/py.typed", "compstat_dist/__init__.pyi"} <= set(names)
     assert all(name.startswith("compstat_dist") for name in names)
-    return built
+    return built.as_uri()
 
 
 def git_url(folder):
@@ -42,17 +62,25 @@ def test_the_version(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("extras", ["", f"[{EXTRAS}]"], ids=["bare", "extras"])
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_runs_the_main_job(source, tmp_path):
+def test_an_install_runs_the_main_job(source, extras, tmp_path):
     succeed(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    tools = tmp_path / "env/bin"
-    succeed(tools / "pip", "install", "--no-compile", source(tmp_path), cwd=tmp_path)
-    write(tmp_path / "main.py", blocks(README, "python")[0])
-    assert "log_evidence" in succeed(tools / "python", "main.py", cwd=tmp_path)
-
+    tools, wanted = tmp_path / "env/bin", f"compstat-dist{extras} @ {source(tmp_path)}"
+    succeed(tools / "pip", "install", "--no-compile", wanted, cwd=tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+
+    def printed(script):
+        return succeed(tools / "python", write(tmp_path / "main.py", script), cwd=tmp_path)
+
+    assert "log_evidence" in printed("\n".join(blocks(README, "python")))
     job = ("examples/law_schools.toml", "--scheduler", "local", "--store", "law.zarr")
     assert "0.776" in succeed(tools / "compstat", "run", *job, cwd=tmp_path)
     succeed(tools / "compstat", "report", "law.zarr", "law.html", cwd=tmp_path)
     assert "<img" in (tmp_path / "law.html").read_text("utf-8")
-    shutil.rmtree(tmp_path / "env")  # nearly a gigabyte, which pytest would keep
+    if extras:
+        assert "tau" in printed(blocks(README, "py")[0])
+        assert printed(WITH_EXTRAS).split() == ["3"] * 3
+        for name in ("law.parquet", "law.nc"):
+            succeed(tools / "compstat", "export", "law.zarr", name, cwd=tmp_path)
+    shutil.rmtree(tmp_path / "env")  # a gigabyte or two, which pytest would keep
