@@ -14,6 +14,7 @@ import pytest
 
 from compstat_dist.catalog import METHODS
 from compstat_dist.results.families import summary_module
+from tests.models.imported.models import require_stan
 from tests.processes import ROOT, compstat, python, write
 
 README = ROOT / "README.md"
@@ -48,6 +49,14 @@ def test_the_code_runs_without_doubts(page, tmp_path):
 @each([page for page in PAGES if blocks(page, "py")])
 def test_fragments_are_python(page):
     assert compile("\n".join(blocks(page, "py")), page.name, "exec").co_names
+
+
+@pytest.mark.slow
+def test_the_readmes_stan_model_runs(tmp_path):
+    require_stan()
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    finished = python(write(tmp_path / "page.py", blocks(README, "py")[0]), cwd=tmp_path)
+    assert "tau" in finished.stdout and "DiagnosticWarning" not in finished.stderr
 
 
 @each(PAGES)

@@ -38,7 +38,7 @@ def kalman_filter(
     `observed` has a number or a row for each of the `times` (default 0, 1, …), with NaN for what is
     missing. The initial state is at `t0`, by default the first time. A function in the state space
     must be affine in the state. The groups `filtered` and `smoothed` hold the states' `mean` and
-    `sd`; `smooth=False` saves the three matrices for each time that the smoother stores.
+    `sd`; `smooth=False` skips the smoother, which stores three matrices for each time.
 
     >>> level = GaussianStateSpace(1, 1, 0, 1, initial_mean=0, initial_cov=1)
     >>> run = kalman_filter(level, [1, 2])

@@ -1,9 +1,9 @@
 """How well the fit predicts each row: left out (CPO and PIT), and left in (WAIC).
 
-Nothing is refitted. At given hyperparameters, a row's own term is taken out of the Gaussian
-approximation of its predictor, and its likelihood is integrated against what remains, the *cavity*
-(Held, Schrödle and Rue, 2010). Dividing a point's weight by that integral takes the row out of the
-hyperparameters' posterior too.
+At given hyperparameters, a row's own term is taken out of the Gaussian approximation of its
+predictor, and its likelihood is integrated against what remains, the *cavity* (Held, Schrödle and
+Rue, 2010). Dividing a point's weight by that integral takes the row out of the hyperparameters'
+posterior too. `refits` mends the rows for which this is rough.
 """
 
 import math

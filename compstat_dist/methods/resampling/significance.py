@@ -31,7 +31,7 @@ from compstat_dist.methods.resampling.stored import Replicates
 from compstat_dist.records import tuple_record
 
 _ALWAYS_STORED = 128  # outputs
-# The most values stored of more outputs than that. A function's are dear to make again.
+# The most values stored of more outputs than that. A function's are costly to make again.
 _STORED_VALUES, _STORED_OF_FUNCTION, _LEAST_STORED = 2**21, 2**27, 100
 _COUNTING = 1  # the stage after those
 
