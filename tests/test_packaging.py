@@ -54,7 +54,7 @@ def wheel(folder):
 def git_url(folder):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    return ROOT.as_uri().replace("file://", "git+file://localhost")  # an older pip needs a host
 
 
 def test_the_version(tmp_path):
