@@ -25,17 +25,21 @@ def figures(archive, folder):
     return (draw(subject, kind, Figure) for kind in summary_module(subject.snapshot).PLOTS)
 
 
+def assert_labelled(figure):
+    assert figure.get_suptitle() if figure.axes else figure.texts
+    for axes in figure.axes:
+        is_bar = axes.get_label() == "<colorbar>"
+        assert axes.has_data()
+        for axis in (axes.yaxis,) if is_bar else (axes.xaxis, axes.yaxis):
+            assert axis.get_label_text()
+            assert axis.label.get_visible() or not axis.majorTicks[0].label1.get_visible()
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_every_axis_has_a_label_and_every_panel_data(method, tmp_path):
     settings = matplotlib.rcParams.copy()
     for figure in figures(FIRSTS[method], tmp_path):
-        assert figure.get_suptitle() if figure.axes else figure.texts
-        for axes in figure.axes:
-            is_bar = axes.get_label() == "<colorbar>"
-            assert axes.has_data()
-            for axis in (axes.yaxis,) if is_bar else (axes.xaxis, axes.yaxis):
-                assert axis.get_label_text()
-                assert axis.label.get_visible() or not axis.majorTicks[0].label1.get_visible()
+        assert_labelled(figure)
     assert matplotlib.rcParams.copy() == settings
 
 
@@ -43,4 +47,5 @@ def test_every_axis_has_a_label_and_every_panel_data(method, tmp_path):
 @each_archive
 def test_no_text_is_clipped_and_no_ticks_overlap(archive, tmp_path):
     for figure in figures(archive, tmp_path):
+        assert_labelled(figure)
         assert rendered(figure).texts

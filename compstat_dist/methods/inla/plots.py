@@ -111,8 +111,8 @@ def _map(snapshot: Snapshot, field: EffectRecipe, figure: Figure, pair: list[Axe
                 markersize=2,
                 label="places of the data",
             )
-        colour_bar(figure, image, [axes], "")
-        name_panel(axes, f"{key} of {field.name}")
+        colour_bar(figure, image, [axes], f"posterior {key}")
+        name_panel(axes, field.name)
         name_x(axes, field.columns[0])
         name_y(axes, field.columns[1])
 
