@@ -34,7 +34,8 @@ lint: $(VENV)/.has-lint
 
 # One suite alone: make bench ONLY=abc
 bench: $(VENV)/.has-bench $(VENV)/particles/.ready $(VENV)/sbi/.ready
-	PARTICLES_PYTHON=$(VENV)/particles/bin/python SBI_PYTHON=$(VENV)/sbi/bin/python \
+	PARTICLES_PYTHON="$(abspath $(VENV))/particles/bin/python" \
+	SBI_PYTHON="$(abspath $(VENV))/sbi/bin/python" \
 	    $(BIN)/python -m benchmarks $(ONLY)
 
 # The peer of the filters pins an old NumPy.
