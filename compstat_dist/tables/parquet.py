@@ -1,13 +1,13 @@
 """Parquet files, whose columns keep the types that they were saved with."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from compstat_dist.errors import InputError
+from compstat_dist.errors import InputError, warn
 from compstat_dist.tables.cells import stripped
 from compstat_dist.tables.header import require_distinct
 from compstat_dist.tables.limits import require_shape, require_unpacked
@@ -43,23 +43,26 @@ def read_parquet(path: Path) -> pd.DataFrame:
         raise InputError("it is empty.")
     named = [name for name in table.index.names if name is not None and name not in table]
     table = (table.reset_index(named) if named else table).reset_index(drop=True)
-    table = with_saved_categories(table, saved)
+    for name in lost_categories(table, saved):  # programs may do arithmetic on such a column
+        warn(
+            f"Column {name!r} of {path.name} was saved as categories, but is read as plain values. "
+            f"If they are labels, write C({name}) in a formula, or use astype('category')."
+        )
     table.columns = [str(name).strip() for name in table.columns]
     require_distinct(table.columns)
     return without_stray_spaces(table)
 
 
-def with_saved_categories(table: pd.DataFrame, metadata: dict[str, Any] | None) -> pd.DataFrame:
-    """Parquet keeps categories only of text. Others show in pandas's `metadata`, without an order.
+def lost_categories(table: pd.DataFrame, metadata: dict[str, Any] | None) -> list[Hashable]:
+    """The columns that pandas's `metadata` says were categorical, and that no longer are.
 
-    Read as numbers, they would enter a formula as one slope.
+    Parquet keeps categories only of text. Read as numbers, they enter a formula as one slope.
     """
     columns = metadata["columns"] if metadata else ()
     saved = {one["field_name"] for one in columns if one["pandas_type"] == "categorical"}
-    for name, column in table.items():
-        if str(name) in saved and not isinstance(column.dtype, pd.CategoricalDtype):
-            table[name] = column.astype("category")
-    return table
+    return [
+        name for name, kind in table.dtypes.items() if str(name) in saved and kind != "category"
+    ]
 
 
 def without_stray_spaces(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,11 +11,7 @@ import pandas as pd
 
 from compstat_dist.errors import InputError
 from compstat_dist.tables.frames import with_sorted_categories
-from compstat_dist.tables.parquet import (
-    reading_parquet,
-    with_saved_categories,
-    without_stray_spaces,
-)
+from compstat_dist.tables.parquet import lost_categories, reading_parquet, without_stray_spaces
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")  # Delta, Hudi and Iceberg
@@ -63,7 +59,9 @@ class RowGroups(NamedTuple):
             table = rows.to_pandas(ignore_metadata=True, use_threads=False)
         table.index = pd.RangeIndex(self.first_row, self.first_row + rows.num_rows)
         saved = rows.schema.pandas_metadata
-        table = with_saved_categories(table, saved) if saved else with_sorted_categories(table)
+        table = table if saved else with_sorted_categories(table)
+        for name in lost_categories(table, saved):
+            table[name] = table[name].astype("category")
         keys = {name: key for name, key in self.keys.items() if name not in held}
         return without_stray_spaces(table.assign(**keys)[list(self.columns)])
 

@@ -70,9 +70,10 @@ def test_parquet_keeps_the_order_of_categories(read):
     assert (list(column), list(column.cat.categories)) == (["low", "high", "high"], ["low", "high"])
 
 
-def test_parquet_keeps_numbers_that_are_categories(read):
+def test_numbers_that_parquet_saved_as_categories_stay_numbers_with_a_warning(read):
     table = pd.DataFrame({"dose": pd.Categorical([10, 1, 5, 1]), "y": [1.0, 2, 3, 4]})
-    assert_frame_equal(read(table.to_parquet()), table)
+    with pytest.warns(cs.DiagnosticWarning, match=r"saved as categories.*C\(dose\)"):
+        assert_frame_equal(read(table.to_parquet()), table.astype({"dose": "int64"}))
 
 
 def test_damaged_and_unread_formats_are_named(read, workbook):
