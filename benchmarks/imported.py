@@ -83,17 +83,12 @@ def run(folder: Path) -> Iterator[Row | str]:
         yield "The suite of imported models needs COMPSTAT_REFERENCE."
         return
     measure.load_kernels()
-    libraries = (
-        ("PyMC", on_pymc, ["nutpie", "nutpie, low rank"]),
-        ("NumPyro", on_numpyro, ["NumPyro"]),
-    )
+    libraries = ("PyMC", on_pymc, "nutpie"), ("NumPyro", on_numpyro, "NumPyro")
     with threadpool_limits(1):
-        for library, compare, peers in libraries:
-            rows = []
+        for library, compare, peer in libraries:
+            models = []
             for name in (one for one in POSTERIORS if measure.is_wanted(f"{one} in {library}")):
-                rows.append(list(compare(name, folder / "run.zarr")))
-                yield from rows[-1]
-            for index, peer in enumerate(peers):
-                yield from measure.overall(
-                    [row[index] for row in rows], peer, None if index else 1.5
-                )
+                rows = list(compare(name, folder / "run.zarr"))
+                models.append([row for row in rows if isinstance(row, Comparison)])
+                yield from rows
+            yield from measure.overall(models, peer, 1.5)

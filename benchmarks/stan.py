@@ -1,9 +1,9 @@
 """`mcmc` beside CmdStan on posteriordb's Stan programs, with its results held against references.
 
 CMDSTAN names the CmdStan, whose compiler and optimisation flags both sides use. CmdStan runs four
-chains, one after another, and is not charged for reading its CSV files back. They omit
-warm-up, and so does its count of gradients. Both sides keep what
-they compile, so its time shows only on the first run.
+chains, one after another, and is not charged for reading its CSV files back. They omit warm-up, and
+so does its count of gradients. It runs with its default diagonal metric and, on the smaller models,
+with a dense one too. Both sides keep what they compile, so that time shows only on the first run.
 """
 
 import os
@@ -25,6 +25,7 @@ from benchmarks.report import Comparison, Reading
 from compstat_dist.stats.convergence import mean_error
 
 CHAINS = 4
+_MOST_FOR_DENSE = 100  # parameters; CmdStan estimates its metric from 500 draws
 _REFERENCE_DRAWS = 10_000
 
 
@@ -40,15 +41,18 @@ def cmdstan_program(folder: Path) -> Path:
 class CmdStan:
     """It keeps each job's means and their errors, as the reference for a model that has none."""
 
-    def __init__(self, program: Path, data: Path, parameters: list[str], scratch: Path) -> None:
+    def __init__(
+        self, program: Path, data: Path, parameters: list[str], scratch: Path, metric: str
+    ) -> None:
         self._program, self._data, self._parameters = program, data, parameters
-        self._scratch, self.means = scratch, {}
+        self._scratch, self._metric, self.means = scratch, metric, {}
 
     def __call__(self, seed: int, draws: int) -> Outcome:
         seconds, tables = 0.0, []
         for chain in range(1, CHAINS + 1):
             output = self._scratch / "chain.csv"
-            command = f"sample num_samples={draws} id={chain} random seed={seed}"
+            sample = f"sample num_samples={draws} algorithm=hmc metric={self._metric}"
+            command = f"{sample} id={chain} random seed={seed}"
             files = "data", f"file={self._data}", "output", f"file={output}", "refresh=0"
             call = partial(subprocess.run, [self._program, *command.split(), *files], check=True)
             seconds += cpu_timed(partial(call, capture_output=True))[0]
@@ -103,8 +107,12 @@ def compare(folder: Path, scratch: Path) -> Iterator[Comparison | Reading]:
         runs.append(run)
         return outcome
 
-    peer = CmdStan(program, data, list(model.prior), scratch)
-    yield measure.compared(folder.name, measure.cost(job), "CmdStan", measure.cost(peer), 0.8)
+    with_metric = partial(CmdStan, program, data, list(model.prior), scratch)
+    mine, peer = measure.cost(job), with_metric("diag_e")
+    yield measure.compared(folder.name, mine, "CmdStan", measure.cost(peer), 0.8)
+    if sum(runs[-1].posterior[name][0, 0].size for name in model.prior) <= _MOST_FOR_DENSE:
+        dense = measure.cost(with_metric("dense_e"))
+        yield measure.compared(folder.name, mine, "CmdStan, dense", dense, None)
     reference = published(folder)
     yield agreement(runs[-1], peer.reference() if reference is None else reference)
     yield from (measure.compilation("ours", compiling), measure.compilation("CmdStan", building))
@@ -115,9 +123,9 @@ def run(folder: Path) -> Iterator[Comparison | Reading | str]:
         yield "The Stan suite needs COMPSTAT_REFERENCE and CMDSTAN."
         return
     measure.load_kernels()
-    rows = []
+    models = []
     for one in (one for one in folders() if measure.is_wanted(one.name)):
-        first, *rest = compare(one, folder)
-        rows.append(first)
-        yield from (first, *rest)
-    yield from measure.overall(rows, "CmdStan", 3)
+        rows = list(compare(one, folder))
+        models.append([row for row in rows if isinstance(row, Comparison)])
+        yield from rows
+    yield from measure.overall(models, "CmdStan", 3)

@@ -75,13 +75,17 @@ def compared(name: str, mine: Cost, peer_name: str, peer: Cost, target: float | 
     return Comparison(name, mine.microseconds, peer_name, peer.microseconds, unit, target)
 
 
-def overall(rows: list[Comparison], peer_name: str, target: float | None) -> Iterator[Comparison]:
-    if rows:
-        mine, peer = (
-            geometric_mean(c) for c in zip(*((r.ours, r.peer) for r in rows), strict=True)
-        )
-        work = f"Geometric mean of {len(rows)} models"
-        yield Comparison(work, mine, peer_name, peer, "µs an effective draw", target)
+def overall(models: list[list[Comparison]], peer_name: str, target: float) -> Iterator[Comparison]:
+    """Geometric means. A model has one comparison for each setting of the peer, defaults first."""
+    if not models:
+        return
+    work, unit = f"Geometric mean of {len(models)} models", "µs an effective draw"
+    mine = geometric_mean(rows[0].ours for rows in models)
+    by_default = geometric_mean(rows[0].peer for rows in models)
+    yield Comparison(work, mine, peer_name, by_default, unit, target)
+    if any(len(rows) > 1 for rows in models):
+        at_best = geometric_mean(min(row.peer for row in rows) for rows in models)
+        yield Comparison(work, mine, f"{peer_name}, at its best for each", at_best, unit, None)
 
 
 def compilation(side: str, seconds: float) -> Reading:
