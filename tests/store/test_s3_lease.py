@@ -127,7 +127,8 @@ def test_a_write_under_way_at_a_takeover_fails(backend, relay, silent, key):
     assert new.get(key).strip() == (b"old" if key == "zarr.json" else b"new")
 
 
-def test_writes_whose_replies_are_lost(backend, relay):
+def test_writes_whose_replies_are_lost(backend, relay, monkeypatch):
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 1000)  # so that every request is one of the test's
     lost = set()
 
     def lose_each_first_success(request, data):
@@ -137,19 +138,23 @@ def test_writes_whose_replies_are_lost(backend, relay):
             return None
         return data
 
+    def was_lost(part):
+        return any(part in line for line in lost)
+
     relay.on_reply = lose_each_first_success
     holder = backend()
     assert holder.acquire()
     for data in (b"created", b"replaced"):
         lost.clear()
         holder.put("key", data)
-        assert holder.get("key") == data and any(b"/key " in line for line in lost)
+        assert holder.get("key") == data
+        assert was_lost(b"/key ") and was_lost(b"/lease ")  # the second try renews the lease
     lost.clear()
     holder.delete("key")
-    assert holder.get("key") is None and any(b"lease" in line for line in lost)
+    assert holder.get("key") is None and was_lost(b"delete")
     lost.clear()
     holder.release()
-    assert lost and not backend().has_writer()
+    assert was_lost(b"/lease ") and not backend().has_writer()
 
 
 @pytest.mark.parametrize("header", [b"if-match", b"if-none-match"])
