@@ -17,12 +17,9 @@ from threadpoolctl import threadpool_limits
 
 import compstat_dist as cs
 from benchmarks.posteriordb import folders, measure
-from benchmarks.posteriordb.measure import Outcome, cpu_timed
+from benchmarks.posteriordb.measure import Outcome, Row, cpu_timed
 from benchmarks.posteriordb.translated import POSTERIORS, in_numpyro, in_pymc
-from benchmarks.report import Comparison, Reading
 from compstat_dist.models.imported import jax_functions
-
-Row = Comparison | Reading
 
 
 def by_nutpie(compiled: Any, names: list[str], low_rank: bool, seed: int, draws: int) -> Outcome:
@@ -86,9 +83,6 @@ def run(folder: Path) -> Iterator[Row | str]:
     libraries = ("PyMC", on_pymc, "nutpie"), ("NumPyro", on_numpyro, "NumPyro")
     with threadpool_limits(1):
         for library, compare, peer in libraries:
-            models = []
-            for name in (one for one in POSTERIORS if measure.is_wanted(f"{one} in {library}")):
-                rows = list(compare(name, folder / "run.zarr"))
-                models.append([row for row in rows if isinstance(row, Comparison)])
-                yield from rows
-            yield from measure.overall(models, peer, 1.5)
+            names = (one for one in POSTERIORS if measure.is_wanted(f"{one} in {library}"))
+            reports = (compare(name, folder / "run.zarr") for name in names)
+            yield from measure.with_overall(reports, peer, 1.5)

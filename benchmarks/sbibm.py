@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 import compstat_dist as cs
 
@@ -107,4 +108,5 @@ def c2st(draws: np.ndarray, reference: np.ndarray) -> float:
     labels = np.repeat([0, 1], [len(reference), len(draws)])
     network = MLPClassifier((10 * both.shape[1],) * 2, max_iter=10_000, random_state=1)
     folds = KFold(5, shuffle=True, random_state=1)
-    return float(cross_val_score(network, both, labels, cv=folds).mean())
+    with threadpool_limits(1):  # its matrices are so small that threads only wait for each other
+        return float(cross_val_score(network, both, labels, cv=folds).mean())

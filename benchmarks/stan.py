@@ -20,13 +20,15 @@ from scipy.stats import norm
 
 import compstat_dist as cs
 from benchmarks.posteriordb import folders, measure
-from benchmarks.posteriordb.measure import Outcome, cpu_timed
-from benchmarks.report import Comparison, Reading
+from benchmarks.posteriordb.measure import Outcome, Row, cpu_timed
+from benchmarks.report import Reading
 from compstat_dist.stats.convergence import mean_error
 
 CHAINS = 4
 _MOST_FOR_DENSE = 100  # parameters; CmdStan estimates its metric from 500 draws
 _REFERENCE_DRAWS = 10_000
+# A chain may stick in this funnel's neck, so on either side the log of a job's cost has an sd of 1.
+_MORE_SEEDS = {"eight_schools-eight_schools_centered": range(1, 61)}
 
 
 def cmdstan_program(folder: Path) -> Path:
@@ -97,7 +99,7 @@ def agreement(run: cs.Run, reference: pd.DataFrame) -> Reading:
     return Reading(work, max(gaps), "standard errors", round(norm.isf(5e-4 / len(gaps)), 1))
 
 
-def compare(folder: Path, scratch: Path) -> Iterator[Comparison | Reading]:
+def compare(folder: Path, scratch: Path) -> Iterator[Row]:
     data, runs = folder / "data.json", []
     compiling, model = cpu_timed(partial(cs.Model.from_stan, folder / "model.stan", data))
     building, program = cpu_timed(partial(cmdstan_program, folder))
@@ -108,24 +110,21 @@ def compare(folder: Path, scratch: Path) -> Iterator[Comparison | Reading]:
         return outcome
 
     with_metric = partial(CmdStan, program, data, list(model.prior), scratch)
-    mine, peer = measure.cost(job), with_metric("diag_e")
-    yield measure.compared(folder.name, mine, "CmdStan", measure.cost(peer), 0.8)
+    cost = partial(measure.cost, seeds=_MORE_SEEDS.get(folder.name, measure.SEEDS))
+    mine, peer = cost(job), with_metric("diag_e")
+    yield measure.compared(folder.name, mine, "CmdStan", cost(peer), 0.8)
     if sum(runs[-1].posterior[name][0, 0].size for name in model.prior) <= _MOST_FOR_DENSE:
-        dense = measure.cost(with_metric("dense_e"))
+        dense = cost(with_metric("dense_e"))
         yield measure.compared(folder.name, mine, "CmdStan, dense", dense, None)
     reference = published(folder)
     yield agreement(runs[-1], peer.reference() if reference is None else reference)
     yield from (measure.compilation("ours", compiling), measure.compilation("CmdStan", building))
 
 
-def run(folder: Path) -> Iterator[Comparison | Reading | str]:
+def run(folder: Path) -> Iterator[Row | str]:
     if not (folders() and os.environ.get("CMDSTAN")):
         yield "The Stan suite needs COMPSTAT_REFERENCE and CMDSTAN."
         return
     measure.load_kernels()
-    models = []
-    for one in (one for one in folders() if measure.is_wanted(one.name)):
-        rows = list(compare(one, folder))
-        models.append([row for row in rows if isinstance(row, Comparison)])
-        yield from rows
-    yield from measure.overall(models, "CmdStan", 3)
+    reports = (compare(one, folder) for one in folders() if measure.is_wanted(one.name))
+    yield from measure.with_overall(reports, "CmdStan", 3)

@@ -13,10 +13,11 @@ import compstat_dist as cs
 from benchmarks.report import Comparison, Reading
 from compstat_dist.stats.convergence import mixing
 
-SEEDS = (1, 2, 3)
+SEEDS = range(1, 4)
 DRAWS = 1000  # a chain, by default, on every side
 LEAST_SECONDS = 2.0
 Value = TypeVar("Value")
+Row = Comparison | Reading
 
 
 class Outcome(NamedTuple):
@@ -48,12 +49,12 @@ def least_ess(variables: Iterable[np.ndarray]) -> float:
     return min(mixing(one, longest=2**62)["ess_bulk"] for each in elements for one in each)
 
 
-def cost(job: Callable[[int, int], Outcome]) -> Cost:
+def cost(job: Callable[[int, int], Outcome], seeds: range = SEEDS) -> Cost:
     """Of `job(seed, draws)`. If the default draws take under `LEAST_SECONDS`, they are raised."""
     draws = DRAWS
-    while (first := job(SEEDS[0], draws)).seconds < LEAST_SECONDS:
+    while (first := job(seeds[0], draws)).seconds < LEAST_SECONDS:
         draws *= max(2, math.ceil(LEAST_SECONDS / max(first.seconds, 0.05)))
-    outcomes = [first, *(job(seed, draws) for seed in SEEDS[1:])]
+    outcomes = [first, *(job(seed, draws) for seed in seeds[1:])]
     seconds = geometric_mean(one.seconds / one.ess for one in outcomes)
     return Cost(1e6 * seconds, geometric_mean(one.gradients / one.ess for one in outcomes), draws)
 
@@ -75,8 +76,15 @@ def compared(name: str, mine: Cost, peer_name: str, peer: Cost, target: float | 
     return Comparison(name, mine.microseconds, peer_name, peer.microseconds, unit, target)
 
 
-def overall(models: list[list[Comparison]], peer_name: str, target: float) -> Iterator[Comparison]:
-    """Geometric means. A model has one comparison for each setting of the peer, defaults first."""
+def with_overall(reports: Iterable[Iterable[Row]], peer_name: str, target: float) -> Iterator[Row]:
+    """Each model's rows, and then the geometric means.
+
+    A model has one comparison for each setting of the peer, defaults first.
+    """
+    models = []
+    for rows in map(list, reports):
+        models.append([row for row in rows if isinstance(row, Comparison)])
+        yield from rows
     if not models:
         return
     work, unit = f"Geometric mean of {len(models)} models", "µs an effective draw"
