@@ -5,7 +5,9 @@ import linecache
 import os
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from inspect import currentframe
 from pathlib import Path
 from traceback import TracebackException
@@ -73,6 +75,33 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(printable(message), DiagnosticWarning, stacklevel=level)
+
+
+_silenced = ContextVar("silenced", default=False)
+
+
+class _WhileSilenced(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return _silenced.get()
+
+
+class _Silenced(Warning, metaclass=_WhileSilenced):
+    """A category that every other belongs to, inside `without_warnings`."""
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Ignore the warnings of this thread alone.
+
+    Threads share their filters, so a plain "ignore" would hide the diagnostics of another thread's
+    run, and could outlive both calls.
+    """
+    token = _silenced.set(True)
+    try:
+        with warnings.catch_warnings(action="ignore", category=_Silenced):
+            yield
+    finally:
+        _silenced.reset(token)
 
 
 def out_of_memory(error: MemoryError) -> InputError:

@@ -3,7 +3,6 @@
 Rows are counted as they come: `pandas.read_excel` would pad one far cell out to billions.
 """
 
-import warnings
 import zipfile
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from compstat_dist.errors import InputError, suggestion
+from compstat_dist.errors import InputError, suggestion, without_warnings
 from compstat_dist.tables.cells import Marks, interpret, marks_shown
 from compstat_dist.tables.header import HEAD_ROWS, filled_rows, find_header, name_columns
 from compstat_dist.tables.limits import require_shape, require_unpacked
@@ -67,7 +66,7 @@ def _load(path: Path, sheet_name: str | int | None) -> dict[int, tuple[Any, ...]
         with zipfile.ZipFile(path) as archive:  # it never unpacks more than a member declares
             require_unpacked(sum(member.file_size for member in archive.infolist()))
         with (
-            warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles
+            without_warnings(),  # about styles
             path.open("rb") as file,
             closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
         ):

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from compstat_dist.errors import InputError
+from compstat_dist.errors import InputError, without_warnings
 from compstat_dist.methods.resampling.data import Arguments, Data
 from compstat_dist.methods.resampling.outputs import (
     SCALAR,
@@ -67,7 +66,7 @@ class UserStatistic(Statistic):
 
     def probe(self, samples: Arguments, context: Context) -> np.ndarray:
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with without_warnings():
                 return self._row(self._watched(context)(*samples), context)[0]
         except Exception:
             return np.full(context.width, np.nan)

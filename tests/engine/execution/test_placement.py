@@ -206,7 +206,7 @@ def test_runs_in_several_threads_share_one_cluster(monkeypatch):
     def run(seed, scheduler="local"):
         model = cs.Model({"x": stats.norm()}, simulator=simulator)
         options = {"draws": 100, "epsilon": 10, "workers": 2, "scheduler": scheduler}
-        return arrays(cs.abc_rejection(model, 0, seed=seed, **options))
+        return cs.abc_rejection(model, 0, seed=seed, **options)
 
     def counted(**arguments):
         started.append(real(**arguments))
@@ -217,4 +217,4 @@ def test_runs_in_several_threads_share_one_cluster(monkeypatch):
     with ThreadPoolExecutor(8) as threads:
         found = list(threads.map(run, range(8)))
     assert [one.status.name for one in started] == ["closed"]
-    assert_same_bits(found[5], run(5, "sync"))
+    assert_same_bits(arrays(found[5]), arrays(run(5, "sync")))

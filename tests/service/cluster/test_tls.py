@@ -154,4 +154,5 @@ def test_tls_to_a_plain_scheduler(one_worker, certs):
 def test_a_silent_port_is_given_up():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         answer = invoke("jobs", "--scheduler", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
-    assert (answer.exit_code, "the port is silent" in answer.stderr) == (1, True)
+    assert "the port is silent" in answer.stderr, repr(answer.exception)
+    assert answer.exit_code == 1
